@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "call.hpp"
+
+namespace faulty_mpi {
+
+/// One bug. The real collective always runs, with the caller's count, type and op, so ranks may disagree on
+/// whether the fault strikes without hanging. A fault stays within 256 bytes of the caller's buffers.
+struct Fault {
+  std::string_view name;
+  Collective collective = Collective::all_reduce;
+  /// Whether it strikes this call on this rank; asked once for each call.
+  bool (*when)(const Call&) = [](const Call&) { return true; };
+  /// Runs before the real collective starts, to change `contribution`.
+  void (*before)(Call&) = [](Call&) {};
+  /// Runs when the real collective is complete, before the caller learns of it.
+  void (*after)(Call&) = [](Call&) {};
+  /// Other faults never see a count of 0.
+  bool strikes_empty_calls = false;
+};
+
+std::vector<Fault> reported_faults();
+std::vector<Fault> memory_faults();
+std::vector<Fault> value_faults();
+std::vector<Fault> corner_faults();
+
+std::vector<Fault> all_faults();
+
+/// Ends the job over a mistake in the layer's settings, with an exit code that dtest never gives.
+[[noreturn]] void refuse(std::string_view message);
+
+}  // namespace faulty_mpi
