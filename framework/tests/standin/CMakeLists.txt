@@ -1,0 +1,71 @@
+# Host-memory replacements for libcudart and libnccl, for tests only: see docs/stand-in.md. Never installed.
+
+function(standin_library target name soversion exports)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name}
+    SOVERSION ${soversion}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin
+    BUILD_RPATH_USE_ORIGIN ON
+    CXX_VISIBILITY_PRESET default
+    LINK_DEPENDS ${exports})
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
+  # Optimised in every build type, since whole suites run on it.
+  target_compile_options(${target} PRIVATE -O2 -ffp-contract=off -fno-semantic-interposition)
+  # nodelete: its threads outlive a dlclose.
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+  target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
+endfunction()
+
+configure_file(cudart/exports.map.in cudart.map @ONLY)
+standin_library(standin_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cudart.map
+  common/settings.cpp
+  cudart/copies.cpp
+  cudart/devices.cpp
+  cudart/engine.cpp
+  cudart/events.cpp
+  cudart/launch.cpp
+  cudart/memory.cpp
+  cudart/status.cpp
+  cudart/streams.cpp
+  kernels/kernels.cpp)
+target_include_directories(standin_cudart PRIVATE ../../src ../../include)
+
+standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
+  nccl/all_reduce.cpp
+  nccl/arithmetic.cpp
+  nccl/bootstrap.cpp
+  nccl/collective.cpp
+  nccl/communicator.cpp
+  nccl/config.cpp
+  nccl/fabric.cpp
+  nccl/group.cpp
+  nccl/init.cpp
+  nccl/lifecycle.cpp
+  nccl/reduction.cpp
+  nccl/result.cpp
+  nccl/wrong_data.cpp)
+target_link_libraries(standin_nccl PRIVATE standin_cudart)
+# Lets the element loops vectorise; neither flag changes a result.
+set_source_files_properties(nccl/arithmetic.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
+add_executable(standin_tests
+  tests/harness.cpp
+  tests/kernels.cu
+  tests/arithmetic_test.cpp
+  tests/communicator_test.cpp
+  tests/device_test.cpp
+  tests/fault_test.cpp
+  tests/stream_test.cpp)
+set_target_properties(standin_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
+target_include_directories(standin_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest::doctest Threads::Threads)
+# An RPATH, unlike a RUNPATH, wins over an LD_LIBRARY_PATH that names the real libraries.
+target_link_options(standin_tests PRIVATE LINKER:--disable-new-dtags)
+
+foreach(suite arithmetic communicator device fault stream)
+  add_test(NAME standin.${suite} COMMAND standin_tests --test-suite=${suite})
+  set_tests_properties(standin.${suite} PROPERTIES LABELS standin TIMEOUT 120)
+endforeach()

@@ -1,0 +1,166 @@
+#include "common/settings.hpp"
+
+#include <sysexits.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+
+#include "common/complain.hpp"
+#include "common/hash.hpp"
+
+namespace standin {
+namespace {
+
+// In the order of FaultKind.
+constexpr std::array<std::string_view, 16> fault_names{
+    "none",         "flip_bit",      "unscaled_avg", "drop_rank",    "short_write",  "stray_write",
+    "ranks_differ", "enqueue_error", "async_error",  "sticky_error", "stuck_stream", "hang_init",
+    "crash_init",   "error_init",    "hang_destroy", "crash_destroy"};
+
+[[noreturn]] void reject(const char* name, std::string_view expected) {
+  complain("bad setting {}={}: expected {}", name, std::getenv(name), expected);
+  std::_Exit(EX_CONFIG);
+}
+
+std::optional<std::string_view> text_setting(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+template <class Integer>
+Integer integer_setting(const char* name, Integer fallback, std::int64_t least, std::int64_t most) {
+  const auto text = text_setting(name);
+  if (!text) return fallback;
+  const auto value = parse_integer(*text);
+  if (!value || *value < least || *value > most) {
+    reject(name, fmt::format("an integer from {} to {}", least, most));
+  }
+  return static_cast<Integer>(*value);
+}
+
+std::string read_host() {
+  if (const auto host = text_setting("STANDIN_HOST")) return std::string(*host);
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::optional<Uuid> parse_uuid(std::string_view text) {
+  if (text.starts_with("GPU-")) text.remove_prefix(4);
+  std::string digits(text);
+  std::erase(digits, '-');
+  Uuid uuid{};
+  if (digits.size() != 2 * uuid.size()) return std::nullopt;
+  for (std::size_t i = 0; i < uuid.size(); ++i) {
+    const char* pair = &digits[2 * i];
+    if (std::from_chars(pair, pair + 2, uuid[i], 16).ptr != pair + 2) return std::nullopt;
+  }
+  return uuid;
+}
+
+std::vector<Uuid> read_uuids(const std::string& host) {
+  constexpr const char* name = "STANDIN_UUIDS";
+  std::vector<Uuid> uuids;
+  for (const auto item : split(text_setting(name).value_or(""), ',')) {
+    const auto uuid = parse_uuid(item);
+    if (!uuid) reject(name, "a comma-separated list of UUIDs with 32 hexadecimal digits each");
+    uuids.push_back(*uuid);
+  }
+  const auto count =
+      integer_setting<std::size_t>("STANDIN_DEVICES", uuids.empty() ? 8 : uuids.size(), 0, 128);
+  if (!uuids.empty() && uuids.size() != count) reject(name, "as many UUIDs as STANDIN_DEVICES");
+  while (uuids.size() < count) {
+    const std::uint64_t seed = mix(hash(host) + uuids.size());
+    const std::array halves{seed, mix(seed)};
+    std::memcpy(uuids.emplace_back().data(), halves.data(), sizeof halves);
+  }
+  return uuids;
+}
+
+int read_compute_capability() {
+  constexpr const char* name = "STANDIN_COMPUTE_CAPABILITY";
+  const auto parts = split(text_setting(name).value_or("9.0"), '.');
+  const auto major = parse_integer(parts.front()).value_or(-1);
+  const auto minor = parse_integer(parts.back()).value_or(-1);
+  if (parts.size() != 2 || major < 1 || major > 99 || minor < 0 || minor > 9) {
+    reject(name, "MAJOR.MINOR, such as 8.6");
+  }
+  return static_cast<int>(10 * major + minor);
+}
+
+Fault read_fault() {
+  constexpr const char* name = "STANDIN_FAULT";
+  const auto parts = split(text_setting(name).value_or("none"), ',');
+  const auto* known = std::ranges::find(fault_names, parts.front());
+  if (known == fault_names.end()) {
+    std::string kinds;
+    for (const auto kind : fault_names) kinds += fmt::format(" {}", kind);
+    reject(name, "KIND[,rank=R][,call=N] with one of these kinds:" + kinds);
+  }
+  Fault fault;
+  fault.kind = static_cast<FaultKind>(known - fault_names.begin());
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const auto value = parse_integer(parts[i].substr(parts[i].find('=') + 1)).value_or(-1);
+    if (parts[i].starts_with("rank=") && !fault.rank && value >= 0 &&
+        value <= std::numeric_limits<int>::max()) {
+      fault.rank = static_cast<int>(value);
+    } else if (parts[i].starts_with("call=") && !fault.call && value >= 1) {
+      fault.call = value;
+    } else {
+      reject(name, "KIND[,rank=R][,call=N] with R from 0 and N from 1");
+    }
+  }
+  if (fault.call && fault.kind >= FaultKind::hang_init) reject(name, "no call=N, which counts all-reduces");
+  return fault;
+}
+
+Settings read_settings() {
+  Settings read;
+  read.host = read_host();
+  read.uuids = read_uuids(read.host);
+  read.compute_capability = read_compute_capability();
+  read.memory = integer_setting("STANDIN_MEMORY", std::size_t{8} << 30, 1, std::int64_t{1} << 40);
+  read.nccl_version = integer_setting("STANDIN_NCCL_VERSION", 22809, 20900, 99999);
+  read.init_error = integer_setting("STANDIN_INIT_ERROR", 0, 0, 999);
+  read.fault = read_fault();
+  return read;
+}
+
+}  // namespace
+
+FaultKind Fault::at(int comm_rank, int comm_size, std::int64_t nth_call) const {
+  // These two mean nothing unless they set one rank apart.
+  const bool needs_one_rank = kind == FaultKind::drop_rank || kind == FaultKind::ranks_differ;
+  const int victim = rank.value_or(needs_one_rank ? comm_size - 1 : comm_rank);
+  return victim == comm_rank && call.value_or(nth_call) == nth_call ? kind : FaultKind::none;
+}
+
+const Settings& settings() {
+  // Never destroyed, like all state here: detached threads and callers' exit handlers outlive statics.
+  static const auto& instance = *new Settings(read_settings());
+  return instance;
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; !text.empty() && start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+}  // namespace standin

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace standin {
+
+enum class FaultKind {
+  none,
+  flip_bit,
+  unscaled_avg,
+  drop_rank,
+  short_write,
+  stray_write,
+  ranks_differ,
+  enqueue_error,
+  async_error,
+  sticky_error,
+  stuck_stream,
+  // From here on, faults strike a communicator's start or end and not an all-reduce.
+  hang_init,
+  crash_init,
+  error_init,
+  hang_destroy,
+  crash_destroy,
+};
+
+struct Fault {
+  FaultKind kind = FaultKind::none;
+  std::optional<int> rank;
+  std::optional<std::int64_t> call;
+
+  /// What strikes this rank of a communicator. `nth_call` counts the process's all-reduces from 1.
+  [[nodiscard]] FaultKind at(int comm_rank, int comm_size, std::int64_t nth_call = 0) const;
+};
+
+using Uuid = std::array<unsigned char, 16>;
+
+struct Settings {
+  std::string host;
+  std::vector<Uuid> uuids;     ///< One for each installed device, visible or not.
+  int compute_capability = 0;  ///< 90 for 9.0.
+  std::size_t memory = 0;
+  int nccl_version = 0;
+  int init_error = 0;
+  Fault fault;
+};
+
+/// Reads the STANDIN_ variables at first use. A bad one ends the process.
+const Settings& settings();
+
+std::optional<std::int64_t> parse_integer(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+}  // namespace standin

@@ -1,0 +1,40 @@
+#pragma once
+
+// A unique ID names an abstract Unix socket, served by a thread of the process that made it. Once every rank
+// has called in, the thread hands each the list of members and one anonymous shared file, and ends. Neither
+// has a name in any file system, so a killed rank leaves nothing behind.
+
+#include <nccl.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "nccl/descriptor.hpp"
+
+namespace standin {
+
+struct Member {
+  std::uint64_t host_hash;
+  int rank;
+  int size;
+  int pci_bus;
+  int compute_capability;
+  int nccl_version;
+  int padding = 0;
+};
+
+struct Meeting {
+  std::vector<Member> members;  ///< By rank.
+  Descriptor shared_file;
+};
+
+ncclResult_t create_id(ncclUniqueId& id);
+
+/// Announces a rank. Gives no descriptor if nobody serves the ID.
+Descriptor call_in(const ncclUniqueId& id, const Member& self);
+
+/// Does not wait. Stays empty for ever if a rank never calls in, or the ID's creator dies.
+std::optional<Meeting> try_meet(const Descriptor& connection, int size);
+
+}  // namespace standin

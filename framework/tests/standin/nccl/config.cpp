@@ -1,0 +1,96 @@
+#include "nccl/config.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+
+#include "common/settings.hpp"
+#include "nccl/result.hpp"
+
+namespace standin {
+namespace {
+
+constexpr int unset = NCCL_CONFIG_UNDEF_INT;
+
+/// ncclConfig_t as of 2.28. It only ever grows at the end, so this reads any header's version of it.
+struct Config {
+  std::size_t size = 0;
+  unsigned magic = 0;
+  unsigned version = 0;
+  int blocking = unset;
+  int cga_cluster_size = unset;
+  int min_ctas = unset;
+  int max_ctas = unset;
+  const char* net_name = nullptr;
+  int split_share = unset;
+  int traffic_class = unset;
+  const char* comm_name = nullptr;
+  int collnet_enable = unset;
+  int cta_policy = unset;
+  int shrink_share = unset;
+  int nvls_ctas = unset;
+  int channels_per_net_peer = unset;
+  int nvlink_centric_sched = unset;
+};
+static_assert(offsetof(Config, split_share) == offsetof(ncclConfig_t, splitShare));
+
+struct Rule {
+  const char* name;
+  int Config::* field;
+  int since;
+  int least;
+  int most;
+};
+
+constexpr std::array rules{
+    Rule{"blocking", &Config::blocking, 21400, 0, 1},
+    Rule{"cgaClusterSize", &Config::cga_cluster_size, 21700, 0, INT_MAX},
+    Rule{"minCTAs", &Config::min_ctas, 21700, 1, INT_MAX},
+    Rule{"maxCTAs", &Config::max_ctas, 21700, 1, INT_MAX},
+    Rule{"splitShare", &Config::split_share, 21800, 0, 1},
+    Rule{"collnetEnable", &Config::collnet_enable, 22700, 0, 1},
+    Rule{"CTAPolicy", &Config::cta_policy, 22700, 0, 2},
+    Rule{"shrinkShare", &Config::shrink_share, 22700, 0, 1},
+    Rule{"nvlsCTAs", &Config::nvls_ctas, 22700, 1, INT_MAX},
+    Rule{"nChannelsPerNetPeer", &Config::channels_per_net_peer, 22800, 1, 64},
+    Rule{"nvlinkCentricSched", &Config::nvlink_centric_sched, 22800, 0, 1},
+};
+
+ncclResult_t validate(Config& config) {
+  if (config.magic != 0xcafebeef)
+    return fail(ncclInvalidArgument, "the config lacks NCCL_CONFIG_INITIALIZER");
+  const int version = std::min(static_cast<int>(config.version), settings().nccl_version);
+  for (const Rule& rule : rules) {
+    int& value = config.*rule.field;
+    if (version < rule.since) value = unset;
+    if (value != unset && (value < rule.least || value > rule.most)) {
+      return fail(ncclInvalidArgument, "config.{} cannot be {}", rule.name, value);
+    }
+  }
+  // An unset maximum is INT_MIN, so NCCL also refuses a minimum on its own.
+  if (config.min_ctas > config.max_ctas) return fail(ncclInvalidArgument, "config.minCTAs exceeds maxCTAs");
+  return ncclSuccess;
+}
+
+}  // namespace
+
+ncclResult_t read_config(const ncclConfig_t* config, bool& blocking) {
+  Config copy;
+  if (config != nullptr) {
+    std::memcpy(static_cast<void*>(&copy), config, std::min(config->size, sizeof copy));
+    if (const ncclResult_t result = validate(copy); result != ncclSuccess) return result;
+  }
+  static const std::int64_t forced = nccl_variable("NCCL_COMM_BLOCKING", unset);
+  blocking = (forced == 0 || forced == 1 ? forced : copy.blocking) != 0;
+  return ncclSuccess;
+}
+
+std::int64_t nccl_variable(const char* name, std::int64_t fallback) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? fallback : parse_integer(text).value_or(fallback);
+}
+
+}  // namespace standin

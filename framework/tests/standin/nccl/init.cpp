@@ -1,0 +1,130 @@
+// How a communicator comes to be.
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "common/hash.hpp"
+#include "common/settings.hpp"
+#include "common/wait.hpp"
+#include "cudart/devices.hpp"
+#include "nccl/bootstrap.hpp"
+#include "nccl/config.hpp"
+#include "nccl/group.hpp"
+#include "nccl/result.hpp"
+
+namespace standin {
+namespace {
+
+std::uint64_t host_hash() {
+  static const std::uint64_t value = [] {
+    const char* id = std::getenv("NCCL_HOSTID");
+    return id != nullptr ? hash(id) : mix(hash(settings().host));
+  }();
+  return value;
+}
+
+/// NCCL retries a refused connection with ever longer pauses: about a minute in all, by default.
+Clock::duration retry_time() {
+  const std::int64_t tries = nccl_variable("NCCL_SOCKET_RETRY_CNT", 34);
+  return std::chrono::milliseconds(nccl_variable("NCCL_SOCKET_RETRY_SLEEP_MSEC", 100) * tries * (tries + 1) /
+                                   2);
+}
+
+ncclResult_t check_members(const std::vector<Member>& members) {
+  for (const Member& a : members) {
+    for (const Member& b : members) {
+      if (a.nccl_version != b.nccl_version) {
+        return fail(ncclInvalidUsage, "rank {} has NCCL version {}, but rank {} has {}", a.rank,
+                    a.nccl_version, b.rank, b.nccl_version);
+      }
+      if (a.rank < b.rank && a.host_hash == b.host_hash && a.pci_bus == b.pci_bus) {
+        return fail(ncclInvalidUsage, "Duplicate GPU detected: ranks {} and {} share bus {:x}", a.rank,
+                    b.rank, a.pci_bus);
+      }
+    }
+  }
+  return ncclSuccess;
+}
+
+ncclResult_t finish_joining(Communicator& comm, const Descriptor& connection) {
+  const auto meeting = try_meet(connection, comm.size);
+  if (!meeting) return ncclInProgress;
+  if (const ncclResult_t result = check_members(meeting->members); result != ncclSuccess) return result;
+  comm.least_compute_capability =
+      std::ranges::min(meeting->members, {}, &Member::compute_capability).compute_capability;
+  comm.fabric = Fabric::map(meeting->shared_file, comm.rank, comm.size);
+  if (!comm.fabric) return fail(ncclSystemError, "cannot map shared memory: {}", std::strerror(errno));
+  static const bool connect_lazily = nccl_variable("NCCL_RUNTIME_CONNECT", 1) != 0;
+  if (!connect_lazily) comm.fabric->connect();
+  return ncclSuccess;
+}
+
+Completion join(Communicator& comm, const ncclUniqueId& id) {
+  const FaultKind fault = settings().fault.at(comm.rank, comm.size);
+  if (fault == FaultKind::crash_init) std::raise(SIGSEGV);
+  if (fault == FaultKind::hang_init) return [] { return ncclInProgress; };
+  if (fault == FaultKind::error_init)
+    return [] { return fail(ncclSystemError, "injected fault: error_init"); };
+
+  const Member self{host_hash(),
+                    comm.rank,
+                    comm.size,
+                    pci_bus(comm.device),
+                    settings().compute_capability,
+                    settings().nccl_version};
+  const auto connection = std::make_shared<Descriptor>(call_in(id, self));
+  if (*connection) return [&comm, connection] { return finish_joining(comm, *connection); };
+
+  static constexpr const char* refusal =
+      "nobody serves this unique ID: it has been used, or its creator has exited";
+  complain("rank {}: {}", comm.rank, refusal);
+  return [deadline = Clock::now() + retry_time()] {
+    return Clock::now() < deadline ? ncclInProgress : fail(ncclRemoteError, refusal);
+  };
+}
+
+ncclResult_t init(ncclComm_t* handle, int size, const ncclUniqueId& id, int rank,
+                  const ncclConfig_t* config) {
+  if (!device_was_chosen() && device_count() > 1) {
+    misuse("rank {} creates a communicator on a thread that never called cudaSetDevice", rank);
+  }
+  if (handle == nullptr) return fail(ncclInvalidArgument, "the pointer for the communicator is null");
+  *handle = nullptr;
+  if (rank < 0 || rank >= size) return fail(ncclInvalidArgument, "there is no rank {} among {}", rank, size);
+  bool blocking = true;
+  if (const ncclResult_t result = read_config(config, blocking); result != ncclSuccess) return result;
+  const auto comm = std::make_shared<Communicator>(rank, size, current_device(), blocking);
+  *handle = communicators().add(comm);
+  return defer({comm, nullptr, [comm, id] { return join(*comm, id); }});
+}
+
+}  // namespace
+}  // namespace standin
+
+using namespace standin;
+
+ncclResult_t ncclGetVersion(int* version) {
+  if (version == nullptr) return ncclInvalidArgument;
+  *version = settings().nccl_version;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  host_hash();  // From here on, setting NCCL_HOSTID is too late.
+  return id == nullptr ? fail(ncclInvalidArgument, "the pointer for the ID is null") : create_id(*id);
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int rank) {
+  if (const ncclResult_t result = check_cuda(); result != ncclSuccess) return result;
+  return grouped_call([&] { return init(comm, size, id, rank, nullptr); });
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int size, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
+  open_group();
+  // As in NCCL, this failure leaves the group open.
+  if (const ncclResult_t result = check_cuda(); result != ncclSuccess) return result;
+  return close_group(init(comm, size, id, rank, config));
+}
