@@ -1,0 +1,42 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  # Line tables are all that stack traces need. The hot loops ask for -O3 themselves.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+  find_program(CCACHE_PROGRAM ccache)
+  if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    # Relative paths let checkouts in different folders share the cache.
+    set(CMAKE_CXX_COMPILER_LAUNCHER
+      "${CMAKE_COMMAND};-E;env;CCACHE_BASEDIR=${PROJECT_SOURCE_DIR};CCACHE_NOHASHDIR=1;${CCACHE_PROGRAM}")
+  endif()
+endif()
+
+# Aggregates are initialised in part on purpose: their other members have defaults.
+set(cxx_options -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
+# The oracle must round the same way on the host and on the device.
+list(APPEND cxx_options -ffp-contract=off)
+set(cuda_options --fmad=false)
+if(DTEST_WERROR)
+  list(APPEND cxx_options -Werror)
+  list(APPEND cuda_options --Werror=all-warnings)
+endif()
+if(DTEST_SANITIZE)
+  list(APPEND cxx_options -fsanitize=${DTEST_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${DTEST_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")
+# RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose another NCCL.
+add_link_options(LINKER:--enable-new-dtags)
+
+if(DTEST_WITH_NCCL)
+  # CMake 3.25.1 does not know this flag for nvcc.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>")
+  set(CMAKE_CUDA_STANDARD_DEFAULT "")
+endif()

@@ -1,0 +1,6 @@
+// Everything that a test needs. Link to dtest::main.
+#pragma once
+
+#include <dtest/conformance.hpp>
+#include <dtest/test.hpp>
+#include <dtest/trial.hpp>

@@ -1,0 +1,139 @@
+// The axes that a test is swept over. `a * b` is every combination, and `a + b` the points of both.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <dtest/types.hpp>
+
+namespace dtest {
+
+/// A way of calling the backend, such as blocking or non-blocking. The runner acts on it.
+enum class Mode : std::uint8_t {};
+
+/// What a sweep may depend on. DTEST_SWEEP's expression sees it as `scope`.
+struct Scope {
+  Level level = Level::standard;
+  int ranks = 1;                   ///< Without idle ones.
+  std::vector<Dtype> dtypes;       ///< Those that the backend can reduce.
+  std::vector<std::string> modes;  ///< By name.
+};
+
+namespace detail {
+
+using Value = std::int64_t;
+
+struct Axis {
+  std::string name;
+  std::function<std::vector<Value>(const Scope&)> values;
+  bool spread = false;
+};
+
+using Product = std::vector<Axis>;
+
+std::vector<Product> multiply(const std::vector<Product>& left, const std::vector<Product>& right);
+
+template <class T>
+Value to_value(T value) {
+  if constexpr (std::is_same_v<T, Layout>) {
+    return Value{value.in_place} | Value{value.send_offset} << 16 |
+           Value{value.in_place ? 0 : value.recv_offset} << 32;
+  } else {
+    return static_cast<Value>(value);
+  }
+}
+
+template <class T>
+T from_value(Value value) {
+  if constexpr (std::is_same_v<T, Layout>) {
+    return {(value & 1) != 0, static_cast<std::uint16_t>(value >> 16),
+            static_cast<std::uint16_t>(value >> 32)};
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
+}  // namespace detail
+
+/// A set of points, each a std::tuple<T...>.
+template <class... T>
+struct Sweep {
+  using Point = std::tuple<T...>;
+
+  std::vector<detail::Product> products;
+
+  friend Sweep operator+(Sweep left, const Sweep& right) {
+    left.products.insert(left.products.end(), right.products.begin(), right.products.end());
+    return left;
+  }
+
+  template <class... U>
+  Sweep<T..., U...> operator*(const Sweep<U...>& other) const {
+    return {detail::multiply(products, other.products)};
+  }
+};
+
+namespace detail {
+
+template <class T>
+Sweep<T> make_axis(std::string name, const std::vector<T>& typed) {
+  std::vector<Value> values;
+  values.reserve(typed.size());
+  for (const T value : typed) values.push_back(to_value(value));
+  return {{Product{Axis{std::move(name), [values](const Scope&) { return values; }}}}};
+}
+
+}  // namespace detail
+
+/// An axis of your own, of whole numbers.
+template <std::integral T>
+Sweep<T> axis(std::string name, const std::vector<T>& values) {
+  return detail::make_axis(std::move(name), values);
+}
+template <std::integral T>
+Sweep<T> axis(std::string name, std::initializer_list<T> values) {
+  return detail::make_axis(std::move(name), std::vector<T>{values});
+}
+
+// The built-in axes, which options such as --dtype replace. Each takes values, or a vector of them.
+Sweep<Dtype> dtypes(const std::vector<Dtype>& values);
+Sweep<Op> ops(const std::vector<Op>& values);
+Sweep<std::size_t> counts(const std::vector<std::size_t>& values);
+Sweep<Layout> layouts(const std::vector<Layout>& values);
+/// A case runs on the first so many ranks. Sizes above the job's are left out.
+Sweep<int> group_sizes(const std::vector<int>& values);
+
+Sweep<Dtype> dtypes(std::same_as<Dtype> auto... values) { return dtypes(std::vector<Dtype>{values...}); }
+Sweep<Op> ops(std::same_as<Op> auto... values) { return ops(std::vector<Op>{values...}); }
+Sweep<std::size_t> counts(std::integral auto... values) {
+  return counts(std::vector<std::size_t>{static_cast<std::size_t>(values)...});
+}
+Sweep<Layout> layouts(std::same_as<Layout> auto... values) { return layouts(std::vector<Layout>{values...}); }
+Sweep<int> group_sizes(std::same_as<int> auto... values) { return group_sizes(std::vector<int>{values...}); }
+
+extern const Sweep<Dtype> all_dtypes;
+extern const Sweep<Op> all_ops;
+extern const Sweep<Mode> all_modes;
+/// 0, 1, each group size of `edge_group_sizes` with its neighbours, primes, and 2^k - 1, 2^k, 2^k + 1 to
+/// 4097.
+extern const Sweep<std::size_t> edge_counts;
+/// In and out of place, with send and receive buffers misaligned apart and together.
+extern const Sweep<Layout> edge_layouts;
+/// 1, 2, 3, n - 1 and n.
+extern const Sweep<int> edge_group_sizes;
+
+/// Does not multiply the points by these axes. Their values are dealt out so that every pair of values of
+/// any two axes of the product occurs.
+template <class... T>
+Sweep<T...> spread(Sweep<T...> sweep) {
+  for (detail::Product& product : sweep.products) {
+    for (detail::Axis& each : product) each.spread = true;
+  }
+  return sweep;
+}
+
+}  // namespace dtest

@@ -1,0 +1,113 @@
+// Declaring tests. Their assertions are doctest's.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <dtest/sweep.hpp>
+#include <dtest/world.hpp>
+
+namespace dtest {
+
+/// A decorator: the test is skipped in a job with fewer ranks, and never runs on a smaller group.
+struct min_ranks {
+  explicit min_ranks(int at_least) : count(at_least) {}
+  int count;
+};
+
+/// A decorator: the deadline of each of the test's cases, in place of --timeout.
+using timeout = doctest::timeout;
+
+namespace detail {
+
+struct Test {
+  std::string suite;
+  std::string name;
+  std::string variant;  ///< Tells apart the tests that one macro declares.
+  std::string file;
+  unsigned line = 0;
+  int min_ranks = 1;
+  double timeout = 0;
+  bool skip = false;
+  bool should_fail = false;
+  bool may_fail = false;
+  int expected_failures = 0;
+  std::function<std::vector<Product>(const Scope&)> sweep;
+  std::function<void(World&, const Value* point)> body;
+};
+
+Test from_doctest(const doctest::TestCaseData& data);
+bool add_test(Test test);
+
+template <class... Decorators>
+Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& suite,
+             const std::string& name, const Decorators&... decorators) {
+  doctest::detail::TestCase data{nullptr, file, line, suite};
+  data.m_name = name.c_str();
+  int least = 1;
+  [[maybe_unused]] const auto apply = [&]<class Decorator>(const Decorator& decorator) {
+    if constexpr (std::is_same_v<Decorator, min_ranks>) {
+      least = decorator.count;
+    } else {
+      decorator.fill(data);
+    }
+  };
+  (apply(decorators), ...);
+  Test test = from_doctest(data);
+  test.min_ranks = least;
+  return test;
+}
+
+bool add_case(Test test, void (*body)(World&));
+
+/// `make(scope)` gives a Sweep, and `body(world, point)` takes one of its points.
+template <class Make, class Body>
+bool add_sweep(Test test, Make make, Body body) {
+  using Point = typename std::invoke_result_t<Make, const Scope&>::Point;
+  test.sweep = [make](const Scope& scope) { return make(scope).products; };
+  test.body = [body](World& world, const Value* values) {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      body(world, Point{from_value<std::tuple_element_t<I, Point>>(values[I])...});
+    }(std::make_index_sequence<std::tuple_size_v<Point>>{});
+  };
+  return add_test(std::move(test));
+}
+
+}  // namespace detail
+}  // namespace dtest
+
+/// doctest cannot print a vector, which is what `World::download` gives.
+template <dtest::Element T>
+struct doctest::StringMaker<std::vector<T>> {
+  static String convert(const std::vector<T>& values) {
+    constexpr std::size_t most = 32;
+    String text = "{";
+    for (std::size_t i = 0; i < values.size() && i < most; ++i)
+      text += (i == 0 ? "" : ", ") + toString(+values[i]);
+    return text + (values.size() > most ? ", ... " + toString(values.size()) + " in all}" : "}");
+  }
+};
+
+#define DTEST_DETAIL_DECLARE(...)                                                                   \
+  ::dtest::detail::declare(__FILE__, __LINE__, doctest_detail_test_suite_ns::getCurrentTestSuite(), \
+                           __VA_ARGS__)
+
+#define DTEST_DETAIL_CASE(id, ...)                                      \
+  static void id(::dtest::World&);                                      \
+  [[maybe_unused]] static const bool DOCTEST_CAT(id, _added) =          \
+      ::dtest::detail::add_case(DTEST_DETAIL_DECLARE(__VA_ARGS__), id); \
+  static void id([[maybe_unused]] ::dtest::World& world)
+
+#define DTEST_DETAIL_SWEEP(id, name, sweep, ...)                                                      \
+  static auto DOCTEST_CAT(id, _sweep)([[maybe_unused]] const ::dtest::Scope& scope) { return sweep; } \
+  using DOCTEST_CAT(id, _point) = decltype(DOCTEST_CAT(id, _sweep)({}))::Point;                       \
+  static void id(::dtest::World&, const DOCTEST_CAT(id, _point)&);                                    \
+  [[maybe_unused]] static const bool DOCTEST_CAT(id, _added) = ::dtest::detail::add_sweep(            \
+      DTEST_DETAIL_DECLARE(name __VA_OPT__(, ) __VA_ARGS__), DOCTEST_CAT(id, _sweep), id);            \
+  static void id([[maybe_unused]] ::dtest::World& world,                                              \
+                 [[maybe_unused]] const DOCTEST_CAT(id, _point) & point)
+
+/// DTEST_CASE(name, decorators...) { ... }: one case. The body sees `world`.
+#define DTEST_CASE(...) DTEST_DETAIL_CASE(DOCTEST_ANONYMOUS(dtest_case_), __VA_ARGS__)
+
+/// DTEST_SWEEP(name, sweep, decorators...) { ... }: a case for each point. The body sees `world` and `point`.
+#define DTEST_SWEEP(...) DTEST_DETAIL_SWEEP(DOCTEST_ANONYMOUS(dtest_sweep_), __VA_ARGS__)

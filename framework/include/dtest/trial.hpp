@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include <dtest/world.hpp>
+
+namespace dtest {
+
+/// The buffers and the evidence for one call: a fresh input, an output full of poison, and guard bytes
+/// around both. All ranks make the same trials in the same order. A trial that is never verified fails.
+class Trial {
+ public:
+  /// Skips the case if the backend does not support the call, or if its result would prove nothing.
+  Trial(World& world, const AllReduce& call, Pattern pattern = Pattern::exact, Layout layout = {},
+        Place place = Place{});
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  ~Trial();
+
+  /// It carries this rank's scalar for `Op::premulsum`.
+  [[nodiscard]] View input() const;
+  /// The same memory as the input, in place.
+  [[nodiscard]] View output() const;
+
+  /// Checks the output, the input and the guards on this rank. Like CHECK, it records a failure and returns.
+  bool verify();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace dtest

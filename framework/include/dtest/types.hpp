@@ -1,0 +1,103 @@
+// The values that describe a collective call: element types, operations, buffers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace dtest {
+
+enum class Dtype : std::uint8_t {
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  float8_e4m3,
+  float8_e5m2,
+  float16,
+  bfloat16,
+  float32,
+  float64,
+};
+
+/// `premulsum` multiplies each rank's input by that rank's `View::scalar`, then sums.
+enum class Op : std::uint8_t { sum, prod, min, max, avg, premulsum };
+
+/// The data of a Trial: bit-exact in any order, realistic within a bound, or extreme values.
+enum class Pattern : std::uint8_t { exact, random, special };
+
+/// How deep a run goes (`--level`).
+enum class Level : std::uint8_t { smoke, standard, full };
+
+std::string_view name(Dtype dtype);
+std::string_view name(Op op);
+std::string_view name(Pattern pattern);
+std::string_view name(Level level);
+std::size_t size_of(Dtype dtype);
+
+template <class T>
+concept Element = std::is_arithmetic_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
+
+template <Element T>
+constexpr Dtype dtype_of() {
+  constexpr bool is_signed = std::is_signed_v<T>;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? Dtype::float32 : Dtype::float64;
+  if (sizeof(T) == 1) return is_signed ? Dtype::int8 : Dtype::uint8;
+  if (sizeof(T) == 2) return is_signed ? Dtype::int16 : Dtype::uint16;
+  if (sizeof(T) == 4) return is_signed ? Dtype::int32 : Dtype::uint32;
+  return is_signed ? Dtype::int64 : Dtype::uint64;
+}
+
+/// Elements in the platform's memory (device memory on CUDA). It owns nothing.
+struct View {
+  void* data = nullptr;
+  std::size_t count = 0;
+  Dtype dtype = Dtype::float32;
+  double scalar = 1;  ///< What `Op::premulsum` multiplies this input by.
+
+  [[nodiscard]] std::size_t bytes() const { return count * size_of(dtype); }
+  [[nodiscard]] View scaled_by(double factor) const { return {data, count, dtype, factor}; }
+};
+
+/// Where a Trial puts its buffers. Offsets count elements from a 256-byte boundary.
+struct Layout {
+  bool in_place = false;
+  std::uint16_t send_offset = 0;
+  std::uint16_t recv_offset = 0;  ///< Unused in place.
+
+  friend bool operator==(const Layout&, const Layout&) = default;
+};
+
+/// One all-reduce, as a value.
+struct AllReduce {
+  Dtype dtype = Dtype::float32;
+  Op op = Op::sum;
+  std::size_t count = 0;
+};
+
+/// "all_reduce(float32, sum, 4097)"
+std::string describe(const AllReduce& call);
+
+/// The base of every exception that dtest throws for a mistake or a failed library call.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A place in a test's source. As a default argument, it is the caller's.
+struct Place {
+  const char* file;
+  int line;
+
+  explicit Place(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
+      : file(in_file), line(at_line) {}
+};
+
+}  // namespace dtest

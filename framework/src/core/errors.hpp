@@ -1,0 +1,33 @@
+#pragma once
+
+#include <dtest/types.hpp>
+
+namespace dtest {
+
+/// Bad usage or set-up: one message and exit code 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A call into MPI, NCCL or CUDA failed with that library's `code`.
+class LibraryError : public Error {
+ public:
+  LibraryError(const std::string& message, int code) : Error(message), code_(code) {}
+  [[nodiscard]] int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+/// The device is unusable until the process ends.
+class DeviceLost : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Unwinds a test body whose case is over. It is no std::exception, so that a test's own handlers let it
+/// pass.
+struct Cancelled {};
+
+}  // namespace dtest

@@ -1,0 +1,39 @@
+#include "core/json.hpp"
+
+namespace dtest {
+
+DTEST_JSON_FIELDS(Finding, kind, site, text, known, received)
+DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known)
+DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables)
+DTEST_JSON_FIELDS(RunInfo, dtest_version, started, backend, backend_version, platform, notice, versions,
+                  variables, seed, level, rerun, plan, ranks)
+
+// Nearly every case passes, so empty fields are left out.
+void to_json(Json& json, const Outcome& outcome) {
+  json["status"] = outcome.status;
+  json["seconds"] = outcome.seconds;
+  if (!outcome.reason.empty()) json["reason"] = outcome.reason;
+  if (!outcome.failures.empty()) json["failures"] = outcome.failures;
+  if (!outcome.notes.empty()) json["notes"] = outcome.notes;
+  if (outcome.interrupted) json["interrupted"] = true;
+}
+
+void from_json(const Json& json, Outcome& outcome) {
+  outcome.status = json.at("status").get<Status>();
+  outcome.seconds = json.value("seconds", 0.0);
+  outcome.reason = json.value("reason", "");
+  outcome.failures = json.value("failures", std::vector<Failure>{});
+  outcome.notes = json.value("notes", std::vector<std::string>{});
+  outcome.interrupted = json.value("interrupted", false);
+}
+
+std::string to_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json parse_json(std::string_view text) {
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > 16) throw Error("nested too deeply");
+    return true;
+  });
+}
+
+}  // namespace dtest

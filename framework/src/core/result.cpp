@@ -1,0 +1,25 @@
+#include "core/result.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace dtest {
+
+std::string introduce(const std::vector<int>& ranks, const std::vector<RankInfo>& all) {
+  if (ranks.empty() || static_cast<std::size_t>(ranks.back()) >= all.size()) return name_ranks(ranks);
+  const auto info = [&](int rank) -> const RankInfo& { return all[static_cast<std::size_t>(rank)]; };
+  const RankInfo& first = info(ranks.front());
+  if (ranks.size() == 1) {
+    return fmt::format("rank {} ({}{})", ranks.front(), first.host,
+                       first.ordinal < 0 ? "" : fmt::format(", GPU {}", first.ordinal));
+  }
+  // The host is worth a mention when it sets these ranks apart.
+  const bool one_host = std::ranges::all_of(ranks, [&](int rank) { return info(rank).host == first.host; });
+  const bool other_hosts = all.front().host != first.host || all.back().host != first.host;
+  return name_ranks(ranks) + (one_host && other_hosts ? " (" + first.host + ")" : "");
+}
+
+}  // namespace dtest

@@ -1,0 +1,90 @@
+// What ranks observe, and what rank 0 makes of it. All text in here has been through `printable`.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dtest {
+
+enum class Kind : std::uint8_t { assertion, exception, wrong_data, mismatch, hang, crash, lost, leak, slow };
+inline constexpr auto kind_names = std::to_array<std::string_view>(
+    {"assertion", "exception", "wrong_data", "mismatch", "hang", "crash", "lost", "leak", "slow"});
+
+enum class Status : std::uint8_t { passed, failed, skipped, known, not_run };
+inline constexpr auto status_names =
+    std::to_array<std::string_view>({"passed", "failed", "skipped", "known", "not_run"});
+
+inline std::string_view name(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
+inline std::string_view name(Status status) { return status_names.at(static_cast<std::size_t>(status)); }
+
+namespace exit_code {
+inline constexpr int passed = 0;
+inline constexpr int failed = 1;
+inline constexpr int usage = 2;
+inline constexpr int cut_short = 3;
+}  // namespace exit_code
+
+/// Something that went wrong on one rank.
+struct Finding {
+  Kind kind = Kind::assertion;
+  std::string site;  ///< What failed, without values: the same on every rank and in every run.
+  std::string text;
+  std::string known;      ///< The known defect that explains it, if any.
+  bool received = false;  ///< Another rank may have caused it.
+};
+
+/// The findings of all ranks at one site.
+struct Failure {
+  Kind kind = Kind::assertion;
+  std::string site;
+  std::vector<int> culprits;
+  std::vector<int> seen_by;
+  std::string message;
+  std::string rerun;
+  std::string known;
+};
+
+struct Outcome {
+  Status status = Status::not_run;
+  double seconds = 0;
+  std::string reason;  ///< Why it was skipped.
+  std::vector<Failure> failures;
+  std::vector<std::string> notes;  ///< From MESSAGE and WARN.
+  bool interrupted = false;        ///< Ended from outside, so `--resume` runs it again.
+};
+
+struct RankInfo {
+  int rank = 0;
+  std::string host;
+  std::string device;  ///< The model's name.
+  int ordinal = -1;    ///< Among the GPUs that the rank sees; -1 without one.
+  std::string uuid;
+  std::string bus_id;
+  bool idle = false;
+  std::map<std::string, std::string> variables;  ///< Those that differ from rank 0's.
+};
+
+struct RunInfo {
+  std::string dtest_version;
+  std::string started;  ///< UTC, ISO 8601.
+  std::string backend;
+  std::string backend_version;
+  std::string platform;
+  std::string notice;  ///< What a reader must know to trust the verdict. Every report shows it.
+  std::map<std::string, std::string> versions;
+  std::map<std::string, std::string> variables;  ///< Rank 0's NCCL and device variables.
+  std::uint64_t seed = 0;
+  std::string level;
+  std::string rerun;  ///< The command that a rerun line adds its case to.
+  std::string plan;   ///< A digest of all that decides what runs.
+  std::vector<RankInfo> ranks;
+};
+
+/// "rank 5 (node2, GPU 1)" or "ranks 0-5,7". `all` may be empty.
+std::string introduce(const std::vector<int>& ranks, const std::vector<RankInfo>& all);
+
+}  // namespace dtest

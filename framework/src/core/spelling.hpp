@@ -1,0 +1,53 @@
+// Reading values as people type them. Every parser throws UsageError, naming the text and what is allowed.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <dtest/types.hpp>
+
+namespace dtest {
+
+// In the order of the enumerations.
+inline constexpr auto dtype_names = std::to_array<std::string_view>(
+    {"int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float8_e4m3", "float8_e5m2",
+     "float16", "bfloat16", "float32", "float64"});
+inline constexpr auto op_names =
+    std::to_array<std::string_view>({"sum", "prod", "min", "max", "avg", "premulsum"});
+inline constexpr auto pattern_names = std::to_array<std::string_view>({"exact", "random", "special"});
+inline constexpr auto level_names = std::to_array<std::string_view>({"smoke", "standard", "full"});
+
+/// Lower case without separators, so that `all_reduce` and `AllReduce` are one name.
+std::string normalized(std::string_view text);
+
+/// How many edits, a swap of neighbours included, turn one name into the other.
+std::size_t edit_distance(std::string_view from, std::string_view to);
+
+/// The name that `text` is probably a slip for, or an empty one.
+std::string_view nearest(std::string_view text, std::span<const std::string_view> names);
+
+/// The index of `text` in `names`. `what` is a noun for the error message.
+std::size_t parse_choice(std::string_view what, std::string_view text,
+                         std::span<const std::string_view> names);
+
+Dtype parse_dtype(std::string_view text);
+Op parse_op(std::string_view text);
+bool parse_switch(std::string_view text);
+
+/// A whole number, decimal or 0x, with an optional unit: K, M, G or T, also as KB or KiB, all powers of 1024.
+std::uint64_t parse_number(std::string_view text);
+
+/// Seconds, with an optional unit: ms, s, m, min or h.
+double parse_seconds(std::string_view text);
+
+/// "aligned", "inplace", "inplace+1", "send+1", "recv+2" or "send+1:recv+2".
+Layout parse_layout(std::string_view text);
+std::string describe(const Layout& layout);
+
+/// The items between commas, trimmed, without empty ones.
+std::vector<std::string> split_list(std::string_view text);
+
+}  // namespace dtest

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dtest {
+
+/// Valid UTF-8 that XML, JSON and a terminal all take as plain text: control characters (but for
+/// newline and tab) and invalid bytes become \xNN. Text beyond `limit` bytes is cut, with a remark.
+std::string printable(std::string_view text, std::size_t limit = 16384);
+
+/// As `printable`, on one line.
+std::string printable_line(std::string_view text);
+
+/// One word for a POSIX shell.
+std::string shell_word(std::string_view text);
+
+/// "0-5,7", from ascending numbers.
+std::string fold(const std::vector<int>& numbers);
+
+/// "rank 3" or "ranks 0-5,7".
+std::string name_ranks(const std::vector<int>& ranks);
+
+/// "1 rank" or "8 ranks".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// Puts `margin` after each newline.
+std::string indented(std::string_view text, std::string_view margin);
+
+/// Only `*` and `?` are special.
+bool matches_glob(std::string_view glob, const std::string& text);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string_view trimmed(std::string_view text);
+std::string lower_case(std::string_view text);
+std::string_view file_name(std::string_view path);
+
+/// The variable's value, or an empty one.
+std::string environment(const char* name);
+
+}  // namespace dtest

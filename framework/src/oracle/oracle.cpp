@@ -1,0 +1,25 @@
+#include "oracle/oracle.hpp"
+
+namespace dtest::oracle {
+
+u64 input_at(const Recipe& recipe, u32 rank, u64 index) {
+  return visit_rule(recipe, [&](auto rule) -> u64 { return rule.input(recipe, Site{recipe, index}, rank); });
+}
+
+Expectation expected_at(const Recipe& recipe, u64 index) {
+  return visit_rule(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, index}); });
+}
+
+u64 poison_at(const Recipe& recipe, u64 index) {
+  return visit_rule(recipe, [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, index}); });
+}
+
+double scalar_of(const Recipe& recipe, u32 rank) {
+  if (recipe.op != Op::premulsum) return 1;
+  if (recipe.rule == Rule::random) return RandomRule::scalar(recipe, rank);
+  if (recipe.rule == Rule::special) return SpecialRule::scalar(recipe);
+  const ExactScalar scalar{recipe, rank};
+  return (scalar.negative != 0 ? -1 : 1) * power_of_two(scalar.log2);
+}
+
+}  // namespace dtest::oracle

@@ -1,0 +1,37 @@
+// Any rank's input and the expected result, for one element. Needs no communication.
+#pragma once
+
+#include "oracle/exact.hpp"
+#include "oracle/random.hpp"
+#include "oracle/special.hpp"
+
+namespace dtest::oracle {
+
+template <template <class, bool> class Family, class Visitor>
+DTEST_HD inline auto visit_family(const Format& format, Visitor& visitor) {
+  if (format.bytes == 8)
+    return format.is_float ? visitor(Family<u64, true>{}) : visitor(Family<u64, false>{});
+  return format.is_float ? visitor(Family<u32, true>{}) : visitor(Family<u32, false>{});
+}
+
+/// Calls `visitor` with the recipe's rule as a type, so that a loop inside it does not choose again.
+template <class Visitor>
+DTEST_HD inline auto visit_rule(const Recipe& recipe, Visitor visitor) {
+  switch (recipe.rule) {
+    case Rule::sum: return visit_family<SumRule>(recipe.format, visitor);
+    case Rule::product: return visit_family<ProductRule>(recipe.format, visitor);
+    case Rule::extreme: return visit_family<ExtremeRule>(recipe.format, visitor);
+    case Rule::average: return visit_family<AverageRule>(recipe.format, visitor);
+    case Rule::random: return visitor(RandomRule{});
+    default: return visitor(SpecialRule{});
+  }
+}
+
+u64 input_at(const Recipe& recipe, u32 rank, u64 index);
+Expectation expected_at(const Recipe& recipe, u64 index);
+u64 poison_at(const Recipe& recipe, u64 index);
+
+/// What `rank` has to pass as its premulsum scalar; 1 for other ops.
+double scalar_of(const Recipe& recipe, u32 rank);
+
+}  // namespace dtest::oracle

@@ -1,0 +1,51 @@
+// Everything that is fixed for one trial, worked out once on the host and passed by value to the device.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/format.hpp"
+#include "core/semantics.hpp"
+
+namespace dtest::oracle {
+
+/// The lead rank of an element comes from 16 bits.
+inline constexpr int max_ranks = 65536;
+
+enum class Rule : std::uint8_t { sum, product, extreme, average, random, special };
+
+struct Recipe {
+  Format format;
+  Rule rule = Rule::sum;
+  Op op = Op::sum;
+  Semantics semantics;
+  u32 ranks = 1;
+  u32 contributors = 1;  ///< How many ranks hold something other than the identity, in each element.
+  u32 key0 = 0, key1 = 0, key2 = 0;
+
+  u32 digits = 0;         ///< Bits that the magnitude of a partial result may take.
+  u32 step_digits = 0;    ///< Sums: random bits in the values of the ranks that do not lead.
+  bool one_sign = false;  ///< Sums: an element's contributions all have the same sign.
+  u32 doublings = 0;      ///< Products: at most this many ranks hold a 2.
+  int exponent_low = 0;   ///< Floats are whole numbers times 2^(exponent_low + 0..exponent_span - 1).
+  u32 exponent_span = 1;
+  int result_shift = 0;  ///< Exact float averages: log2(ranks).
+
+  double scale_low = 1;  ///< Averages: 1/n and 1/n rounded to the element type, in order.
+  double scale_high = 1;
+  double rounding = 0;  ///< The relative error that all roundings together can give one term.
+
+  /// Whether results are judged by a bound, so that correct ones can differ.
+  [[nodiscard]] DTEST_HD bool bounded() const {
+    return format.is_float &&
+           (rule == Rule::average || (rule == Rule::random && op != Op::min && op != Op::max));
+  }
+};
+
+/// `key` stands for the seed, the case id and the iteration.
+Recipe make_recipe(Dtype dtype, Op op, Pattern pattern, int ranks, u64 key, Semantics semantics = {});
+
+/// Why no input could change the result of this reduction, if that is so.
+std::optional<std::string> why_untestable(Dtype dtype, Op op, int ranks);
+
+}  // namespace dtest::oracle

@@ -1,0 +1,80 @@
+// The random numbers of one element, from which every rank derives its input and the result.
+#pragma once
+
+#include "core/hash.hpp"
+#include "oracle/recipe.hpp"
+
+namespace dtest::oracle {
+
+inline constexpr u32 golden = 0x9e3779b9U;
+
+class Site {
+ public:
+  /// The index comes in halves so that a host loop can count in 32-bit vector lanes.
+  DTEST_HD Site(const Recipe& recipe, u32 index_high, u32 index_low)
+      : seed_(mix32(index_low + recipe.key0) ^ (recipe.key1 + index_high * golden)),
+        // A golden-ratio sequence makes each rank lead in any 3n consecutive elements, and has no
+        // period that could line up with vector lanes or chunks.
+        lead_((((index_low * golden + recipe.key2) >> 16) * recipe.ranks) >> 16) {}
+
+  DTEST_HD Site(const Recipe& recipe, u64 index)
+      : Site(recipe, static_cast<u32>(index >> 32), static_cast<u32>(index)) {}
+
+  /// A random word. Each `stream` gives an independent one.
+  template <class Word = u32>
+  [[nodiscard]] DTEST_HD Word draw(u32 stream) const {
+    const u32 low = mix32(seed_ + (2 * stream + 1) * golden);
+    if constexpr (sizeof(Word) == 4) {
+      return low;
+    } else {
+      return (Word{mix32(seed_ + (2 * stream + 2) * golden)} << 32) | low;
+    }
+  }
+
+  /// How far `rank` stands behind this element's lead rank. Ranks take their roles by position.
+  [[nodiscard]] DTEST_HD u32 position(const Recipe& recipe, u32 rank) const {
+    return rank - lead_ + (rank < lead_ ? recipe.ranks : 0);
+  }
+
+  [[nodiscard]] DTEST_HD u32 rank_at(const Recipe& recipe, u32 position) const {
+    return position + lead_ - (position + lead_ >= recipe.ranks ? recipe.ranks : 0);
+  }
+
+ private:
+  u32 seed_;
+  u32 lead_;
+};
+
+/// What an output element has to be.
+struct Expectation {
+  enum class Match : std::uint8_t { bits, within, any_nan, any_zero };
+
+  Match match = Match::bits;
+  u64 bits = 0;
+  double center = 0;
+  double radius = 0;
+
+  DTEST_HD static Expectation exactly(u64 value) { return {Match::bits, value}; }
+  DTEST_HD static Expectation within(double middle, double distance) {
+    return {Match::within, 0, middle, distance};
+  }
+
+  [[nodiscard]] DTEST_HD bool accepts(const Format& format, u64 actual) const {
+    if (match == Match::bits) return actual == bits;
+    if (match == Match::any_nan) return format.is_nan(actual);
+    if (match == Match::any_zero) return (actual & ~format.sign_bit()) == 0;
+    const double error = decode_float(format, actual) - center;
+    return -radius <= error && error <= radius;
+  }
+};
+
+/// Bits that are neither zero nor `expected`.
+template <class Word>
+DTEST_HD inline Word poison_for(const Format& format, Word expected) {
+  const auto stripes = static_cast<Word>(0xa5a5a5a5a5a5a5a5ULL & format.mask());
+  return expected == stripes ? stripes >> 1 : expected ^ stripes;
+}
+
+DTEST_HD inline double magnitude(double value) { return value < 0 ? -value : value; }
+
+}  // namespace dtest::oracle
