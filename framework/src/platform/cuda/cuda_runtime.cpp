@@ -1,0 +1,219 @@
+#include "platform/cuda/cuda_runtime.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/poll.hpp"
+#include "platform/cuda/launch.hpp"
+
+namespace dtest {
+namespace {
+
+/// Copies go through pinned memory, as a pageable copy can block behind a stuck collective.
+constexpr std::size_t staging_bytes = std::size_t{1} << 20;
+constexpr unsigned block_threads = 256;
+constexpr unsigned blocks_per_multiprocessor = 8;
+
+/// By number, as older headers lack some of the names.
+constexpr std::array sticky_errors{214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+
+std::string describe(cudaError_t result, const char* call) {
+  return fmt::format("{} failed with CUDA error {}: {}", call, static_cast<int>(result),
+                     cudaGetErrorString(result));
+}
+
+std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+
+std::string uuid_text(const cudaUUID_t& uuid) {
+  std::string text = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+cudaDeviceProp native_properties(int device) {
+  cudaDeviceProp properties{};
+  check_cuda(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
+  return properties;
+}
+
+void* allocate_on(int device, std::size_t bytes) {
+  int previous = 0;
+  check_cuda(cudaGetDevice(&previous), "cudaGetDevice");
+  check_cuda(cudaSetDevice(device), "cudaSetDevice");
+  void* block = nullptr;
+  const cudaError_t result = cudaMalloc(&block, bytes);
+  check_cuda(cudaSetDevice(previous), "cudaSetDevice");
+  if (result == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  check_cuda(result, "cudaMalloc");
+  return block;
+}
+
+}  // namespace
+
+void check_cuda(cudaError_t result, const char* call) {
+  if (result == cudaSuccess) return;
+  if (std::ranges::count(sticky_errors, static_cast<int>(result)) > 0)
+    throw DeviceLost(describe(result, call));
+  cudaGetLastError();  // or the test's own next check would find it
+  throw LibraryError(describe(result, call), result);
+}
+
+CudaRuntime::CudaRuntime() {
+  int count = 0;
+  probe_ = cudaGetDeviceCount(&count);
+  if (probe_ == cudaSuccess && count == 0) probe_ = cudaErrorNoDevice;
+  if (probe_ == cudaSuccess) device_count_ = count;
+}
+
+Runtime::Trouble CudaRuntime::trouble() const {
+  if (probe_ == cudaSuccess) return {};
+  const bool no_driver = probe_ == cudaErrorInsufficientDriver || probe_ == cudaErrorStubLibrary;
+  std::string cause = describe(probe_, "cudaGetDeviceCount");
+  if (no_driver)
+    cause += fmt::format(" (no NVIDIA driver, or one too old for CUDA {})", version_text(CUDART_VERSION));
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    cause += fmt::format(" (CUDA_VISIBLE_DEVICES is '{}')", visible);
+  }
+  return {cause, no_driver || probe_ == cudaErrorNoDevice};
+}
+
+std::map<std::string, std::string> CudaRuntime::versions() const {
+  int runtime = 0;
+  int driver = 0;
+  check_cuda(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
+  check_cuda(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  return {{"cuda_runtime", version_text(runtime)}, {"cuda_driver", version_text(driver)}};
+}
+
+DeviceProperties CudaRuntime::properties(int device) const {
+  const cudaDeviceProp native = native_properties(device);
+  std::array<char, 32> bus_id{};
+  check_cuda(cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), device), "cudaDeviceGetPCIBusId");
+  return {native.name, uuid_text(native.uuid), bus_id.data(), native.totalGlobalMem,
+          10 * native.major + native.minor};
+}
+
+int CudaRuntime::current_device() const {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}
+
+void CudaRuntime::select_device(int device) { check_cuda(cudaSetDevice(device), "cudaSetDevice"); }
+
+void CudaRuntime::synchronize() { check_cuda(cudaDeviceSynchronize(), "cudaDeviceSynchronize"); }
+
+void CudaRuntime::settle() {
+  select_device(device_);
+  synchronize();
+}
+
+void CudaRuntime::bind(int device, int /*neighbours*/) {
+  select_device(device);
+  device_ = device;
+  most_blocks_ =
+      static_cast<unsigned>(native_properties(device).multiProcessorCount) * blocks_per_multiprocessor;
+
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  stream_.reset(stream);
+  cudaEvent_t event = nullptr;
+  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+  mark_.reset(event);
+  void* memory = nullptr;
+  check_cuda(cudaMallocHost(&memory, staging_bytes), "cudaMallocHost");
+  staging_.reset(memory);
+  check_cuda(cudaMalloc(&memory, sizeof(oracle::Summary)), "cudaMalloc");
+  summary_.reset(memory);
+
+  // Loading a kernel at its first launch would wait for whatever the device is running then.
+  for (const void* kernel : {cuda::fill_kernel(), cuda::verify_kernel()}) {
+    cudaFuncAttributes attributes{};
+    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading dtest's kernels (cudaFuncGetAttributes)");
+  }
+  use_pool(std::make_shared<Pool>([device](std::size_t bytes) { return allocate_on(device, bytes); },
+                                  [](void* block) { cudaFree(block); }));
+}
+
+bool CudaRuntime::stream_is_idle() const {
+  const cudaError_t state = cudaStreamQuery(stream());
+  if (state != cudaErrorNotReady) check_cuda(state, "cudaStreamQuery");
+  return state == cudaSuccess;
+}
+
+void CudaRuntime::wait() const {
+  poll([this] { return stream_is_idle(); });
+}
+
+void CudaRuntime::mark_collective() {
+  check_cuda(cudaEventRecord(mark_.get(), stream()), "cudaEventRecord");
+  marked_ = true;
+}
+
+bool CudaRuntime::is_behind() const {
+  // Without the first call this thread could open a context on device 0.
+  return marked_ && cudaSetDevice(device_) == cudaSuccess && cudaEventQuery(mark_.get()) == cudaErrorNotReady;
+}
+
+void CudaRuntime::copy_to_device(void* device, const void* host, std::size_t bytes) {
+  const DeviceGuard guard{*this, device_};
+  for (std::size_t done = 0; done < bytes; done += staging_bytes) {
+    const std::size_t part = std::min(staging_bytes, bytes - done);
+    std::memcpy(staging_.get(), static_cast<const std::byte*>(host) + done, part);
+    check_cuda(cudaMemcpyAsync(static_cast<std::byte*>(device) + done, staging_.get(), part,
+                               cudaMemcpyHostToDevice, stream()),
+               "cudaMemcpyAsync");
+    wait();
+  }
+}
+
+void CudaRuntime::copy_to_host(void* host, const void* device, std::size_t bytes) {
+  const DeviceGuard guard{*this, device_};
+  for (std::size_t done = 0; done < bytes; done += staging_bytes) {
+    const std::size_t part = std::min(staging_bytes, bytes - done);
+    check_cuda(cudaMemcpyAsync(staging_.get(), static_cast<const std::byte*>(device) + done, part,
+                               cudaMemcpyDeviceToHost, stream()),
+               "cudaMemcpyAsync");
+    wait();
+    std::memcpy(static_cast<std::byte*>(host) + done, staging_.get(), part);
+  }
+}
+
+/// A kernel reads only as many arguments as it has.
+void CudaRuntime::launch(const void* kernel, oracle::Job job, void* summary) {
+  const auto blocks = static_cast<unsigned>(std::min<u64>(job.count / block_threads + 1, most_blocks_));
+  std::array<void*, 2> arguments{&job, &summary};
+  check_cuda(cudaLaunchKernel(kernel, dim3{blocks}, dim3{block_threads}, arguments.data(), 0, stream()),
+             "cudaLaunchKernel");
+}
+
+void CudaRuntime::fill(const oracle::Job& job) {
+  const DeviceGuard guard{*this, device_};
+  launch(cuda::fill_kernel(), job, nullptr);
+  wait();
+}
+
+oracle::Summary CudaRuntime::verify(const oracle::Job& job) {
+  const DeviceGuard guard{*this, device_};
+  oracle::Summary summary;
+  check_cuda(cudaMemsetAsync(summary_.get(), 0, sizeof summary, stream()), "cudaMemsetAsync");
+  launch(cuda::verify_kernel(), job, summary_.get());
+  copy_to_host(&summary, summary_.get(), sizeof summary);
+  if (summary.checked != job.count) {
+    throw Error(fmt::format("the device checked {} of {} elements: its kernel did not run to the end",
+                            summary.checked, job.count));
+  }
+  return summary;
+}
+
+}  // namespace dtest

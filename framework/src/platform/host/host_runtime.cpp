@@ -1,0 +1,62 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "oracle/host.hpp"
+#include "platform/runtime.hpp"
+
+namespace dtest {
+namespace {
+
+std::size_t physical_memory() {
+  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
+void require_device_zero(int device) {
+  if (device != 0)
+    throw Error(fmt::format("there is no device {}: the host is one device, number 0", device));
+}
+
+void copy(void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0) std::memcpy(to, from, bytes);
+}
+
+class HostRuntime final : public Runtime {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "host"; }
+  [[nodiscard]] std::string_view visibility_variable() const override { return ""; }
+  [[nodiscard]] int device_count() const override { return 1; }
+  [[nodiscard]] int current_device() const override { return 0; }
+  void select_device(int device) override { require_device_zero(device); }
+  void synchronize() override {}
+
+  [[nodiscard]] DeviceProperties properties(int device) const override {
+    require_device_zero(device);
+    return {"host CPU", "", "", physical_memory(), 0};
+  }
+
+  void bind(int device, int neighbours) override {
+    require_device_zero(device);
+    // Linux grants memory that it lacks, and kills the process later. A trial needs two buffers.
+    const std::size_t largest = physical_memory() / static_cast<std::size_t>(neighbours) / 2;
+    use_pool(std::make_shared<Pool>(
+        [largest](std::size_t bytes) { return bytes > largest ? nullptr : std::aligned_alloc(256, bytes); },
+        [](void* block) { std::free(block); }));
+  }
+
+  void copy_to_device(void* device, const void* host, std::size_t bytes) override {
+    copy(device, host, bytes);
+  }
+  void copy_to_host(void* host, const void* device, std::size_t bytes) override { copy(host, device, bytes); }
+  void fill(const oracle::Job& job) override { oracle::fill_on_host(job); }
+  oracle::Summary verify(const oracle::Job& job) override { return oracle::verify_on_host(job); }
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> make_host_runtime() { return std::make_unique<HostRuntime>(); }
+
+}  // namespace dtest

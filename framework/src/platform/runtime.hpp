@@ -1,0 +1,56 @@
+// A platform as the framework sees it: the public part, plus binding and the oracle.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include <dtest/platform.hpp>
+
+#include "oracle/job.hpp"
+#include "platform/pool.hpp"
+
+namespace dtest {
+
+class Runtime : public Platform {
+ public:
+  /// Why no device can be used; an empty `cause` if one can.
+  struct Trouble {
+    std::string cause;
+    bool maybe_no_gpu = false;  ///< A machine without a GPU gives the same answer.
+  };
+
+  [[nodiscard]] virtual Trouble trouble() const { return {}; }
+  [[nodiscard]] virtual std::map<std::string, std::string> versions() const { return {}; }
+
+  /// Makes `device` this rank's own. `neighbours` ranks, this one included, share its memory.
+  virtual void bind(int device, int neighbours) = 0;
+
+  /// Both are complete when they return.
+  virtual void fill(const oracle::Job& job) = 0;
+  virtual oracle::Summary verify(const oracle::Job& job) = 0;
+
+  /// Whether the device has yet to reach the latest collective queued on it. The watchdog calls this,
+  /// from its own thread.
+  [[nodiscard]] virtual bool is_behind() const { return false; }
+
+  /// Waits for the rank's own device, and selects it again.
+  virtual void settle() {}
+
+  [[nodiscard]] Memory allocate(std::size_t bytes) final { return pool().allocate(bytes); }
+  void empty_cache() final { pool().empty_cache(); }
+  [[nodiscard]] MemoryStats memory_stats() const final { return pool().stats(); }
+  void reset_peak_memory() final { pool().reset_peak(); }
+  void retire_memory_in_use() { pool().retire_blocks_in_use(); }
+
+ protected:
+  void use_pool(std::shared_ptr<Pool> pool) { pool_ = std::move(pool); }
+
+ private:
+  [[nodiscard]] Pool& pool() const;
+
+  std::shared_ptr<Pool> pool_;
+};
+
+std::unique_ptr<Runtime> make_host_runtime();
+
+}  // namespace dtest
