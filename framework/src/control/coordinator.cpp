@@ -1,0 +1,158 @@
+#include "control/coordinator.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "control/verdict.hpp"
+
+namespace dtest {
+namespace {
+
+using Cause = Fault::Cause;
+using Type = Message::Type;
+
+constexpr double beat_interval = 0.5;
+
+// The patience of an inquiry, in seconds. A hang is reported within its limit plus 5 s. Open MPI 4 kills
+// the job 2 s after a rank died or a signal came, and Open MPI 5 after 0.5 s.
+constexpr double wait_for_like_faults = 0.1;
+constexpr double wait_for_like_errors = 0.5;
+constexpr double wait_for_states = 0.4;
+constexpr double wait_for_hung_states = 2;
+constexpr double wait_when_hurried = 0.1;
+
+}  // namespace
+
+double StageClock::advance(const Stage& stage, double seconds) {
+  const bool same = stage.serial == stage_.serial && stage.limit == stage_.limit;
+  stage_ = stage;
+  return elapsed_ = same ? elapsed_ + credit(seconds) : 0;
+}
+
+Coordinator::Coordinator(int size, Hooks hooks)
+    : hooks_(std::move(hooks)), links_(static_cast<std::size_t>(size), Link::none) {
+  links_.front() = Link::open;
+}
+
+void Coordinator::joined(int rank) {
+  links_.at(static_cast<std::size_t>(rank)) = Link::open;
+  ++pending_;
+}
+
+void Coordinator::broadcast(const Message& message) const {
+  // Rank 0 comes last, as it acts on a message at once.
+  for (std::size_t rank = links_.size(); rank-- > 0;) {
+    if (links_[rank] == Link::open || links_[rank] == Link::done)
+      hooks_.send(static_cast<int>(rank), message);
+  }
+}
+
+void Coordinator::receive(int rank, Message message) {
+  Link& link = links_.at(static_cast<std::size_t>(rank));
+  if (message.type == Type::cancel && cancelled_ != message.number) {
+    cancelled_ = message.number;
+    broadcast(message);
+  } else if (message.type == Type::fault) {
+    add_fault(rank, std::move(message.fault));
+  } else if (message.type == Type::state) {
+    message.state.rank = rank;
+    states_[rank] = std::move(message.state);
+  } else if (message.type == Type::done && link == Link::open) {
+    link = Link::done;
+    --pending_;
+  }
+}
+
+void Coordinator::closed(int rank) {
+  if (std::exchange(links_.at(static_cast<std::size_t>(rank)), Link::closed) != Link::open) return;
+  add_fault(
+      rank,
+      {Cause::lost,
+       "the process vanished without a word: SIGKILL (as from the out-of-memory killer), _exit(), or the "
+       "loss of its host"});
+}
+
+void Coordinator::add_fault(int rank, Fault fault) {
+  const Cause cause = fault.cause;
+  faults_.try_emplace(rank, std::move(fault));
+  if (!inquiry_) {
+    inquiry_ = {.cause = cause};
+    Failure first = judge_fault(evidence(), cause, ranks_, [](const auto&) { return ""; });
+    // Whether other ranks met the same is not known yet, and a lost one may leave no time to learn it.
+    if (cause != Cause::lost) first.culprits.clear();
+    hooks_.note(first);
+  } else if (cause == Cause::deserted && faults_.at(rank).cause == cause) {
+    inquiry_->cause = cause;  // Whatever rank 0 saw on waking up came of its own absence.
+  }
+  if (rank == 0 && cause == Cause::terminated) inquiry_->hurried = true;
+}
+
+void Coordinator::tick(double seconds, const Stage& stage) {
+  if (!inquiry_ || !inquiry_->asked_at) stage_ = stage;
+  const double elapsed = clock_.advance(stage, seconds);
+  since_beat_ += seconds;
+  if (since_beat_ >= beat_interval) {
+    since_beat_ = 0;
+    broadcast({.type = Type::beat, .seconds = stage.limit});
+  }
+  if (!inquiry_ && pending_ > 0 && stage.limit > 0 && elapsed > stage.limit) inquiry_.emplace();
+  if (!inquiry_ || inquiry_->concluded) return;
+  pursue();
+  inquiry_->age += StageClock::credit(seconds);
+}
+
+void Coordinator::pursue() {
+  Inquiry& inquiry = *inquiry_;
+  const bool hang = !inquiry.cause;
+  if (!inquiry.asked_at) {
+    const double gathering = hang                            ? 0
+                             : inquiry.cause == Cause::error ? wait_for_like_errors
+                                                             : wait_for_like_faults;
+    if (inquiry.age < gathering) return;
+    inquiry.asked_at = inquiry.age;
+    broadcast({.type = Type::ask, .number = hang ? 1U : 0U});
+    return;
+  }
+  const double patience = inquiry.hurried ? wait_when_hurried : hang ? wait_for_hung_states : wait_for_states;
+  if (inquiry.age - *inquiry.asked_at >= patience || evidence().silent.empty()) conclude();
+}
+
+Evidence Coordinator::evidence() const {
+  Evidence evidence{.faults = faults_};
+  for (std::size_t index = 0; index < links_.size(); ++index) {
+    const auto rank = static_cast<int>(index);
+    if (stage_.group_size > 0) {
+      if (std::ssize(evidence.members) == stage_.group_size) break;
+      if (index < ranks_.size() && ranks_[index].idle) continue;
+    }
+    evidence.members.push_back(rank);
+    if (const auto state = states_.find(rank); state != states_.end()) {
+      evidence.states.push_back(state->second);
+    } else if (links_[index] == Link::none) {
+      evidence.unlinked.push_back(rank);
+    } else if (links_[index] != Link::closed) {
+      evidence.silent.push_back(rank);
+    }
+  }
+  return evidence;
+}
+
+void Coordinator::conclude() {
+  inquiry_->concluded = true;
+  const std::optional<Cause> cause = inquiry_->cause;
+  Evidence all = evidence();
+  Conclusion conclusion{stage_};
+  conclusion.failures.push_back(cause ? judge_fault(all, *cause, ranks_, hooks_.symbolize)
+                                      : judge_hang(all, stage_.limit, ranks_, hooks_.symbolize));
+  conclusion.interrupted = cause == Cause::terminated && conclusion.failures.front().culprits.empty();
+  conclusion.setup_failed = cause == Cause::error && stage_.serial == Stage::start_up;
+
+  // What the ranks had found in this case so far is a result too.
+  std::erase_if(all.states, [&](const RankState& state) { return state.serial != stage_.serial; });
+  for (Failure& failure : fold_findings(all.states, all.members.size(), ranks_)) {
+    conclusion.failures.push_back(std::move(failure));
+  }
+  hooks_.conclude(conclusion);
+}
+
+}  // namespace dtest

@@ -1,0 +1,53 @@
+// What watchdogs and the coordinator say to each other.
+#pragma once
+
+#include <optional>
+
+#include "control/rank_state.hpp"
+
+namespace dtest {
+
+/// Something that a rank cannot come back from.
+struct Fault {
+  enum class Cause : std::uint8_t {
+    crash,       ///< A fatal signal, exit(), MPI_Abort or a lost device.
+    mpi_error,   ///< MPI raises these on the receiver, also when the sender is at fault.
+    error,       ///< dtest could not set up or tear down what a stage needs.
+    terminated,  ///< SIGTERM or SIGINT.
+    deserted,    ///< This rank gave up waiting for rank 0.
+    lost,        ///< Its link closed. Only the coordinator finds this.
+  };
+
+  Cause cause = Cause::crash;
+  std::string text;
+  std::vector<Frame> stack;
+};
+
+struct Message {
+  enum class Type : std::uint8_t {
+    hello,     ///< To the coordinator, with `token` and the rank as `number`.
+    welcome,   ///< The answer, with a `token` of its own.
+    beat,      ///< From the coordinator, with the current stage's limit in `seconds`.
+    cancel,    ///< Either way: leave the library calls of stage `number`.
+    fault,     ///< To the coordinator.
+    ask,       ///< For the rank's state; with its stack if `number` is 1.
+    state,     ///< The answer.
+    done,      ///< The rank has shut down in good order.
+    farewell,  ///< The reports are written; the exit code is `number`.
+    abort,     ///< The same after a fault: exit at once.
+  };
+
+  Type type = Type::beat;
+  std::uint64_t number = 0;
+  double seconds = 0;
+  std::string token;
+  Fault fault;
+  RankState state;
+};
+
+std::string encode(const Message& message);
+
+/// Empty for anything that is not a message.
+std::optional<Message> decode_message(std::string_view bytes);
+
+}  // namespace dtest

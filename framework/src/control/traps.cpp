@@ -1,0 +1,198 @@
+#include "control/traps.hpp"
+
+#include <execinfo.h>
+#include <fcntl.h>
+#include <mpi.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+#include <system_error>
+
+#include <fmt/format.h>
+
+#include "control/stack.hpp"
+#include "core/poll.hpp"
+#include "core/text.hpp"
+
+namespace dtest::traps {
+namespace {
+
+static_assert(sizeof(Report) <= PIPE_BUF);
+
+constexpr std::array fatal_signals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+constexpr std::array stop_signals{SIGTERM, SIGINT, SIGHUP};
+
+/// If the watchdog has not ended the process by then, the fault took the watchdog with it.
+constexpr int seconds_parked = 10;
+
+// Handlers can reach nothing but globals.
+std::atomic<pid_t> armed_process = 0;
+int pipe_in = -1;
+pthread_t main_thread;
+Stack sample;
+std::atomic<bool> sampled = false;
+alignas(16) std::array<char, std::size_t{256} << 10> handler_stack;
+
+/// A child that a test forked is not the rank.
+bool is_armed() { return armed_process == getpid(); }
+
+int sample_signal() { return SIGRTMIN + 5; }
+
+/// Leaves out this function and the `skipped` frames that called it.
+[[gnu::noinline]] void capture(Stack& stack, std::size_t skipped) {
+  stack.end = static_cast<std::size_t>(backtrace(stack.frames.data(), static_cast<int>(stack.frames.size())));
+  stack.first = std::min(skipped + 1, stack.end);
+}
+
+void send(const Report& report) {
+  if (write(pipe_in, &report, sizeof report) < 0) _exit(exit_code::cut_short);
+}
+
+[[noreturn]] void park() {
+  timespec left{seconds_parked, 0};
+  while (nanosleep(&left, &left) != 0) continue;
+  constexpr std::string_view words = "dtest: a rank crashed, and its watchdog could not report it\n";
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, words.data(), words.size());
+  _exit(exit_code::cut_short);
+}
+
+[[noreturn, gnu::noinline]] void report_and_park(Fault::Cause cause, const std::string& text) {
+  Report report{.cause = cause};
+  text.copy(report.text.data(), report.text.size() - 1);
+  capture(report.stack, 2);
+  send(report);
+  park();
+}
+
+void on_signal(int signal) {
+  if (!is_armed()) {
+    std::signal(signal, SIG_DFL);
+    raise(signal);
+    return;
+  }
+  const int saved_errno = errno;
+  const bool fatal = std::ranges::count(fatal_signals, signal) > 0;
+  Report report{.cause = fatal ? Fault::Cause::crash : Fault::Cause::terminated, .signal = signal};
+  if (fatal) capture(report.stack, 2);  // this handler, and the kernel's trampoline
+  send(report);
+  if (fatal) park();
+  errno = saved_errno;
+}
+
+void on_sample(int /*signal*/) {
+  const int saved_errno = errno;
+  capture(sample, 2);
+  sampled = true;
+  errno = saved_errno;
+}
+
+void on_exit_call(int status, void* /*unused*/) {
+  if (is_armed()) report_and_park(Fault::Cause::crash, fmt::format("called exit({}) in mid-run", status));
+}
+
+void on_quick_exit() {
+  if (is_armed()) report_and_park(Fault::Cause::crash, "called quick_exit() in mid-run");
+}
+
+void on_mpi_error(MPI_Comm* comm, int* code, ...) {
+  if (!is_armed()) PMPI_Abort(*comm, exit_code::cut_short);
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(*code, text.data(), &length);
+  report_and_park(Fault::Cause::mpi_error, fmt::format("a call of MPI failed: {}", text.data()));
+}
+
+void handle(int signal, void (*handler)(int)) {
+  struct sigaction action{};
+  action.sa_handler = handler;
+  action.sa_flags = SA_ONSTACK | SA_RESTART;
+  sigaction(signal, &action, nullptr);
+}
+
+void handle_all(void (*handler)(int)) {
+  for (const int signal : fatal_signals) handle(signal, handler);
+  for (const int signal : stop_signals) {
+    struct sigaction current{};
+    sigaction(signal, nullptr, &current);
+    if (signal != SIGHUP || current.sa_handler != SIG_IGN) handle(signal, handler);  // nohup
+  }
+}
+
+}  // namespace
+
+int arm() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  pipe_in = ends[1];
+  main_thread = pthread_self();
+  capture(sample, 0);  // The first backtrace loads the unwinder, which a handler must not do.
+  armed_process = getpid();
+
+  // A stack overflow leaves no room for a handler. A sanitizer brings a spare stack of its own.
+  stack_t spare{};
+  sigaltstack(nullptr, &spare);
+  if ((spare.ss_flags & SS_DISABLE) != 0) {
+    spare = {.ss_sp = handler_stack.data(), .ss_flags = 0, .ss_size = handler_stack.size()};
+    sigaltstack(&spare, nullptr);
+  }
+  handle_all(on_signal);
+  handle(sample_signal(), on_sample);
+  on_exit(on_exit_call, nullptr);
+  std::at_quick_exit(on_quick_exit);
+
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(on_mpi_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+  MPI_Errhandler_free(&handler);
+  return ends[0];
+}
+
+void disarm() {
+  if (armed_process.exchange(0) != 0) handle_all(SIG_DFL);
+}
+
+Fault to_fault(const Report& report) {
+  std::string text = printable(report.text.data());
+  if (report.signal != 0) {
+    text = fmt::format("{} SIG{} ({})",
+                       report.cause == Fault::Cause::crash ? "crashed with" : "was told to stop by",
+                       sigabbrev_np(report.signal), sigdescr_np(report.signal));
+  }
+  return {report.cause, text, portable_frames(report.stack.addresses())};
+}
+
+Stack sample_main_thread() {
+  using Clock = std::chrono::steady_clock;
+  if (!is_armed()) return {};
+  sampled = false;
+  pthread_kill(main_thread, sample_signal());
+  const auto deadline = Clock::now() + std::chrono::milliseconds(700);
+  while (!sampled && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return sampled ? sample : Stack{};
+}
+
+void limit_exit(double seconds) {
+  handle(SIGALRM, [](int) {
+    constexpr std::string_view words = "dtest: a rank hung while exiting, after the reports were written\n";
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, words.data(), words.size());
+    _exit(exit_code::cut_short);
+  });
+  alarm(static_cast<unsigned>(std::ceil(std::min(seconds, 1e6))));
+}
+
+}  // namespace dtest::traps
+
+/// Takes the place of the library's, which would kill rank 0 before it could write anything.
+extern "C" int MPI_Abort(MPI_Comm comm, int errorcode) {
+  using namespace dtest;
+  if (traps::is_armed())
+    traps::report_and_park(Fault::Cause::crash, fmt::format("called MPI_Abort({})", errorcode));
+  return PMPI_Abort(comm, errorcode);
+}

@@ -1,0 +1,44 @@
+// Catches the ways in which a process ends by surprise: fatal signals, exit(), MPI_Abort and MPI's errors.
+// A trap writes to a pipe and stops its thread, which leaves the watchdog alive to tell the story.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "control/message.hpp"
+
+namespace dtest::traps {
+
+struct Stack {
+  std::array<void*, 48> frames{};
+  std::size_t first = 0;
+  std::size_t end = 0;
+
+  [[nodiscard]] std::span<void* const> addresses() const {
+    return std::span{frames}.subspan(first, end - first);
+  }
+};
+
+/// Goes through the pipe in one piece.
+struct Report {
+  Fault::Cause cause = Fault::Cause::crash;
+  int signal = 0;
+  std::array<char, 320> text{};
+  Stack stack;
+};
+
+/// Call on the main thread after MPI_Init, which sets handlers of its own. Returns the pipe's reading end.
+int arm();
+void disarm();
+
+Fault to_fault(const Report& report);
+
+/// Where the main thread is now. Empty if it does not take the signal in time.
+Stack sample_main_thread();
+
+/// Ends the process with a message if it is still there after `seconds`, stuck in its exit handlers.
+void limit_exit(double seconds);
+
+}  // namespace dtest::traps

@@ -1,0 +1,340 @@
+#include "control/watchdog.hpp"
+
+#include "control/channel.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include <fmt/format.h>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/read.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "control/stack.hpp"
+#include "control/traps.hpp"
+#include "core/poll.hpp"
+#include "core/text.hpp"
+
+namespace dtest {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Type = Message::Type;
+
+/// How long past a deadline a rank waits for rank 0 to deal with it.
+constexpr double grace_seconds = 2.5;
+
+/// Around stdio, whose lock the main thread may hold.
+void say(const std::string& text) {
+  const std::string line = "dtest: " + text + "\n";
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+/// Keeps what the test printed, unless the stream is in use.
+[[noreturn]] void leave(int code) {
+  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+  _exit(code);
+}
+
+/// Rank 0 holds a socket for every rank.
+void allow_open_files(rlim_t wanted) {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// Looks several times, as a rank that polls MPI in a loop of its own is not always inside it.
+void add_stack(RankState& state) {
+  constexpr int samples = 5;
+  std::this_thread::sleep_for(50ms);  // The signal wakes a sleeper, which must not free the others too soon.
+  for (int i = 0; i < samples && state.waits_in.empty(); ++i) {
+    const traps::Stack stack = traps::sample_main_thread();
+    if (stack.addresses().empty()) return;
+    state.waits_in = library_function_in(stack.addresses());
+    if (i == 0 || !state.waits_in.empty()) state.stack = portable_frames(stack.addresses());
+    if (is_sleeping(stack.addresses())) return;
+    std::this_thread::sleep_for(5ms);
+  }
+}
+
+}  // namespace
+
+/// All but the constructor, the destructor and `run` is for the watchdog's thread.
+class Watchdog::Impl {
+ public:
+  explicit Impl(Recorder& watched) : recorder(watched) {
+    schedule_tick();
+    thread_ = std::thread{[this] { io.run(); }};
+  }
+
+  ~Impl() {
+    io.stop();
+    thread_.join();
+  }
+
+  /// Runs `task` on the watchdog's thread, and waits for it.
+  template <class Task>
+  auto run(Task task) {
+    std::packaged_task<decltype(task())()> packaged{std::move(task)};
+    auto result = packaged.get_future();
+    asio::post(io, std::move(packaged));
+    return result.get();
+  }
+
+  void read_traps() {
+    asio::async_read(traps_pipe, asio::buffer(&trap_, sizeof trap_), [this](auto error, std::size_t) {
+      if (error) return;
+      report(traps::to_fault(trap_));
+      read_traps();
+    });
+  }
+
+  void report(Fault fault) {
+    if (coordinator || uplink) return tell({.type = Type::fault, .fault = std::move(fault)});
+    if (fault.cause == Fault::Cause::terminated) std::this_thread::sleep_for(1s);  // rank 0 is writing
+    give_up(fault.text);
+  }
+
+  /// To the coordinator.
+  void tell(Message message) {
+    if (uplink) uplink->send(message);
+    if (!coordinator || closing_) return;
+    const bool was_calm = !coordinator->in_inquiry();
+    coordinator->receive(0, std::move(message));
+    after_news(was_calm);
+  }
+
+  void start_coordinator(int size, Scribe scribe) {
+    links_.resize(static_cast<std::size_t>(size));
+    const auto send = [this](int to, const Message& message) {
+      if (to != 0) return links_[static_cast<std::size_t>(to)]->send(message);
+      asio::post(io, [this, message] { obey(message); });
+    };
+    const auto conclude = [this, write_reports = std::move(scribe.conclude)](const Conclusion& conclusion) {
+      const int code = write_reports(conclusion);
+      std::this_thread::sleep_for(50ms);  // Open MPI 5 drops output that it has not yet forwarded.
+      coordinator->broadcast({.type = Type::abort, .number = static_cast<std::uint64_t>(code)});
+      leave(code);
+    };
+    coordinator.emplace(size, Coordinator::Hooks{send, std::move(scribe.note), conclude, symbolize});
+  }
+
+  void admit(int from, const std::shared_ptr<Link>& link) {
+    links_[static_cast<std::size_t>(from)] = link;
+    coordinator->joined(from);
+    link->receive_all([this, from](std::optional<Message> message) {
+      if (closing_) return;
+      const bool was_calm = !coordinator->in_inquiry();
+      message ? coordinator->receive(from, std::move(*message)) : coordinator->closed(from);
+      after_news(was_calm);
+    });
+  }
+
+  void follow(asio::ip::tcp::socket socket) {
+    uplink = std::make_shared<Link>(std::move(socket));
+    beat_limit_ = recorder.stage().limit;
+    uplink->receive_all([this](const std::optional<Message>& message) {
+      if (message) return obey(*message);
+      if (closing_) return;
+      std::this_thread::sleep_for(200ms);  // If the launcher is killing all ranks, rank 0 is not to blame.
+      desert({Kind::lost,
+              "process lost",
+              {0},
+              {rank},
+              "rank 0 vanished without a word: SIGKILL, _exit(), or the loss of its host"});
+    });
+  }
+
+  asio::io_context io;
+  asio::posix::stream_descriptor traps_pipe{io};
+  Recorder& recorder;
+  int rank = 0;
+  std::optional<Coordinator> coordinator;
+  std::optional<Listener> listener;
+  std::shared_ptr<Link> uplink;
+  std::function<bool()> device_is_behind;
+  std::function<void(const Failure&)> on_rank_zero_lost;
+  std::promise<int> released;  ///< On rank 0 when all are done; elsewhere, with the exit code.
+
+ private:
+  void schedule_tick() {
+    timer_.expires_after(coordinator && coordinator->in_inquiry() ? 10ms : 100ms);
+    timer_.async_wait([this](auto error) {
+      if (error) return;
+      const auto now = Clock::now();
+      tick(std::chrono::duration<double>(now - std::exchange(last_tick_, now)).count());
+      schedule_tick();
+    });
+  }
+
+  void after_news(bool was_calm) {
+    if (was_calm && coordinator->in_inquiry()) {
+      last_tick_ = Clock::now();
+      schedule_tick();
+    } else if (coordinator->all_done()) {
+      closing_ = true;
+      released.set_value(0);
+    }
+  }
+
+  void tick(double seconds) {
+    const Stage stage = recorder.stage();
+    if (coordinator) return coordinator->tick(seconds, stage);
+    if (uplink) {
+      silence_ += StageClock::credit(seconds);
+      if (closing_ || beat_limit_ <= 0 || silence_ < beat_limit_ + grace_seconds) return;
+      const std::string text =
+          fmt::format("rank 0 has not answered for {:.0f} s: it is stopped, frozen or cut off", silence_);
+      tell({.type = Type::fault, .fault = {Fault::Cause::deserted, text}});
+      desert({Kind::hang, "deadline", {0}, {rank}, text});
+    }
+    if (clock_.advance(stage, seconds) > stage.limit + grace_seconds && stage.limit > 0) {
+      give_up(fmt::format("not finished after {} s", stage.limit));
+    }
+  }
+
+  void obey(const Message& message) {
+    silence_ = 0;
+    switch (message.type) {
+      case Type::beat: beat_limit_ = message.seconds; break;
+      case Type::cancel: recorder.cancel(message.number); break;
+      case Type::ask: tell({.type = Type::state, .state = examine(message.number == 1)}); break;
+      case Type::abort: leave(static_cast<int>(message.number));
+      case Type::farewell:
+        if (!std::exchange(closing_, true)) released.set_value(static_cast<int>(message.number));
+        break;
+      default: break;
+    }
+  }
+
+  RankState examine(bool hung) {
+    RankState state = recorder.halt();
+    const bool at_work = state.activity == Activity::test || state.activity == Activity::library ||
+                         state.activity == Activity::device;
+    if (!hung || !at_work) return state;
+    add_stack(state);
+    if (device_is_behind) {
+      // On a thread that can be left behind, as the driver may be what is stuck.
+      std::packaged_task<bool()> query{device_is_behind};
+      auto answer = query.get_future();
+      std::thread{std::move(query)}.detach();
+      state.device_behind = answer.wait_for(300ms) == std::future_status::ready && answer.get();
+    }
+    return state;
+  }
+
+  /// Rank 0 cannot report. Rank 1 speaks for all, and the others give it time to.
+  [[noreturn]] void desert(const Failure& failure) const {
+    if (rank == 1) {
+      if (on_rank_zero_lost) on_rank_zero_lost(failure);
+      say(failure.message + ". `dtest report DIR` finishes the reports of a run with --results DIR.");
+    }
+    std::this_thread::sleep_for(rank == 1 ? 50ms : 600ms);
+    leave(exit_code::cut_short);
+  }
+
+  /// Without a coordinator, a rank can speak only for itself.
+  [[noreturn]] void give_up(const std::string& why) const {
+    const RankState state = recorder.halt();
+    say(fmt::format("rank {}: {}{}{}", state.rank, why,
+                    state.calls.empty() ? "" : "; last calls: ", fmt::join(state.calls, "; ")));
+    leave(exit_code::cut_short);
+  }
+
+  asio::steady_timer timer_{io};
+  Clock::time_point last_tick_ = Clock::now();
+  StageClock clock_;
+  std::vector<std::shared_ptr<Link>> links_;
+  traps::Report trap_;
+  double silence_ = 0;
+  double beat_limit_ = 0;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+Watchdog::Watchdog(Recorder& recorder) : impl_(std::make_unique<Impl>(recorder)) {}
+
+Watchdog::~Watchdog() { traps::disarm(); }
+
+void Watchdog::arm() {
+  impl_->run([this, pipe = traps::arm()] {
+    impl_->traps_pipe.assign(pipe);
+    impl_->read_traps();
+  });
+}
+
+Invitation Watchdog::preside(int size, const Addresses& addresses, Scribe scribe) {
+  allow_open_files(static_cast<rlim_t>(size) + Listener::most_pending + 1024);
+  return impl_->run([&]() -> Invitation {
+    impl_->start_coordinator(size, std::move(scribe));
+    if (size == 1 || addresses.dial.empty()) return {};
+    try {
+      const auto admit = [this](int rank, const std::shared_ptr<Link>& link) { impl_->admit(rank, link); };
+      return impl_->listener.emplace(impl_->io, addresses, size, admit).invitation();
+    } catch (const boost::system::system_error&) {
+      return {};
+    }
+  });
+}
+
+bool Watchdog::join(const Invitation& invitation, int rank,
+                    std::function<void(const Failure&)> on_rank_zero_lost) {
+  if (invitation.addresses.empty()) return false;
+  auto socket = dial(impl_->io, invitation, rank, 5s);
+  if (!socket) return false;
+  impl_->run([&] {
+    impl_->rank = rank;
+    impl_->on_rank_zero_lost = std::move(on_rank_zero_lost);
+    impl_->follow(std::move(*socket));
+  });
+  return true;
+}
+
+void Watchdog::stop_listening() {
+  impl_->run([this] {
+    if (impl_->listener) impl_->listener->close();
+  });
+}
+
+void Watchdog::describe(std::vector<RankInfo> ranks) {
+  impl_->run([&] { impl_->coordinator->describe(std::move(ranks)); });
+}
+
+void Watchdog::watch_device(std::function<bool()> is_behind) {
+  impl_->run([&] { impl_->device_is_behind = std::move(is_behind); });
+}
+
+void Watchdog::cancel_peers(std::uint64_t serial) {
+  impl_->run([&] { impl_->tell({.type = Type::cancel, .number = serial}); });
+}
+
+void Watchdog::fail(Fault::Cause cause, const std::string& text) {
+  impl_->run([&] { impl_->report({cause, printable(text)}); });
+  sleep_forever();
+}
+
+int Watchdog::finish(const std::function<int()>& report) {
+  auto released = impl_->released.get_future();
+  const auto [presides, linked] = impl_->run([this] {
+    impl_->tell({.type = Type::done});
+    return std::pair{impl_->coordinator.has_value(), impl_->uplink != nullptr};
+  });
+  if (!presides) return linked ? released.get() : exit_code::passed;
+  released.wait();
+  const int code = report();
+  impl_->run([&] {
+    impl_->coordinator->broadcast({.type = Type::farewell, .number = static_cast<std::uint64_t>(code)});
+  });
+  return code;
+}
+
+}  // namespace dtest

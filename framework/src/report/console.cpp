@@ -1,0 +1,226 @@
+#include "report/console.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include <fmt/format.h>
+#include <boost/algorithm/string/replace.hpp>
+
+#include "core/text.hpp"
+#include "report/digest.hpp"
+
+namespace dtest {
+namespace {
+
+constexpr int red = 31;
+constexpr int green = 32;
+constexpr int yellow = 33;
+
+constexpr std::size_t most_rows = 16;
+constexpr std::size_t most_failures = 20;
+constexpr std::size_t most_notes = 100;
+constexpr std::chrono::seconds progress_interval{10};
+
+void write_all(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR && errno != EAGAIN) return;
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+/// CI systems obey a log line that starts with "::" or holds "##[", which a test's text might.
+std::string inert(const std::string& text) {
+  std::string result;
+  for (const std::string_view line : split(text, '\n')) {
+    std::string copy{line};
+    if (trimmed(line).starts_with("::")) copy.replace(copy.find(':'), 1, "\\x3a");
+    boost::replace_all(copy, "##[", "#\\x23[");
+    boost::replace_all(copy, "##vso[", "#\\x23vso[");
+    result += copy + "\n";
+  }
+  return result;
+}
+
+std::size_t count_hosts(const std::vector<RankInfo>& ranks) {
+  std::set<std::string_view> hosts;
+  for (const RankInfo& rank : ranks) hosts.insert(rank.host);
+  return hosts.size();
+}
+
+std::string setting(const RunInfo& info) {
+  const auto idle = static_cast<std::size_t>(std::ranges::count(info.ranks, true, &RankInfo::idle));
+  return fmt::format("{}{} on {}, backend {} ({})", counted(info.ranks.size() - idle, "rank"),
+                     idle == 0 ? "" : fmt::format(" (and {} idle)", idle),
+                     counted(count_hosts(info.ranks), "host"), info.backend, info.backend_version);
+}
+
+std::string with_notice(const std::string& line, const RunInfo& info) {
+  return info.notice.empty() ? line : line + ". " + info.notice;
+}
+
+struct Row {
+  std::vector<int> ranks;
+  std::vector<std::string> hosts;
+  std::set<int> ordinals;
+  const RankInfo* first = nullptr;
+};
+
+/// `detail` 2 gives a row for each GPU, 1 for each host and model, and 0 for each model.
+std::vector<Row> group_rows(const std::vector<RankInfo>& ranks, int detail) {
+  std::vector<Row> rows;
+  std::map<std::string, std::size_t> places;
+  for (const RankInfo& rank : ranks) {
+    const std::string key =
+        fmt::format("{}\n{}\n{}", rank.device, detail > 0 ? rank.host : "", detail > 1 ? rank.uuid : "");
+    const auto [place, is_new] = places.try_emplace(key, rows.size());
+    if (is_new) rows.push_back({.first = &rank});
+    Row& row = rows[place->second];
+    row.ranks.push_back(rank.rank);
+    if (std::ranges::count(row.hosts, rank.host) == 0) row.hosts.push_back(rank.host);
+    if (rank.ordinal >= 0) row.ordinals.insert(rank.ordinal);
+  }
+  return rows;
+}
+
+}  // namespace
+
+void print_lines(const std::string& text) {
+  if (ftrylockfile(stdout) == 0) {  // what the test printed comes first
+    std::fflush(stdout);
+    funlockfile(stdout);
+  }
+  write_all(STDOUT_FILENO, inert(text));
+}
+
+void print_problem(const std::string& text) {
+  write_all(STDERR_FILENO, inert("dtest: " + indented(printable(text), "  ")));
+}
+
+std::string rank_table(const std::vector<RankInfo>& ranks) {
+  int detail = 2;
+  std::vector<Row> rows = group_rows(ranks, detail);
+  while (rows.size() > most_rows && detail > 0) rows = group_rows(ranks, --detail);
+
+  std::vector<std::array<std::string, 3>> cells{{"ranks", "host", "device"}};
+  for (const Row& row : rows) {
+    std::string device = row.first->device;
+    if (!row.ordinals.empty())
+      device = fmt::format("GPU {}: {}", fold({row.ordinals.begin(), row.ordinals.end()}), device);
+    if (detail == 2 && !row.first->bus_id.empty()) device += ", " + row.first->bus_id;
+    const std::string hosts = row.hosts.size() == 1 ? row.hosts.front()
+                                                    : fmt::format("{} .. {} ({} hosts)", row.hosts.front(),
+                                                                  row.hosts.back(), row.hosts.size());
+    const std::string numbers = fold(row.ranks);
+    cells.push_back({numbers.size() <= 24 ? numbers : counted(row.ranks.size(), "rank"), hosts, device});
+  }
+  std::array<std::size_t, 2> widths{};
+  for (const auto& row : cells)
+    widths = {std::max(widths[0], row[0].size()), std::max(widths[1], row[1].size())};
+  std::vector<std::string> lines;
+  lines.reserve(cells.size());
+  for (const auto& row : cells)
+    lines.push_back(fmt::format("  {:{}}  {:{}}  {}", row[0], widths[0], row[1], widths[1], row[2]));
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+std::string Console::label(std::string_view word, int color) const {
+  return color_ ? fmt::format("\x1b[1;{}m{}\x1b[0m", color, word) : std::string{word};
+}
+
+void Console::opening(const Run& run) {
+  const RunInfo& info = run.info;
+  if (run.attempts > 1) {
+    return print_lines(
+        with_notice(fmt::format("dtest: resuming with {} of {} left", run.cases.size() - run.next_case(),
+                                counted(run.cases.size(), "case")),
+                    info));
+  }
+  print_lines(
+      with_notice(fmt::format("dtest {}: {} at level {}, seed {}, {}", info.dtest_version,
+                              counted(run.cases.size(), "case"), info.level, info.seed, setting(info)),
+                  info) +
+      "\n" + rank_table(info.ranks));
+}
+
+void Console::result(const std::string& id, const TestRecord& test, const Outcome& outcome) {
+  for (const std::string& note : outcome.notes) {
+    if (notes_shown_++ < most_notes) print_lines(fmt::format("NOTE    {}\n  {}", id, indented(note, "  ")));
+  }
+  if (outcome.status != Status::failed) return;
+  std::string text;
+  for (const Failure& failure : outcome.failures) {
+    // Each distinct failure is shown once. What ends a run is always shown.
+    const bool fatal =
+        failure.kind == Kind::hang || failure.kind == Kind::crash || failure.kind == Kind::lost;
+    const std::string key = fmt::format("{}\n{}\n{}\n{}", test.suite, test.name, failure.site, failure.known);
+    if (!fatal && (shown_.size() >= most_failures || !shown_.insert(key).second)) continue;
+    Failure shown = failure;
+    if (&failure != &outcome.failures.back()) shown.rerun.clear();
+    text += "\n  " + indented(explain(shown), "  ");
+  }
+  if (text.empty()) return;
+  if (const std::string& rerun = outcome.failures.back().rerun; !text.ends_with(rerun))
+    text += "\n  rerun: " + rerun;
+  print_lines(fmt::format("{}  {}{}", label("FAILED", red), id, text));
+}
+
+void Console::progress(std::size_t done, const Run& run) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_progress_ < progress_interval) return;
+  last_progress_ = now;
+  print_lines(fmt::format("  ... {} of {} done, {} failed", done, counted(run.cases.size(), "case"),
+                          Tally{run}[Status::failed]));
+}
+
+void Console::closing(const Run& run, const std::string& folder) {
+  std::vector<std::string> lines;
+  std::map<std::string, std::size_t> skips;
+  std::map<std::string, std::pair<std::size_t, std::string>> known;
+  std::size_t failures = 0;
+  for (const TestDigest& digest : digest_tests(run)) {
+    for (const auto& [reason, cases] : digest.skips) skips[reason] += cases;
+    for (const DistinctFailure& distinct : digest.failures) {
+      if (distinct.status == Status::known) {
+        auto& [cases, example] = known[distinct.first->known];
+        cases += distinct.cases;
+        if (example.empty()) example = distinct.first_id;
+      } else if (++failures <= most_failures) {
+        lines.push_back(fmt::format("{}  {} in {}/{}: {} ({})", label("failed", red),
+                                    counted(distinct.cases, "case"), digest.test.suite, digest.test.name,
+                                    name(distinct.first->kind), distinct.first->site));
+      }
+    }
+  }
+  if (failures > most_failures)
+    lines.push_back("  and " + counted(failures - most_failures, "other failure"));
+  for (const auto& [defect, seen] : known) {
+    lines.push_back(fmt::format("{}   {}: {}\n        such as {}", label("known", yellow),
+                                counted(seen.first, "case"), defect, seen.second));
+  }
+  std::size_t reasons = 0;
+  for (const auto& [reason, cases] : skips) {
+    if (++reasons <= most_failures)
+      lines.push_back(fmt::format("skipped {}: {}", counted(cases, "case"), indented(reason, "  ")));
+  }
+  if (reasons > most_failures)
+    lines.push_back(fmt::format("  and skips for {}", counted(reasons - most_failures, "other reason")));
+  if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
+
+  const int code = exit_code_of(run);
+  const char* verdict = code == exit_code::passed               ? "PASSED"
+                        : code == exit_code::failed             ? "FAILED"
+                        : code == exit_code::cut_short          ? "CUT SHORT"
+                        : run.state == Run::State::setup_failed ? "SET-UP FAILED"
+                                                                : "NOTHING RAN";
+  lines.push_back(with_notice(
+      fmt::format("{}: {} in {:.1f} s, {}", label(verdict, code == exit_code::passed ? green : red),
+                  Tally{run}.describe(), run.seconds, setting(run.info)),
+      run.info));
+  print_lines(fmt::format("{}", fmt::join(lines, "\n")));
+}
+
+}  // namespace dtest

@@ -1,0 +1,41 @@
+// What a person reads: the set-up, progress, the first failures, and one verdict.
+#pragma once
+
+#include <chrono>
+#include <set>
+
+#include "report/run.hpp"
+
+namespace dtest {
+
+/// Writes whole lines and never moves the cursor, so that it reads well in a log.
+class Console {
+ public:
+  explicit Console(bool color) : color_(color) {}
+
+  void opening(const Run& run);
+  void result(const std::string& id, const TestRecord& test, const Outcome& outcome);
+  /// Prints a line now and then.
+  void progress(std::size_t done, const Run& run);
+  /// `folder` holds the reports; empty for none.
+  void closing(const Run& run, const std::string& folder);
+
+ private:
+  [[nodiscard]] std::string label(std::string_view word, int color) const;
+
+  bool color_;
+  std::set<std::string> shown_;
+  std::size_t notes_shown_ = 0;
+  std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
+};
+
+/// Which rank is where, in a few lines however many ranks there are.
+std::string rank_table(const std::vector<RankInfo>& ranks);
+
+/// To stdout, past stdio: the test's thread may have died holding its lock.
+void print_lines(const std::string& text);
+
+/// "dtest: `text`" on stderr.
+void print_problem(const std::string& text);
+
+}  // namespace dtest

@@ -1,0 +1,38 @@
+// File output in which no error goes unnoticed. Everything here throws UsageError, naming the file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace dtest {
+
+class File {
+ public:
+  /// `flags` are those of open(2).
+  File(std::filesystem::path path, int flags);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  /// Unbuffered: what was written survives the process.
+  void write(std::string_view bytes) const;
+  void truncate(std::size_t bytes) const;
+  /// Some file systems report a full disk only here.
+  void sync() const;
+  /// False if another process holds the lock. A file system without locks grants it.
+  [[nodiscard]] bool try_lock() const;
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+/// A reader sees the old file or the whole new one.
+void replace_file(const std::filesystem::path& path, std::string_view contents);
+
+std::string read_file(const std::filesystem::path& path);
+
+}  // namespace dtest

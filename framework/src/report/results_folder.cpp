@@ -1,0 +1,131 @@
+#include "report/results_folder.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/json.hpp"
+#include "report/formats.hpp"
+#include "report/journal.hpp"
+
+namespace dtest {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* journal_name = "journal.jsonl";
+constexpr const char* word_name = "rank0-lost.json";
+
+fs::path prepare(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (!error && access(path.c_str(), W_OK | X_OK) != 0) error = {errno, std::generic_category()};
+  if (error)
+    throw UsageError(fmt::format("cannot use {} as the results folder: {}", path.string(), error.message()));
+  return path / journal_name;
+}
+
+std::optional<Failure> read_word(const fs::path& folder) {
+  try {
+    return parse_json(read_file(folder / word_name)).get<Failure>();
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ResultsFolder::ResultsFolder(fs::path path)
+    : path_(std::move(path)), journal_(prepare(path_), O_WRONLY | O_CREAT | O_APPEND) {
+  if (!journal_.try_lock()) throw UsageError(fmt::format("another dtest is writing to {}", path_.string()));
+}
+
+bool ResultsFolder::has_journal(const fs::path& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path / journal_name, error);
+  return !error && size > 0;
+}
+
+void ResultsFolder::leave_word(const fs::path& path, const Failure& failure) {
+  try {
+    replace_file(path / word_name, to_line(failure));
+  } catch (const UsageError&) {
+    // ignored: this rank's host need not have the folder
+  }
+}
+
+void ResultsFolder::remove_reports() const {
+  for (const char* name : {"results.json", "junit.xml", word_name}) {
+    std::error_code error;
+    fs::remove(path_ / name, error);
+    if (error)
+      throw UsageError(fmt::format("cannot replace {}: {}", (path_ / name).string(), error.message()));
+  }
+}
+
+void ResultsFolder::begin(const Run& run) const {
+  remove_reports();
+  journal_.truncate(0);
+  append(journal::opening(run));
+}
+
+Run ResultsFolder::recover() const {
+  const std::string text = read_file(path_ / journal_name);
+  journal::Replay replay;
+  try {
+    replay = journal::replay(text);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", (path_ / journal_name).string(), error.what()));
+  }
+  Run& run = replay.run;
+  if (replay.whole_bytes < text.size()) journal_.truncate(replay.whole_bytes);
+  if (text[replay.whole_bytes - 1] != '\n') append("\n");
+  if (run.state != Run::State::open) return std::move(run);
+
+  Outcome outcome{.status = Status::failed, .failures = std::move(replay.noted)};
+  if (const auto word = read_word(path_)) {
+    outcome.failures.insert(outcome.failures.begin(), *word);
+  } else if (outcome.failures.empty() || outcome.failures.back().kind < Kind::hang) {
+    const std::string host = run.info.ranks.empty() ? "" : " on " + run.info.ranks.front().host;
+    outcome.failures.insert(outcome.failures.begin(), {Kind::lost,
+                                                       "process lost",
+                                                       {},
+                                                       {},
+                                                       "the journal breaks off here: rank 0" + host +
+                                                           " was killed, alone or with the whole job"});
+  }
+  const std::size_t next = run.next_case();
+  for (Failure& failure : outcome.failures) {
+    if (failure.rerun.empty()) failure.rerun = rerun_line(run.info, replay.in_case ? run.cases[next].id : "");
+  }
+  if (replay.in_case) {
+    append(journal::finished(next, run.cases[next].outcome = outcome));
+  } else {
+    const char* stage = next == run.cases.size()        ? "shutdown"
+                        : next == 0 || run.attempts > 1 ? "start-up"
+                                                        : "between cases";
+    append(journal::incident(run.incidents.emplace_back(Incident{stage, outcome})));
+  }
+  run.state = Run::State::cut_short;
+  append(journal::ended(run));
+  return std::move(run);
+}
+
+void ResultsFolder::resume(Run& run) const {
+  remove_reports();
+  journal::reopen(run);
+  append(journal::resumed());
+}
+
+void ResultsFolder::write_reports(const Run& run) const {
+  replace_file(path_ / "results.json", results_json(run));
+  replace_file(path_ / "junit.xml", junit_xml(run));
+  journal_.sync();
+}
+
+}  // namespace dtest

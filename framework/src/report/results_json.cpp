@@ -1,0 +1,51 @@
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "core/json.hpp"
+#include "report/formats.hpp"
+
+namespace dtest {
+
+// A case a line: the file stays easy to search, and no tree of all cases is ever built.
+std::string results_json(const Run& run) {
+  const RunInfo& info = run.info;
+  const Tally tally{run};
+  Json summary;
+  for (std::size_t status = 0; status < status_names.size(); ++status) {
+    summary[std::string{status_names[status]}] = tally[static_cast<Status>(status)];
+  }
+  const std::initializer_list<std::pair<std::string_view, Json>> fields{
+      {"schema", results_schema},
+      {"exit_code", exit_code_of(run)},
+      {"summary", summary},
+      {"notice", info.notice},
+      {"backend", {{"name", info.backend}, {"version", info.backend_version}}},
+      {"platform", info.platform},
+      {"dtest_version", info.dtest_version},
+      {"versions", info.versions},
+      {"variables", info.variables},
+      {"seed", info.seed},
+      {"level", info.level},
+      {"started", info.started},
+      {"seconds", run.seconds},
+      {"attempts", run.attempts},
+      {"ranks", info.ranks},
+  };
+
+  std::string text = "{\n";
+  for (const auto& [key, value] : fields) text += fmt::format(" \"{}\": {},\n", key, to_line(value));
+  text += " \"cases\": [";
+  const char* separator = "\n  ";
+  run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
+    Json record = outcome;
+    record["id"] = id;
+    record["suite"] = test.suite;
+    record["test"] = test.name;
+    if (outcome.failures.empty()) record["failures"] = Json::array();
+    text += std::exchange(separator, ",\n  ") + to_line(record);
+  });
+  return text + "\n ]\n}\n";
+}
+
+}  // namespace dtest

@@ -1,0 +1,129 @@
+#include "report/run_log.hpp"
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/poll.hpp"
+#include "report/journal.hpp"
+
+namespace dtest {
+namespace {
+
+double seconds_since(std::chrono::steady_clock::time_point start) {
+  const auto microseconds =
+      std::chrono::round<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
+  return static_cast<double>(microseconds.count()) / 1e6;
+}
+
+}  // namespace
+
+RunLog::RunLog(Settings settings) : settings_(std::move(settings)), console_(settings_.color) {
+  if (!settings_.folder.empty()) folder_ = std::make_unique<ResultsFolder>(settings_.folder);
+}
+
+void RunLog::append(const std::string& lines) const {
+  if (opened_) folder_->append(lines);
+}
+
+std::size_t RunLog::open(Run planned) {
+  const std::scoped_lock lock{mutex_};
+  if (settings_.resume && ResultsFolder::has_journal(settings_.folder)) {
+    Run earlier = folder_->recover();
+    if (earlier.info.plan != planned.info.plan && !earlier.cases.empty()) {
+      throw UsageError(
+          fmt::format("--resume: the journal in {} is from another plan. The cases, seed, ranks, backend and "
+                      "its version must be "
+                      "the same: that run had {} cases on {} ranks with seed {} and {} {}. Leave out "
+                      "--resume to start afresh.",
+                      settings_.folder, earlier.cases.size(), earlier.info.ranks.size(), earlier.info.seed,
+                      earlier.info.backend, earlier.info.backend_version));
+    }
+    if (!earlier.cases.empty()) folder_->resume(planned = std::move(earlier));
+  }
+  if (folder_ && planned.attempts == 1) folder_->begin(planned);
+  run_ = std::move(planned);
+  earlier_seconds_ = run_.seconds;
+  opened_ = folder_ != nullptr;
+  console_.opening(run_);
+  return run_.next_case();
+}
+
+void RunLog::start(std::size_t index) {
+  const std::scoped_lock lock{mutex_};
+  current_ = index;
+  case_began_ = Clock::now();
+  if (opened_) append(journal::started(index));
+}
+
+void RunLog::note(Failure failure, bool provisional) {
+  // Without the lock if need be: one write to the journal disturbs no other.
+  const std::unique_lock lock{mutex_, std::try_to_lock};
+  append(journal::noted(failure));
+  if (!provisional) noted_.push_back(std::move(failure));
+}
+
+void RunLog::finish(std::size_t index, Outcome outcome) {
+  const std::scoped_lock lock{mutex_};
+  record(index, std::move(outcome));
+  console_.progress(index + 1, run_);
+}
+
+void RunLog::record(std::size_t index, Outcome outcome) {
+  CaseRecord& record = run_.cases.at(index);
+  outcome.seconds = seconds_since(case_began_);
+  for (Failure& failure : outcome.failures) {
+    failure.rerun = rerun_line(run_.info, record.id) + failure.rerun;
+  }
+  record.outcome = std::move(outcome);
+  current_.reset();
+  noted_.clear();
+  if (opened_) append(journal::finished(index, record.outcome));
+  console_.result(record.id, run_.tests[record.test], record.outcome);
+}
+
+int RunLog::close() {
+  const std::scoped_lock lock{mutex_};
+  return conclude(Run::State::complete);
+}
+
+int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State state) {
+  // The lock is never given back. A main thread that died holding it cannot interfere either.
+  const auto deadline = Clock::now() + std::chrono::seconds(1);
+  poll([&] { return mutex_.try_lock() || Clock::now() > deadline; });
+
+  outcome.failures.insert(outcome.failures.end(), noted_.begin(), noted_.end());
+  try {
+    if (folder_ && !opened_ && !settings_.resume) {  // or the last run's reports would stand for this one
+      folder_->begin(run_);
+      opened_ = true;
+    }
+    if (current_) {
+      record(*current_, std::move(outcome));
+    } else {
+      for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, "");
+      const Incident& incident = run_.incidents.emplace_back(Incident{stage, std::move(outcome)});
+      console_.result("dtest/" + stage, {"dtest", stage}, incident.outcome);
+      append(journal::incident(incident));
+    }
+  } catch (const UsageError& error) {
+    print_problem(error.what());
+  }
+  return conclude(state);
+}
+
+int RunLog::conclude(Run::State state) {
+  run_.state = state;
+  run_.seconds = earlier_seconds_ + seconds_since(began_);
+  try {
+    append(journal::ended(run_));
+    if (opened_) folder_->write_reports(run_);
+  } catch (const UsageError& error) {
+    print_problem(
+        fmt::format("{}\nThe reports are incomplete. The run had {}.", error.what(), Tally{run_}.describe()));
+    return state == Run::State::cut_short ? exit_code::cut_short : exit_code::usage;
+  }
+  console_.closing(run_, opened_ && settings_.name_folder ? settings_.folder : "");
+  return exit_code_of(run_);
+}
+
+}  // namespace dtest
