@@ -1,0 +1,64 @@
+# One target for each layer. A layer uses only those above it in this file.
+function(dtest_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
+  list(TRANSFORM layer_SOURCES PREPEND src/${name}/)
+  add_library(dtest_${name} STATIC ${layer_SOURCES})
+  target_link_libraries(dtest_${name} PUBLIC ${layer_USES})
+  target_include_directories(dtest_${name} PRIVATE src)
+  target_compile_definitions(dtest_${name} PRIVATE DTEST_VERSION="${PROJECT_VERSION}")
+endfunction()
+
+dtest_layer(core
+  SOURCES json.cpp result.cpp spelling.cpp text.cpp types.cpp
+  USES fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
+target_include_directories(dtest_core PUBLIC include)
+target_compile_features(dtest_core INTERFACE cxx_std_20)
+
+dtest_layer(oracle SOURCES explain.cpp host.cpp oracle.cpp recipe.cpp USES dtest_core)
+
+dtest_layer(platform
+  SOURCES binding.cpp gpu_hardware.cpp pool.cpp runtime.cpp host/host_runtime.cpp
+  USES dtest_oracle)
+
+dtest_layer(backend
+  SOURCES mpi/arithmetic.cpp mpi/library.cpp mpi/mpi_backend.cpp
+  USES dtest_platform MPI::MPI_CXX)
+
+if(DTEST_WITH_NCCL)
+  add_library(dtest_kernels OBJECT src/platform/cuda/launch.cu)
+  target_include_directories(dtest_kernels PRIVATE src include)
+  target_sources(dtest_platform PRIVATE src/platform/cuda/cuda_runtime.cpp $<TARGET_OBJECTS:dtest_kernels>)
+  target_link_libraries(dtest_platform PUBLIC CUDA::cudart)
+  target_sources(dtest_backend PRIVATE src/backend/nccl/nccl_backend.cpp src/backend/nccl/nccl_communicator.cpp)
+  target_link_libraries(dtest_backend PUBLIC NCCL::nccl)
+else()
+  target_sources(dtest_backend PRIVATE src/backend/no_nccl.cpp)
+endif()
+
+set_source_files_properties(src/oracle/host.cpp src/backend/mpi/arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+dtest_layer(control
+  SOURCES blame.cpp channel.cpp coordinator.cpp invitation.cpp message.cpp peers.cpp recorder.cpp stack.cpp
+          statements.cpp traps.cpp verdict.cpp watchdog.cpp
+  USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
+
+dtest_layer(report
+  SOURCES console.cpp digest.cpp files.cpp journal.cpp junit_xml.cpp results_folder.cpp results_json.cpp
+          run.cpp run_log.cpp
+  USES dtest_core pugixml::pugixml)
+
+dtest_layer(runner
+  SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp doctest_bridge.cpp
+          doctest_implementation.cpp executor.cpp job.cpp known_defects.cpp launcher.cpp meeting.cpp options.cpp
+          placement.cpp plan.cpp registry.cpp run_info.cpp trial.cpp world.cpp
+  USES dtest_control dtest_report doctest::doctest Boost::program_options)
+
+dtest_layer(commands
+  SOURCES help.cpp launch.cpp launch_line.cpp report.cpp run.cpp subprocess.cpp
+  USES dtest_runner)
+
+add_library(dtest_main STATIC src/commands/main.cpp)
+target_include_directories(dtest_main PRIVATE src)
+target_link_libraries(dtest_main PUBLIC dtest::dtest dtest_commands)
+add_library(dtest::main ALIAS dtest_main)

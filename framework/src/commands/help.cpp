@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+
+#include "backend/backend.hpp"
+#include "commands/commands.hpp"
+#include "core/text.hpp"
+#include "report/console.hpp"
+#include "runner/options.hpp"
+
+namespace dtest {
+
+void print_help(const std::string& program) {
+  print_lines(fmt::format(R"(Tests collective communication on every rank, and gives one verdict.
+
+Usage:
+  mpirun -np N {0} [options]   Run tests; without a launcher, as one rank
+  {0} launch -np N [options]   Start the job, and restart it after a fatal case
+  {0} report DIR               Rebuild the reports from a journal
+
+Examples:
+  mpirun -np 8 {0} --suite allreduce
+  {0} launch -np 8 --backend nccl --expect-ranks 8 --results out
+  {0} launch -np 4 --dtype bf16 --op sum --count 1M --repeat 100
+{1}
+Options of launch:
+  --launcher PROGRAM     mpirun (default), srun, or a path
+  --nccl-lib DIR         Load libnccl.so.2 from this folder
+  --max-restarts N       Give up after N restarts in a row that ran one case each (default 25)
+  --launcher-arg WORD    Passed to the launcher, as is everything after --
+
+An option can also be a variable: DTEST_EXPECT_RANKS=8.
+Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cut short by a hang or crash.)",
+                          printable_line(file_name(program)), options_help()));
+}
+
+void print_version() {
+  print_lines(fmt::format("dtest {} (backends: mpi{})", DTEST_VERSION, nccl_kit() ? ", nccl" : ""));
+}
+
+}  // namespace dtest

@@ -1,0 +1,29 @@
+// From the arguments of `dtest launch` to the launcher's command line.
+#pragma once
+
+#include "backend/backend.hpp"
+#include "commands/commands.hpp"
+
+namespace dtest {
+
+struct LaunchRequest {
+  std::uint64_t ranks = 0;
+  std::string launcher = "mpirun";
+  std::string nccl_lib;
+  std::uint64_t max_restarts = 25;
+  Arguments launcher_arguments;
+  Arguments test_arguments;
+};
+
+/// Takes its own options, and leaves the rest for the run. Throws UsageError.
+LaunchRequest parse_launch(const Arguments& arguments);
+
+/// The words before the program. `variables` holds the environment's entries. With `quiet`, Open MPI 4
+/// does not bury the verdict under its remarks on the exit code.
+Arguments launcher_words(const LaunchRequest& request, const Library& mpi, const Arguments& variables,
+                         bool quiet);
+
+/// How a rerun line starts.
+std::string launch_again(const std::string& program, const LaunchRequest& request);
+
+}  // namespace dtest

@@ -1,0 +1,43 @@
+#include "commands/report.hpp"
+
+#include <fmt/format.h>
+
+#include "commands/commands.hpp"
+#include "core/errors.hpp"
+#include "report/console.hpp"
+#include "runner/launcher.hpp"
+
+namespace dtest {
+
+void print_run(const Run& run, const std::string& folder, bool color, std::size_t first,
+               std::size_t first_incident) {
+  Console console{color};
+  std::size_t index = 0;
+  run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
+    const std::size_t at = index++;
+    if (at >= (at < run.cases.size() ? first : run.cases.size() + first_incident))
+      console.result(id, test, outcome);
+  });
+  console.closing(run, folder);
+}
+
+int report_command(const Arguments& arguments) {
+  if (arguments.size() != 1 || arguments.front().starts_with('-')) {
+    throw UsageError("report takes one argument, the folder that was given to --results");
+  }
+  std::filesystem::path path = arguments.front();
+  if (path.filename() == "journal.jsonl") path = path.has_parent_path() ? path.parent_path() : ".";
+  if (!ResultsFolder::has_journal(path))
+    throw UsageError(fmt::format("there is no journal in {}", path.string()));
+
+  const ResultsFolder folder{path};
+  const Run run = folder.recover();
+  folder.write_reports(run);
+  const bool color = use_color(Color::automatic, true);
+  Run planned{run.info, run.tests, run.cases};
+  Console{color}.opening(planned);
+  print_run(run, path, color);
+  return exit_code_of(run);
+}
+
+}  // namespace dtest

@@ -1,0 +1,98 @@
+#include <array>
+#include <optional>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/library.hpp"
+#include "commands/commands.hpp"
+#include "control/traps.hpp"
+#include "core/errors.hpp"
+#include "core/spelling.hpp"
+#include "runner/job.hpp"
+#include "runner/meeting.hpp"
+
+namespace dtest {
+namespace {
+
+Invocation read_invocation(const std::string& program, Arguments arguments) {
+  Invocation invocation{program, detect_launcher()};
+  try {
+    if (!arguments.empty() && !arguments.front().starts_with('-')) {
+      parse_choice("command", arguments.front(),
+                   std::to_array<std::string_view>({"run", "launch", "report"}));
+      if (arguments.front() == "run") arguments.erase(arguments.begin());
+    }
+    invocation.options = parse_options(arguments, environment_entries());
+  } catch (const UsageError& error) {
+    invocation.error = error.what();
+  }
+  return invocation;
+}
+
+/// Another MPI's launcher starts N jobs of one rank each, which would all pass.
+bool is_wrong_launcher(const Launcher& launcher) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size > 1 || launcher.size <= 1) return false;
+  if (launcher.rank == 0) {
+    print_problem(
+        fmt::format("the launcher started {} ranks ({}={}), but MPI sees a job of 1.\nThis dtest is built "
+                    "with {}: use that MPI's own "
+                    "mpirun, or an srun --mpi= plugin that it supports.",
+                    launcher.size, launcher.size_variable, launcher.size, mpi_library().description));
+  } else {
+    std::this_thread::sleep_for(
+        std::chrono::seconds(1));  // The first failure ends the job, so let rank 0 speak.
+  }
+  return true;
+}
+
+/// MPI_Init takes longer with every rank on the host, before any of them can be heard from.
+double init_limit(const Invocation& invocation) {
+  const double timeout = invocation.options.timeout;
+  return timeout > 0 ? timeout + 0.25 * invocation.launcher.local_size : 0;
+}
+
+}  // namespace
+
+int run_command(const std::string& program, const Arguments& arguments) {
+  const Invocation invocation = read_invocation(program, arguments);
+  const Options& options = invocation.options;
+  if (options.help || options.version) {
+    if (invocation.launcher.rank == 0) options.help ? print_help(program) : print_version();
+    return exit_code::passed;
+  }
+
+  Recorder recorder;
+  recorder.set_rank(invocation.launcher.rank);
+  recorder.begin({Stage::start_up, init_limit(invocation)}, Activity::library);
+  recorder.record({"MPI_Init"});
+  std::optional<Job> job;  // outlives the watchdog
+  Watchdog watchdog{recorder};
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  if (is_wrong_launcher(invocation.launcher)) {
+    MPI_Finalize();
+    return exit_code::usage;
+  }
+  watchdog.arm();
+
+  bool refused = false;
+  try {
+    job.emplace(invocation, recorder, watchdog).run();
+  } catch (const Refused&) {
+    refused = true;
+  } catch (const std::exception& error) {
+    watchdog.fail(Fault::Cause::error, error.what());
+  }
+  recorder.record({"MPI_Finalize"});
+  recorder.enter(Activity::library);
+  MPI_Finalize();
+  recorder.enter(Activity::gate);
+  const int code = watchdog.finish([&] { return refused ? exit_code::usage : job->report(); });
+  if (options.timeout > 0) traps::limit_exit(options.timeout + 2);
+  return refused ? exit_code::usage : code;
+}
+
+}  // namespace dtest

@@ -1,0 +1,20 @@
+// Axis values as text: in case ids, and in the options that replace an axis.
+#pragma once
+
+#include <optional>
+
+#include <dtest/sweep.hpp>
+
+namespace dtest {
+
+using detail::Value;
+
+std::string show_value(std::string_view axis, Value value, const Scope& scope);
+
+/// Throws UsageError.
+Value parse_value(std::string_view axis, std::string_view text, const Scope& scope);
+
+/// The value that an id need not name.
+std::optional<Value> default_value(std::string_view axis, const Scope& scope);
+
+}  // namespace dtest

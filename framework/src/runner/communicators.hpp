@@ -1,0 +1,41 @@
+// One communicator for each group size and mode, made when first needed and kept for later cases.
+#pragma once
+
+#include <map>
+
+#include "backend/backend.hpp"
+#include "control/peers.hpp"
+#include "control/watchdog.hpp"
+
+namespace dtest {
+
+/// Making or closing one is collective over its group, and a failure ends the run: the other ranks may be
+/// blocked inside the library, where nothing can release them.
+class Communicators {
+ public:
+  Communicators(const Peers& peers, Backend& backend, Recorder& recorder, Watchdog& watchdog)
+      : peers_(peers), backend_(backend), recorder_(recorder), watchdog_(watchdog) {}
+
+  Communicator& of_backend(Group group, std::size_t mode);
+  /// The one behind `World::mpi`.
+  MPI_Comm for_user(Group group);
+
+  /// The next case gets a new one. An old MPI communicator is never freed, as messages may be under way.
+  void discard_of_backend(Group group, std::size_t mode) { of_backend_.erase({group.size(), mode}); }
+  void discard_for_user(Group group) { for_user_.erase(group.size()); }
+
+  void close_all();
+
+ private:
+  template <class Action>
+  auto guarded(const char* what, Action action);
+
+  const Peers& peers_;
+  Backend& backend_;
+  Recorder& recorder_;
+  Watchdog& watchdog_;
+  std::map<std::pair<std::size_t, std::size_t>, std::unique_ptr<Communicator>> of_backend_;
+  std::map<std::size_t, MPI_Comm> for_user_;
+};
+
+}  // namespace dtest

@@ -1,0 +1,16 @@
+// doctest gives registration, assertions and subcases. dtest keeps the loop, the signals and the reports.
+#pragma once
+
+#include <functional>
+
+#include <dtest/test.hpp>
+
+namespace dtest {
+
+/// The TEST_CASEs of the program, each to run on every rank.
+std::vector<detail::Test> plain_doctest_tests();
+
+/// Runs `body`, once for each of its subcases, and gives all that doctest reports to `context`.
+void run_under_doctest(detail::CaseContext& context, const std::function<void()>& body);
+
+}  // namespace dtest

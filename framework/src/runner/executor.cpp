@@ -1,0 +1,184 @@
+#include "runner/executor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "control/verdict.hpp"
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "core/text.hpp"
+#include "runner/doctest_bridge.hpp"
+
+namespace dtest {
+namespace {
+
+using detail::CaseContext;
+
+bool is_clean(const Ballot& ballot) {
+  return ballot.same_signature() && ballot.same_digest() && (ballot.flags() & CaseContext::has_news) == 0;
+}
+
+/// A stuck stream or a dead device belongs to the case that left it so.
+void settle_device(CaseContext& context) {
+  const Doing doing{context.services.recorder, Activity::device};
+  try {
+    context.services.runtime.settle();
+  } catch (const DeviceLost& error) {
+    context.services.watchdog.fail(Fault::Cause::crash, error.what());
+  } catch (const Error& error) {
+    context.add({Kind::exception, "after the test", printable(error.what())});
+  }
+}
+
+/// Worse outcomes count more when a case is repeated.
+int severity(Status status) {
+  return status == Status::failed ? 3 : status == Status::known ? 2 : status == Status::passed ? 1 : 0;
+}
+
+}  // namespace
+
+void apply_expectations(Outcome& outcome, const Test& test, const std::vector<RankState>& states,
+                        bool strict) {
+  const auto fail = [&](const std::string& why) {
+    outcome.status = Status::failed;
+    outcome.failures.push_back({Kind::assertion, "expected failure", {}, {}, why});
+  };
+  int most_assertions = 0;
+  for (const RankState& state : states) most_assertions = std::max(most_assertions, state.failed_assertions);
+  const bool failed = !outcome.failures.empty();
+
+  if (outcome.status == Status::skipped) return;
+  if (test.should_fail && !failed) {
+    fail("the test is marked should_fail, and passed");
+  } else if (test.expected_failures > 0 && most_assertions != test.expected_failures) {
+    fail(fmt::format("{} assertions should fail, and {} did", test.expected_failures, most_assertions));
+  } else if (test.should_fail || (test.expected_failures > 0 &&
+                                  std::ranges::count(outcome.failures, Kind::assertion, &Failure::kind) ==
+                                      std::ssize(outcome.failures))) {
+    outcome.status = Status::passed;
+    outcome.failures.clear();
+  } else if (test.may_fail && failed) {
+    outcome.status = Status::known;
+    for (Failure& failure : outcome.failures) failure.known = "the test is marked may_fail";
+  }
+  if (strict && outcome.status == Status::known) outcome.status = Status::failed;
+}
+
+double Executor::limit_of(const Test& test) const {
+  return options_.timeout > 0 && test.timeout > 0 ? test.timeout : options_.timeout;
+}
+
+void Executor::run(const std::vector<Case>& plan, std::size_t first) {
+  for (std::size_t index = first; index < plan.size(); ++index) {
+    const Case& planned = plan[index];
+    if (log_ != nullptr) log_->start(index);
+    if (planned.skip_reason.empty()) {
+      run_case(planned, index);
+    } else if (log_ != nullptr) {
+      log_->finish(index, {.status = Status::skipped, .reason = planned.skip_reason});
+    }
+  }
+  enter({Stage::shutdown, options_.timeout}, services_.peers.everyone());
+}
+
+void Executor::run_case(const Case& planned, std::size_t index) {
+  const Group group = active_.first(static_cast<std::size_t>(planned.ranks));
+  const double limit = limit_of(*planned.test);
+  if (!std::ranges::binary_search(group, services_.peers.rank())) {
+    in_step_ = group.size();
+    sat_out_ += limit * static_cast<double>(options_.repeat);
+    return;
+  }
+
+  Outcome worst;
+  u64 failed = 0;
+  for (u64 repeat = 0; repeat < options_.repeat; ++repeat) {
+    const u64 serial = 1 + index * options_.repeat + repeat;
+    enter({serial, limit, planned.ranks}, group);
+    Outcome outcome = run_once(planned, group, serial, repeat);
+    if (log_ == nullptr) continue;
+    if (outcome.status == Status::failed) ++failed;
+    if (repeat > 0 && severity(outcome.status) <= severity(worst.status)) continue;
+    worst = std::move(outcome);
+    for (Failure& failure : worst.failures) {
+      if (repeat > 0) failure.rerun = fmt::format(" --repeat {}", repeat + 1);
+      if (repeat + 1 < options_.repeat) log_->note(failure, false);
+    }
+  }
+  if (log_ == nullptr) return;
+  if (failed > 0 && options_.repeat > 1) {
+    worst.failures.back().message += fmt::format("\nfailed in {} of {} repeats", failed, options_.repeat);
+  }
+  log_->finish(index, std::move(worst));
+}
+
+void Executor::enter(Stage stage, Group group) {
+  Recorder& recorder = services_.recorder;
+  const bool gathers = group.size() > std::exchange(in_step_, group.size());
+  // Without a coordinator, a rank that comes back from sitting out must allow for the cases in between.
+  const double allowance = std::exchange(sat_out_, 0);
+  recorder.begin({stage.serial, stage.limit + allowance, stage.group_size}, Activity::gate);
+  if (const auto held = std::exchange(held_, std::nullopt))
+    services_.peers.announce(held->first, held->second);
+  if (!gathers) return;
+  recorder.record({"the start of a case"});
+  services_.peers.barrier(group);
+  recorder.begin(stage, Activity::gate);
+}
+
+Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat) {
+  CaseContext context{services_, group, planned.mode, serial,
+                      combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
+  World world{context};
+  {
+    const Doing doing{services_.recorder, Activity::test};
+    run_under_doctest(context, [&] { planned.test->body(world, planned.point.data()); });
+  }
+  settle_device(context);
+  return agree(context, *planned.test);
+}
+
+/// The second half of a vote. Rank 0 keeps it for the start of the next stage.
+void Executor::hold_or_wait(Group group, Ballot& ballot) {
+  if (log_ != nullptr) {
+    held_ = {group, ballot};
+  } else {
+    ballot = services_.peers.announce(group, ballot);
+  }
+}
+
+/// The outcome is whole on rank 0 only. A clean case takes one vote, and details travel for any other.
+Outcome Executor::agree(CaseContext& context, const Test& test) {
+  const Peers& peers = services_.peers;
+  Recorder& recorder = services_.recorder;
+  const Group group = context.group;
+  Ballot result =
+      context.disagreement() ? *context.disagreement() : peers.tally(group, context.parting_ballot());
+  if (!context.disagreement()) {
+    if (log_ != nullptr && !is_clean(result)) {
+      peers.announce(group, result);
+    } else {
+      hold_or_wait(group, result);
+    }
+  }
+
+  std::vector<RankState> states;
+  if (!is_clean(result)) {
+    context.clean_up(result.flags(), result.same_signature());
+    for (const std::string& text : peers.collect(group, encode(recorder.state())))
+      states.push_back(decode_rank_state(text));
+    hold_or_wait(group, result);
+  }
+  if (log_ == nullptr) return {};
+
+  recorder.enter(Activity::framework);
+  Outcome outcome{.status = Status::passed};
+  if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
+  if (!states.empty()) outcome = judge_case(states, ranks_);
+  apply_expectations(outcome, test, states, options_.strict);
+  return outcome;
+}
+
+}  // namespace dtest

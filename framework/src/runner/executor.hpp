@@ -1,0 +1,48 @@
+// Runs the plan on one rank, in step with the others.
+#pragma once
+
+#include <optional>
+
+#include "report/run_log.hpp"
+#include "runner/case_context.hpp"
+#include "runner/options.hpp"
+#include "runner/plan.hpp"
+
+namespace dtest {
+
+/// No rank starts a case before rank 0 has journalled the previous result and this start, so whatever
+/// happens next belongs to the case that the journal names. That costs no extra message: rank 0 just holds
+/// back the answer to the previous case's last vote.
+class Executor {
+ public:
+  /// `active` holds the ranks that are not idle. `log` and `ranks` are set on rank 0 only.
+  Executor(Services& services, const Options& options, Group active, RunLog* log,
+           const std::vector<RankInfo>& ranks)
+      : services_(services), options_(options), active_(active), log_(log), ranks_(ranks) {}
+
+  /// Ends with every rank in the shutdown stage.
+  void run(const std::vector<Case>& plan, std::size_t first);
+
+ private:
+  void run_case(const Case& planned, std::size_t index);
+  void enter(Stage stage, Group group);
+  Outcome run_once(const Case& planned, Group group, u64 serial, u64 repeat);
+  Outcome agree(detail::CaseContext& context, const Test& test);
+  void hold_or_wait(Group group, Ballot& ballot);
+  [[nodiscard]] double limit_of(const Test& test) const;
+
+  Services& services_;
+  const Options& options_;
+  Group active_;
+  RunLog* log_;
+  const std::vector<RankInfo>& ranks_;
+  std::optional<std::pair<Group, Ballot>> held_;
+  std::size_t in_step_ = 0;  ///< The ranks of the latest case.
+  double sat_out_ = 0;       ///< How long the cases may take that this rank has had no part in.
+};
+
+/// Applies doctest's should_fail, may_fail and expected_failures, and --strict.
+void apply_expectations(Outcome& outcome, const Test& test, const std::vector<RankState>& states,
+                        bool strict);
+
+}  // namespace dtest

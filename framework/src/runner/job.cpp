@@ -1,0 +1,260 @@
+#include "runner/job.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/library.hpp"
+#include "core/errors.hpp"
+#include "core/spelling.hpp"
+#include "core/text.hpp"
+#include "platform/gpu_hardware.hpp"
+#include "runner/executor.hpp"
+#include "runner/meeting.hpp"
+#include "runner/run_info.hpp"
+
+namespace dtest {
+
+DTEST_JSON_FIELDS(Invitation, addresses, port, hello_token, welcome_token)
+DTEST_JSON_FIELDS(DeviceProperties, name, uuid, bus_id, memory_bytes, compute_capability)
+DTEST_JSON_FIELDS(Probe, host, local_rank, devices, cause, maybe_no_gpu, hardware)
+
+namespace {
+
+using Contributions = std::vector<Json>;
+
+std::string host_name() {
+  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> name{};
+  int length = 0;
+  MPI_Get_processor_name(name.data(), &length);
+  return printable_line(name.data());
+}
+
+std::string show_options(const Options& options) {
+  std::vector<std::string> words;
+  for (const auto& [name, value] : options.given)
+    words.push_back(fmt::format("--{} {}", name, shell_word(value)));
+  return words.empty() ? "no options" : printable(fmt::format("{}", fmt::join(words, " ")));
+}
+
+Probe probe_gpus(const Runtime* runtime) {
+  Probe probe{.cause = "this dtest was built without CUDA and NCCL", .maybe_no_gpu = true};
+  if (runtime != nullptr) {
+    const Runtime::Trouble trouble = runtime->trouble();
+    probe = {.cause = trouble.cause, .maybe_no_gpu = trouble.maybe_no_gpu};
+    for (int device = 0; device < runtime->device_count(); ++device)
+      probe.devices.push_back(runtime->properties(device));
+  }
+  if (probe.devices.empty()) probe.hardware = find_nvidia_gpu();
+  return probe;
+}
+
+}  // namespace
+
+Job::Job(const Invocation& invocation, Recorder& recorder, Watchdog& watchdog)
+    : invocation_(invocation), options_(invocation.options), recorder_(recorder), watchdog_(watchdog) {
+  recorder_.set_rank(setup_.rank = peers_.rank());
+  setup_.one_host = peers_.local_size() == peers_.size();
+}
+
+void Job::run() {
+  meet_and_link();
+  find_devices();
+  const std::size_t first_case = agree_on_plan();
+  if (!options_.list) execute(first_case);
+  watchdog_.watch_device({});
+  const Doing doing{recorder_, Activity::device};
+  backend_.reset();
+  runtime_.reset();
+}
+
+int Job::report() const { return options_.list ? exit_code::passed : log_->close(); }
+
+void Job::begin_step(double extra_seconds) const {
+  recorder_.begin({Stage::start_up, options_.timeout > 0 ? options_.timeout + extra_seconds : 0},
+                  Activity::gate);
+}
+
+Watchdog::Scribe Job::scribe() const {
+  const auto note = [log = log_.get()](const Failure& failure) {
+    try {
+      log->note(failure, true);
+    } catch (const UsageError&) {
+      // ignored: the conclusion meets the same full disk, and says so
+    }
+  };
+  const auto conclude = [log = log_.get()](const Conclusion& conclusion) {
+    const u64 serial = conclusion.stage.serial;
+    return log->cut_short(
+        {.status = Status::failed, .failures = conclusion.failures, .interrupted = conclusion.interrupted},
+        serial == Stage::start_up   ? "start-up"
+        : serial == Stage::shutdown ? "shutdown"
+                                    : "between cases",
+        conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short);
+  };
+  return {note, conclude};
+}
+
+void Job::meet_and_link() {
+  constexpr double dialling_seconds = 6;
+  begin_step(dialling_seconds);
+  const auto introduce_self = [&] {
+    if (!invocation_.error.empty()) throw UsageError(invocation_.error);
+    return Json{{"options", show_options(options_)}, {"binary", "build " + binary_identity()}};
+  };
+  const auto preside = [&](const Contributions& all) {
+    require_same(all, "binary", "the ranks run different binaries; copy one build to every host");
+    require_same(all, "options",
+                 "the ranks were started with different options (a launcher may not pass DTEST_* "
+                 "variables on to other hosts)");
+    if (options_.resume && options_.results.empty()) throw UsageError("--resume needs --results DIR");
+    const Addresses addresses = choose_addresses(options_.control_address, setup_.one_host);
+    log_ = std::make_unique<RunLog>(RunLog::Settings{
+        options_.list ? "" : options_.results, options_.resume,
+        use_color(options_.color, invocation_.launcher.name.empty()), !options_.scratch_results});
+    return Json(watchdog_.preside(peers_.size(), addresses, scribe()));
+  };
+  const auto invitation =
+      meet(peers_, recorder_, "comparing options", introduce_self, preside).get<Invitation>();
+
+  const auto join = [&] {
+    return Json(peers_.rank() == 0 || watchdog_.join(invitation, peers_.rank(),
+                                                     [folder = options_.results](const Failure& failure) {
+                                                       if (!folder.empty())
+                                                         ResultsFolder::leave_word(folder, failure);
+                                                     }));
+  };
+  meet(peers_, recorder_, "joining the side channel", join, [&](const Contributions& joined) {
+    watchdog_.stop_listening();
+    std::vector<int> apart;
+    for (int rank = 0; rank < peers_.size(); ++rank) {
+      if (!joined[static_cast<std::size_t>(rank)].get<bool>()) apart.push_back(rank);
+    }
+    if (!apart.empty() && options_.control_address != "off") {
+      print_problem(fmt::format(
+          "warning: {} cannot reach rank 0 over TCP (tried: {}).\nEach keeps its own deadline, and a "
+          "fault there is reported with less detail. --control-address names an interface to use.",
+          name_ranks(apart), fmt::join(invitation.addresses, ", ")));
+    }
+    return Json{};
+  });
+}
+
+void Job::find_devices() {
+  begin_step();
+  const std::optional<BackendKit> nccl = nccl_kit();
+  const auto look = [&] {
+    const bool wants_gpus = options_.backend != BackendChoice::mpi;
+    if (wants_gpus && nccl) runtime_ = nccl->make_runtime();
+    Probe probe = wants_gpus ? probe_gpus(runtime_.get()) : Probe{};
+    probe.host = host_name();
+    probe.local_rank = peers_.local_rank();
+    return Json(probe);
+  };
+  const Json decision = meet(peers_, recorder_, "looking for GPUs", look, [&](const Contributions& probes) {
+    placement_ = place_job(Json(probes).get<std::vector<Probe>>(), options_);
+    watchdog_.describe(placement_.ranks);
+    Json devices = Json::array();
+    for (const RankInfo& rank : placement_.ranks) devices.push_back(placement_.on_gpus ? rank.ordinal : 0);
+    return Json{{"on_gpus", placement_.on_gpus},
+                {"shared", placement_.shared_devices},
+                {"compute_capability", placement_.compute_capability},
+                {"devices", devices}};
+  });
+
+  const auto devices = decision.at("devices").get<std::vector<int>>();
+  std::ranges::copy_if(peers_.everyone(), std::back_inserter(active_),
+                       [&](int rank) { return devices[static_cast<std::size_t>(rank)] != Binding::idle; });
+  device_ = devices[static_cast<std::size_t>(peers_.rank())];
+  setup_.shared_devices = decision.at("shared").get<bool>();
+  setup_.compute_capability = decision.at("compute_capability").get<int>();
+  const bool on_gpus = decision.at("on_gpus").get<bool>();
+  kit_ = on_gpus ? nccl.value() : mpi_kit();
+  if (!on_gpus) runtime_ = kit_.make_runtime();
+}
+
+Scope Job::scope() const {
+  Scope scope{options_.level, static_cast<int>(active_.size()), {}, backend_->modes()};
+  for (std::size_t index = 0; index < dtype_names.size(); ++index) {
+    const auto dtype = static_cast<Dtype>(index);
+    if (!backend_->why_unsupported({dtype, Op::sum, 1})) scope.dtypes.push_back(dtype);
+  }
+  return scope;
+}
+
+RunInfo Job::describe_run() const {
+  RunInfo info{.dtest_version = DTEST_VERSION,
+               .started = utc_now(),
+               .backend = kit_.name,
+               .backend_version = backend_->library().description,
+               .platform = std::string{runtime_->name()},
+               .notice = placement_.notice,
+               .versions = runtime_->versions(),
+               .variables = recorded_variables(),
+               .seed = options_.seed,
+               .level = std::string{name(options_.level)},
+               .ranks = placement_.ranks};
+  info.versions["mpi"] = mpi_library().description;
+  info.rerun = printable_line(options_.launched_as.empty()
+                                  ? relaunch_command(invocation_.launcher, peers_.size(), invocation_.program)
+                                  : options_.launched_as) +
+               rerun_options(options_, kit_.name);
+  return info;
+}
+
+std::size_t Job::agree_on_plan() {
+  const auto prepare = [&] {
+    if (device_ != Binding::idle && !options_.list) {
+      runtime_->bind(device_, peers_.local_size());
+      watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
+    }
+    backend_ = kit_.make_backend(*runtime_, setup_);
+    tests_ = registered_tests();
+    plan_ = make_plan(tests_, options_.selection, scope());
+    return Json{{"library", backend_->library().description},
+                {"plan", digest_of(plan_)},
+                {"variables", recorded_variables()}};
+  };
+  const auto open = [&](const Contributions& all) -> Json {
+    require_same(all, "library",
+                 fmt::format("the ranks loaded different versions of the {} library", kit_.name));
+    require_same(all, "plan",
+                 "the ranks planned different cases; a sweep must not depend on the rank or its host");
+    if (options_.list) {
+      std::string ids;
+      for (const Case& planned : plan_) ids += (ids.empty() ? "" : "\n") + planned.id;
+      print_lines(ids);
+      return 0;
+    }
+    RunInfo info = describe_run();
+    for (RankInfo& rank : info.ranks) {
+      rank.variables = differences(all[static_cast<std::size_t>(rank.rank)].at("variables").get<Variables>(),
+                                   info.variables);
+    }
+    return log_->open(planned_run(std::move(info), plan_, options_));
+  };
+  return meet(peers_, recorder_, "setting up the device and the plan", prepare, open).get<std::size_t>();
+}
+
+void Job::execute(std::size_t first_case) {
+  Communicators communicators{peers_, *backend_, recorder_, watchdog_};
+  Services services{peers_,        recorder_, watchdog_,           *runtime_,        *backend_,
+                    communicators, kit_.name, backend_->library(), backend_->modes()};
+
+  // A library that cannot start at all is one error of set-up, not a failure of every case.
+  const auto first = std::ranges::find(std::span{plan_}.subspan(first_case), "", &Case::skip_reason);
+  if (std::to_address(first) != plan_.data() + plan_.size()) {
+    const Group group = Group{active_}.first(static_cast<std::size_t>(first->ranks));
+    if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, first->mode);
+  }
+  peers_.barrier(peers_.everyone());
+
+  Executor{services, options_, active_, log_.get(), placement_.ranks}.run(plan_, first_case);
+  communicators.close_all();
+  peers_.barrier(peers_.everyone());
+}
+
+}  // namespace dtest

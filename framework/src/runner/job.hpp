@@ -1,0 +1,57 @@
+// One rank's way through a run, from just after MPI_Init to just before MPI_Finalize.
+#pragma once
+
+#include "report/run_log.hpp"
+#include "runner/case_context.hpp"
+#include "runner/launcher.hpp"
+#include "runner/placement.hpp"
+#include "runner/plan.hpp"
+
+namespace dtest {
+
+struct Invocation {
+  std::string program;
+  Launcher launcher;
+  Options options;
+  std::string error;  ///< Why the options could not be read.
+};
+
+/// It must outlive `Watchdog::finish`, as the watchdog writes to its log.
+class Job {
+ public:
+  Job(const Invocation& invocation, Recorder& recorder, Watchdog& watchdog);
+
+  /// Throws Refused on every rank if the job cannot run.
+  void run();
+
+  /// On rank 0: writes the reports and returns the exit code.
+  [[nodiscard]] int report() const;
+
+ private:
+  void meet_and_link();
+  void find_devices();
+  std::size_t agree_on_plan();
+  void execute(std::size_t first_case);
+  [[nodiscard]] Watchdog::Scribe scribe() const;
+  [[nodiscard]] Scope scope() const;
+  [[nodiscard]] RunInfo describe_run() const;
+  void begin_step(double extra_seconds = 0) const;
+
+  const Invocation& invocation_;
+  const Options& options_;
+  Recorder& recorder_;
+  Watchdog& watchdog_;
+  Peers peers_;
+  std::unique_ptr<RunLog> log_;
+  BackendKit kit_;
+  BackendSetup setup_;
+  Placement placement_;  ///< On rank 0.
+  std::vector<int> active_;
+  int device_ = 0;
+  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<Backend> backend_;
+  std::vector<Test> tests_;
+  std::vector<Case> plan_;
+};
+
+}  // namespace dtest

@@ -1,0 +1,31 @@
+// What the environment tells about the program that started this process.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "runner/options.hpp"
+
+namespace dtest {
+
+struct Launcher {
+  std::string name;  ///< "mpirun" or "srun"; empty if this process was started alone.
+  std::string size_variable;
+  int size = 1;
+  int rank = 0;
+  int local_size = 1;
+};
+
+Launcher detect_launcher();
+
+/// The command that starts `program` on `size` ranks again, in the way that this job was started.
+std::string relaunch_command(const Launcher& launcher, int size, const std::string& program);
+
+/// `trust_terminal` is false under a launcher: Open MPI gives rank 0 a terminal even when the output is a
+/// file.
+bool use_color(Color choice, bool trust_terminal);
+
+/// Differs between two builds of the program.
+std::string binary_identity();
+
+}  // namespace dtest

@@ -1,0 +1,62 @@
+#include "runner/meeting.hpp"
+
+#include "control/statements.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "report/console.hpp"
+
+namespace dtest {
+namespace {
+
+Json decide_on(const std::vector<std::string>& texts,
+               const std::function<Json(const std::vector<Json>&)>& decide) {
+  std::vector<Json> contributions;
+  Statements errors;
+  for (const std::string& text : texts) {
+    Json said = parse_json(text);
+    if (said.contains("error"))
+      errors.add(static_cast<int>(contributions.size()), said["error"].get<std::string>());
+    contributions.push_back(std::move(said["value"]));
+  }
+  if (errors.all().empty()) return decide(contributions);
+  const auto& first = errors.all().front();
+  throw UsageError(first.ranks.size() == texts.size() ? first.text : errors.render({}));
+}
+
+}  // namespace
+
+Json meet(const Peers& peers, Recorder& recorder, const char* purpose,
+          const std::function<Json()>& contribute,
+          const std::function<Json(const std::vector<Json>&)>& decide) {
+  recorder.record({purpose});
+  Json said;
+  try {
+    const Doing doing{recorder, Activity::library};
+    said["value"] = contribute();
+  } catch (const std::exception& error) {
+    said["error"] = printable(error.what());
+  }
+
+  const Doing doing{recorder, Activity::gate};
+  const std::vector<std::string> texts = peers.collect(peers.everyone(), to_line(said));
+  std::string decision;
+  if (peers.rank() == 0) {
+    try {
+      decision = to_line(decide_on(texts, decide));
+    } catch (const std::exception& error) {
+      print_problem(error.what());
+    }
+  }
+  decision = peers.broadcast(decision);
+  if (decision.empty()) throw Refused{};
+  return parse_json(decision);
+}
+
+void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint) {
+  Statements sides;
+  int rank = 0;
+  for (const Json& contribution : contributions) sides.add(rank++, contribution.at(field).get<std::string>());
+  if (sides.all().size() > 1) throw UsageError(complaint + "\n" + sides.render({}));
+}
+
+}  // namespace dtest

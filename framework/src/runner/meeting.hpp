@@ -1,0 +1,23 @@
+// A step of start-up: every rank contributes, rank 0 decides, and all learn the decision.
+#pragma once
+
+#include <functional>
+
+#include "control/peers.hpp"
+#include "control/recorder.hpp"
+#include "core/json.hpp"
+
+namespace dtest {
+
+/// Thrown on every rank once rank 0 has printed why the job cannot run.
+struct Refused {};
+
+/// An exception from either function, on any rank, becomes one message and Refused.
+Json meet(const Peers& peers, Recorder& recorder, const char* purpose,
+          const std::function<Json()>& contribute,
+          const std::function<Json(const std::vector<Json>&)>& decide);
+
+/// Throws UsageError, showing who has what, unless the text `field` is the same in all contributions.
+void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint);
+
+}  // namespace dtest

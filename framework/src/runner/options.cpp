@@ -1,0 +1,292 @@
+#include "runner/options.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include <fmt/format.h>
+#include <boost/program_options.hpp>
+
+#include "core/errors.hpp"
+#include "core/spelling.hpp"
+#include "core/text.hpp"
+#include "report/files.hpp"
+#include "runner/config_file.hpp"
+
+namespace dtest {
+namespace {
+
+namespace po = boost::program_options;
+using Texts = std::vector<std::string>;
+
+struct Option {
+  const char* name;
+  const char* argument;  ///< Null for a switch.
+  const char* help;      ///< Null for one that `dtest launch` passes.
+  void (*apply)(Options&, const std::string& name, const std::string& value);
+  bool repeatable = false;
+};
+
+template <auto Member>
+void set_switch(Options& options, const std::string&, const std::string& value) {
+  options.*Member = parse_switch(value);
+}
+
+template <auto Member>
+void set_text(Options& options, const std::string&, const std::string& value) {
+  options.*Member = value;
+}
+
+template <auto Member>
+void set_positive(Options& options, const std::string&, const std::string& value) {
+  const std::uint64_t number = parse_number(value);
+  if (number < 1 || number > 1'000'000'000)
+    throw UsageError(fmt::format("{} is not between 1 and 1000000000", value));
+  options.*Member = number;
+}
+
+template <auto Member, const auto& Names>
+void set_choice(Options& options, const std::string& name, const std::string& value) {
+  options.*Member =
+      static_cast<std::remove_reference_t<decltype(options.*Member)>>(parse_choice(name, value, Names));
+}
+
+void add_items(Texts& list, const std::string& value) {
+  const Texts items = split_list(value);
+  if (items.empty()) throw UsageError("the list is empty");
+  list.insert(list.end(), items.begin(), items.end());
+}
+
+void add_to_axis(Options& options, const std::string& name, const std::string& value) {
+  for (const std::string& item : name == "count" ? split_list(value) : Texts{}) {
+    if (item.size() == 3 && item[0] == '0' && std::isdigit(static_cast<unsigned char>(item[1])) != 0) {
+      throw UsageError(fmt::format("'{}': a comma separates counts, so write a number without any", value));
+    }
+  }
+  add_items(options.selection.axes[name], value);
+}
+
+constexpr auto backend_names = std::to_array<std::string_view>({"auto", "nccl", "mpi"});
+constexpr auto color_names = std::to_array<std::string_view>({"auto", "always", "never"});
+
+struct Section {
+  const char* title;
+  std::vector<Option> options;
+};
+
+const std::vector<Section>& sections() {
+  using Name = const std::string&;
+  static const std::vector<Section> all{
+      {"Choosing cases",
+       {{"suite", "A,B", "Only these suites",
+         [](Options& o, Name, Name v) { add_items(o.selection.suites, v); }, true},
+        {"case", "GLOB", "Only cases whose id matches; a whole id builds that case at any level",
+         [](Options& o, Name, Name v) { o.selection.cases.push_back(v); }, true},
+        {"list", nullptr, "Print the ids and run nothing", set_switch<&Options::list>},
+        {"level", "LEVEL", "smoke, standard (default) or full", set_choice<&Options::level, level_names>},
+        {"dtype", "LIST", "Replace the types: float16,int8", add_to_axis, true},
+        {"op", "LIST", "Replace the ops: sum,max", add_to_axis, true},
+        {"count", "LIST", "Replace the element counts: 4097,1M", add_to_axis, true},
+        {"ranks", "LIST", "Replace the group sizes: 2,3", add_to_axis, true},
+        {"layout", "LIST", "Replace the buffer layouts: inplace,send+1:recv+3", add_to_axis, true},
+        {"mode", "LIST", "Replace the modes: blocking,nonblocking", add_to_axis, true}}},
+      {"Running",
+       {{"backend", "NAME", "auto (default), nccl or mpi", set_choice<&Options::backend, backend_names>},
+        {"surplus-ranks", "WHAT", "With more ranks than GPUs: refuse (default), idle or share",
+         set_choice<&Options::surplus, surplus_names>},
+        {"seed", "N", "Seed of all data (default 1)",
+         [](Options& o, Name, Name v) { o.seed = parse_number(v); }},
+        {"repeat", "N", "Run each case N times, with new data", set_positive<&Options::repeat>},
+        {"timeout", "SECONDS", "Deadline for each case, start-up and shutdown (default 180); 0 for none",
+         [](Options& o, Name, Name v) { o.timeout = parse_seconds(v); }},
+        {"control-address", "WHERE", "Interface or address of rank 0 for the watchdogs, or off",
+         set_text<&Options::control_address>}}},
+      {"Verdict and reports",
+       {{"strict", nullptr, "A known library defect fails the run", set_switch<&Options::strict>},
+        {"expect-ranks", "N", "Refuse to run unless exactly N ranks take part",
+         set_positive<&Options::expect_ranks>},
+        {"expect-hosts", "N", "Refuse to run unless exactly N hosts take part",
+         set_positive<&Options::expect_hosts>},
+        {"results", "DIR", "Write journal.jsonl, results.json and junit.xml", set_text<&Options::results>},
+        {"resume", nullptr, "Go on with the run in the results folder", set_switch<&Options::resume>},
+        {"color", "WHEN", "auto (default), always or never", set_choice<&Options::color, color_names>}}},
+      {"Other",
+       {{"config", "FILE", "Read options from lines of name = value", [](Options&, Name, Name) {}},
+        {"help", nullptr, "Print this text", set_switch<&Options::help>},
+        {"version", nullptr, "Print the version", set_switch<&Options::version>},
+        {"launched-as", "COMMAND", nullptr, set_text<&Options::launched_as>},
+        {"scratch-results", nullptr, nullptr, set_switch<&Options::scratch_results>}}}};
+  return all;
+}
+
+const Option* find_option(std::string_view name) {
+  for (const Section& section : sections()) {
+    const auto found = std::ranges::find(section.options, name, &Option::name);
+    if (found != section.options.end()) return &*found;
+  }
+  return nullptr;
+}
+
+std::string_view nearest_option(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Section& section : sections()) {
+    for (const Option& option : section.options) {
+      if (option.help != nullptr) names.emplace_back(option.name);
+    }
+  }
+  const auto longer =
+      std::ranges::find_if(names, [&](auto known) { return name.size() > 2 && known.starts_with(name); });
+  return longer == names.end() ? nearest(name, names) : *longer;
+}
+
+[[noreturn]] void refuse_unknown(std::string_view typed) {
+  const std::string_view name = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
+  const std::string_view guess = nearest_option(name.substr(0, name.find('=')));
+  const std::string advice = name == "np" || name == "n"
+                                 ? "the number of ranks goes to mpirun or to `dtest launch`"
+                             : guess.empty() ? "--help lists the options"
+                                             : fmt::format("did you mean --{}?", guess);
+  throw UsageError(fmt::format("unknown option '{}'; {}", typed, advice));
+}
+
+po::options_description describe_options(bool with_hidden) {
+  constexpr unsigned width = 100;
+  po::options_description all{width};
+  for (const Section& section : sections()) {
+    po::options_description group{section.title, width};
+    for (const Option& option : section.options) {
+      if (option.help == nullptr && !with_hidden) continue;
+      auto* value = po::value<Texts>();
+      if (option.argument != nullptr) value->value_name(option.argument);
+      if (option.argument == nullptr)
+        with_hidden ? value->implicit_value({"true"}, "") : value->zero_tokens();
+      const std::string names = option.name == std::string_view{"help"} ? "help,h" : option.name;
+      group.add_options()(names.c_str(), value, option.help == nullptr ? "" : option.help);
+    }
+    all.add(group);
+  }
+  return all;
+}
+
+struct Given {
+  std::string origin;  ///< How an error message refers to it.
+  std::string value;
+};
+using Source = std::map<std::string, std::vector<Given>>;
+
+Source from_command_line(const Texts& arguments) {
+  const po::options_description options = describe_options(true);
+  const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
+  Source source;
+  try {
+    for (const po::option& found : po::command_line_parser(arguments)
+                                       .options(options)
+                                       .style(style)
+                                       .allow_unregistered()
+                                       .run()
+                                       .options) {
+      if (found.unregistered) refuse_unknown(found.original_tokens.front());
+      if (found.position_key >= 0) {
+        throw UsageError(
+            fmt::format("unexpected argument '{}'; a list takes commas and no spaces, and a name with "
+                        "spaces takes quotes",
+                        found.value.front()));
+      }
+      if (found.original_tokens.size() > 1 && found.value.front().starts_with("--")) {
+        throw UsageError(
+            fmt::format("--{} needs a value, and is followed by {}", found.string_key, found.value.front()));
+      }
+      source[found.string_key].push_back(
+          {"--" + found.string_key, found.value.empty() ? "true" : found.value.front()});
+    }
+  } catch (const po::error& error) {
+    throw UsageError(error.what());
+  }
+  return source;
+}
+
+Source from_environment(const Texts& variables) {
+  constexpr std::string_view prefix = "DTEST_";
+  Source source;
+  for (const std::string& entry : variables) {
+    const std::size_t equals = entry.find('=');
+    if (!entry.starts_with(prefix) || equals == std::string::npos || equals + 1 == entry.size()) continue;
+    const std::string variable = entry.substr(0, equals);
+    std::string name = lower_case(variable.substr(prefix.size()));
+    std::ranges::replace(name, '_', '-');
+    // DTEST_VERSION=1.2 in a CI file must not turn a run into a pass that ran nothing.
+    if (name == "version" || name == "help" || name == "list") continue;
+    if (find_option(name) != nullptr) {
+      source[name].push_back({variable, entry.substr(equals + 1)});
+    } else if (const auto guess = nearest_option(name); !guess.empty() && edit_distance(name, guess) <= 1) {
+      // Other variables with this prefix belong to scripts and build systems.
+      throw UsageError(fmt::format("{} names no option; did you mean the one for --{}?", variable, guess));
+    }
+  }
+  return source;
+}
+
+Source from_file(const std::string& path) {
+  const std::string bytes = read_file(path);
+  Source source;
+  try {
+    for (const Setting& setting : parse_config(bytes)) {
+      const Option* option = find_option(setting.name);
+      try {
+        if (option == nullptr) refuse_unknown(setting.name);
+        if (setting.name == "config") throw UsageError("a config file cannot name another");
+        if (!setting.has_value && option->argument != nullptr)
+          throw UsageError(setting.name + " needs a value");
+      } catch (const UsageError& error) {
+        throw UsageError(fmt::format("line {}: {}", setting.line, error.what()));
+      }
+      source[setting.name].push_back({fmt::format("{}, line {}: {}", path, setting.line, setting.name),
+                                      setting.has_value ? setting.value : "true"});
+    }
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}, {}", path, error.what()));
+  }
+  return source;
+}
+
+}  // namespace
+
+Options parse_options(const Texts& arguments, const Texts& variables) {
+  Source source = from_command_line(arguments);
+  source.merge(from_environment(variables));
+  if (source.contains("config")) source.merge(from_file(source["config"].front().value));
+
+  Options options;
+  for (const auto& [name, givens] : source) {
+    const Option& option = *find_option(name);
+    for (const auto& [origin, value] : givens) {
+      try {
+        if (!option.repeatable && value != givens.front().value) {
+          throw UsageError(fmt::format("given twice, as '{}' and as '{}'", givens.front().value, value));
+        }
+        if (trimmed(value).empty()) throw UsageError("the value is empty");
+        option.apply(options, name, value);
+      } catch (const UsageError& error) {
+        throw UsageError(fmt::format("{}: {}", origin, error.what()));
+      }
+      if (name != "config") options.given[name] += (options.given[name].empty() ? "" : ",") + value;
+    }
+  }
+  return options;
+}
+
+Texts environment_entries() {
+  Texts entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+std::string options_help() {
+  std::ostringstream text;
+  text << describe_options(false);
+  return std::move(text).str();
+}
+
+}  // namespace dtest

@@ -1,0 +1,56 @@
+// The options of a test run. docs/command-line.md describes them.
+#pragma once
+
+#include <optional>
+
+#include <dtest/types.hpp>
+
+#include "platform/binding.hpp"
+#include "runner/selection.hpp"
+
+namespace dtest {
+
+enum class BackendChoice : std::uint8_t { automatic, nccl, mpi };
+enum class Color : std::uint8_t { automatic, always, never };
+
+struct Options {
+  static constexpr std::uint64_t default_seed = 1;
+  /// NCCL can take a minute to start on a large cluster.
+  static constexpr double default_timeout = 180;
+
+  bool help = false;
+  bool version = false;
+  bool list = false;
+  Selection selection;
+  Level level = Level::standard;
+  BackendChoice backend = BackendChoice::automatic;
+  Surplus surplus = Surplus::refuse;
+  std::uint64_t seed = default_seed;
+  std::uint64_t repeat = 1;
+  double timeout = default_timeout;
+  bool strict = false;
+  std::optional<std::uint64_t> expect_ranks;
+  std::optional<std::uint64_t> expect_hosts;
+  std::string results;
+  bool resume = false;
+  Color color = Color::automatic;
+  std::string control_address;
+
+  // From `dtest launch`.
+  std::string launched_as;
+  bool scratch_results = false;
+
+  /// Every option that was given anywhere, as typed, for comparing between ranks.
+  std::map<std::string, std::string> given;
+};
+
+/// The command line overrides DTEST_* variables, which override the --config file. `variables` holds
+/// NAME=value entries. Throws UsageError.
+Options parse_options(const std::vector<std::string>& arguments, const std::vector<std::string>& variables);
+
+/// The entries of this process's environment.
+std::vector<std::string> environment_entries();
+
+std::string options_help();
+
+}  // namespace dtest

@@ -1,0 +1,32 @@
+// From what every rank sees to the backend and the devices of the job. Pure.
+#pragma once
+
+#include <dtest/platform.hpp>
+
+#include "core/result.hpp"
+#include "runner/options.hpp"
+
+namespace dtest {
+
+/// What one rank found when it looked for GPUs.
+struct Probe {
+  std::string host;
+  int local_rank = 0;
+  std::vector<DeviceProperties> devices;
+  std::string cause;          ///< Why there are none.
+  bool maybe_no_gpu = false;  ///< A machine without a GPU gives the same cause.
+  std::string hardware;       ///< Other evidence of a GPU.
+};
+
+struct Placement {
+  bool on_gpus = false;
+  bool shared_devices = false;
+  int compute_capability = 0;  ///< The lowest.
+  std::vector<RankInfo> ranks;
+  std::string notice;
+};
+
+/// Throws UsageError if the job cannot run where the user meant it to.
+Placement place_job(const std::vector<Probe>& probes, const Options& options);
+
+}  // namespace dtest

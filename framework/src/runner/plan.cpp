@@ -1,0 +1,265 @@
+#include "runner/plan.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <unordered_set>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/spelling.hpp"
+#include "core/text.hpp"
+#include "runner/cover.hpp"
+
+namespace dtest {
+namespace {
+
+using detail::Axis;
+using detail::Product;
+using Replacements = std::map<std::string, std::vector<Value>>;
+
+std::string path_of(const Test& test) { return test.suite + "/" + test.name; }
+
+/// The cases of one test.
+class TestPlanner {
+ public:
+  TestPlanner(const Test& test, const Scope& scope)
+      : test_(test),
+        scope_(scope),
+        path_(path_of(test)),
+        products_(test.sweep ? test.sweep(scope) : std::vector<Product>(1)) {
+    if (products_.empty()) return;
+    for (const Axis& axis : products_.front()) names_.push_back(axis.name);
+    check_names();
+    own_axes_ = names_.size();
+    // The runner acts on these two, so every test has them.
+    for (const char* name : {"ranks", "mode"}) {
+      if (has_axis(name)) continue;
+      names_.emplace_back(name);
+      const Axis axis{name, [name](const Scope& given) { return std::vector{*default_value(name, given)}; }};
+      for (Product& product : products_) product.push_back(axis);
+    }
+  }
+
+  [[nodiscard]] bool has_axis(std::string_view name) const { return std::ranges::count(names_, name) > 0; }
+
+  [[nodiscard]] std::vector<Case> sweep(const Replacements& replacements) const {
+    std::vector<Case> cases;
+    for (const Product& product : products_) add_product(product, replacements, cases);
+    if (cases.empty()) {
+      cases.push_back({&test_, path_, {}, scope_.ranks, 0, "its sweep has no point in this job"});
+    }
+    return cases;
+  }
+
+  /// The case that `id` spells out, whether or not the sweep has that point.
+  [[nodiscard]] std::optional<Case> from_id(std::string_view id) const {
+    if (!id.starts_with(path_ + "/")) return std::nullopt;
+    id.remove_prefix(path_.size() + 1);
+    if (id.find_first_of("*?/") != std::string_view::npos) return std::nullopt;
+    std::map<std::string_view, std::string_view> given;
+    for (const std::string_view pair : split(id, ',')) {
+      const auto sides = split(pair, '=');
+      if (sides.size() != 2 || !has_axis(trimmed(sides[0])) ||
+          !given.emplace(trimmed(sides[0]), sides[1]).second) {
+        return std::nullopt;
+      }
+    }
+    std::vector<Value> point;
+    for (const std::string& name : names_) {
+      const auto text = given.find(name);
+      const auto value =
+          text == given.end() ? default_value(name, scope_) : parse_value(name, text->second, scope_);
+      if (!value)
+        throw UsageError(fmt::format("a whole id of {} has to give {}=; a glob needs a *", path_, name));
+      point.push_back(*value);
+    }
+    return make_case(std::move(point));
+  }
+
+ private:
+  void check_names() const {
+    const bool plain = std::ranges::all_of(names_, [&](const std::string& name) {
+      return !name.empty() && std::ranges::count(names_, name) == 1 && name == printable_line(name) &&
+             name.find_first_of(",=/*? ") == std::string::npos;
+    });
+    const bool alike = std::ranges::all_of(products_, [&](const Product& product) {
+      return std::ranges::equal(product, names_, {}, &Axis::name);
+    });
+    if (plain && alike) return;
+    throw UsageError(
+        fmt::format("the axes of {} need names that are single, different words, and the same in each "
+                    "term of a sum; they are {}",
+                    path_, fmt::join(names_, ", ")));
+  }
+
+  void add_product(const Product& product, const Replacements& replacements, std::vector<Case>& cases) const {
+    std::vector<std::vector<Value>> values;
+    std::vector<Dimension> dimensions;
+    double combinations = 1;
+    for (const Axis& axis : product) {
+      std::vector<Value>& own = values.emplace_back(axis.values(scope_));
+      if (axis.name == "ranks" && scope_.ranks >= test_.min_ranks) {
+        std::erase_if(own, [&](Value size) { return size < test_.min_ranks; });
+      }
+      const auto replaced = replacements.find(axis.name);
+      if (replaced != replacements.end()) own = replaced->second;
+      // Values that the user names are all combined with each other.
+      dimensions.push_back({own.size(), axis.spread && replaced == replacements.end()});
+      if (!dimensions.back().spread) combinations *= static_cast<double>(own.size());
+    }
+    if (combinations + static_cast<double>(cases.size()) > most_cases) {
+      throw UsageError(fmt::format("{} would have more than {} cases", path_, most_cases));
+    }
+    for (const auto& row : cover(dimensions)) {
+      std::vector<Value> point(row.size());
+      for (std::size_t axis = 0; axis < row.size(); ++axis) point[axis] = values[axis][row[axis]];
+      cases.push_back(make_case(std::move(point)));
+    }
+  }
+
+  [[nodiscard]] Case make_case(std::vector<Value> point) const {
+    Case made{&test_, path_, std::move(point)};
+    char separator = '/';
+    for (std::size_t axis = 0; axis < names_.size(); ++axis) {
+      const std::string& name = names_[axis];
+      const Value value = made.point[axis];
+      if (name == "ranks") made.ranks = static_cast<int>(value);
+      if (name == "mode") made.mode = static_cast<std::size_t>(value);
+      // A swept group size is always named, so that the id means the same in a larger job.
+      if (value == default_value(name, scope_) && (name != "ranks" || axis >= own_axes_)) continue;
+      made.id.append(1, std::exchange(separator, ','))
+          .append(name)
+          .append("=")
+          .append(show_value(name, value, scope_));
+    }
+    if (made.ranks < test_.min_ranks)
+      made.skip_reason = fmt::format("needs at least {} ranks", test_.min_ranks);
+    if (test_.skip) made.skip_reason = "marked with doctest::skip";
+    return made;
+  }
+
+  const Test& test_;
+  const Scope& scope_;
+  std::string path_;
+  std::vector<Product> products_;
+  std::vector<std::string> names_;
+  std::size_t own_axes_ = 0;
+};
+
+/// Keeps track of which parts of the selection have had an effect.
+class Planner {
+ public:
+  Planner(const std::vector<Test>& tests, const Selection& selection, const Scope& scope)
+      : selection_(selection), scope_(scope), unmatched_(selection.cases.begin(), selection.cases.end()) {
+    for (const auto& [axis, texts] : selection.axes) {
+      unused_axes_.insert(axis);
+      for (const std::string& text : texts)
+        replacements_[axis].push_back(parse("--" + axis, [&] { return parse_value(axis, text, scope); }));
+    }
+    const std::set<std::string> suites = chosen_suites(tests);
+    for (const Test& test : tests) {
+      if (suites.contains(normalized(test.suite))) add_test(test);
+    }
+    check_effects(tests);
+  }
+
+  std::vector<Case> plan() && { return std::move(plan_); }
+
+ private:
+  template <class Parse>
+  static auto parse(const std::string& option, Parse how) -> decltype(how()) {
+    try {
+      return how();
+    } catch (const UsageError& error) {
+      throw UsageError(option + ": " + error.what());
+    }
+  }
+
+  [[nodiscard]] std::set<std::string> chosen_suites(const std::vector<Test>& tests) const {
+    std::set<std::string_view> distinct;
+    for (const Test& test : tests) distinct.insert(test.suite);
+    const std::vector<std::string_view> all{distinct.begin(), distinct.end()};
+    std::set<std::string> chosen;
+    for (const std::string& suite : selection_.suites)
+      chosen.insert(normalized(all.at(parse_choice("suite", suite, all))));
+    if (selection_.suites.empty())
+      std::ranges::transform(all, std::inserter(chosen, chosen.end()), normalized);
+    return chosen;
+  }
+
+  void add_test(const Test& test) {
+    const TestPlanner planner{test, scope_};
+    std::vector<Case> cases;
+    std::vector<const std::string*> globs;
+    bool whole_test = selection_.cases.empty();
+    for (const std::string& pattern : selection_.cases) {
+      if (auto named = parse("--case", [&] { return planner.from_id(pattern); })) {
+        cases.push_back(std::move(*named));
+        unmatched_.erase(pattern);
+      } else if (matches_glob(pattern, path_of(test)) || matches_glob(pattern, test.name)) {
+        whole_test = true;
+        unmatched_.erase(pattern);
+      } else if (pattern.find_first_of("*?") != std::string::npos) {
+        globs.push_back(&pattern);
+      }
+    }
+
+    const std::size_t named = cases.size();
+    for (Case& swept : whole_test || !globs.empty() ? planner.sweep(replacements_) : std::vector<Case>{}) {
+      bool wanted = whole_test;
+      for (const std::string* glob : globs) {
+        if (!matches_glob(*glob, swept.id)) continue;
+        wanted = true;
+        unmatched_.erase(*glob);
+      }
+      if (wanted) cases.push_back(std::move(swept));
+    }
+    if (cases.size() > named)
+      std::erase_if(unused_axes_, [&](const std::string& axis) { return planner.has_axis(axis); });
+
+    // The largest group first, and each size in one stretch, through which the other ranks sleep.
+    std::ranges::stable_sort(cases, std::greater{}, &Case::ranks);
+    std::unordered_set<std::string> seen;
+    for (Case& each : cases) {
+      if (seen.insert(each.id).second) plan_.push_back(std::move(each));
+    }
+    if (plan_.size() > most_cases)
+      throw UsageError(fmt::format("the plan has more than {} cases", most_cases));
+  }
+
+  void check_effects(const std::vector<Test>& tests) const {
+    if (tests.empty()) throw UsageError("this program has no tests");
+    if (!unmatched_.empty()) {
+      std::vector<std::string> paths(tests.size());
+      std::ranges::transform(tests, paths.begin(), path_of);
+      const std::string_view guess =
+          nearest(*unmatched_.begin(), std::vector<std::string_view>{paths.begin(), paths.end()});
+      throw UsageError(fmt::format("--case '{}' matches no case{}{} --list shows the ids.",
+                                   *unmatched_.begin(),
+                                   selection_.suites.empty() ? "" : " of the chosen suites",
+                                   guess.empty() ? "." : fmt::format("; did you mean '{}'?", guess)));
+    }
+    if (!unused_axes_.empty()) {
+      throw UsageError(
+          fmt::format("--{0} would change nothing: no chosen test sweeps {0}", *unused_axes_.begin()));
+    }
+  }
+
+  const Selection& selection_;
+  const Scope& scope_;
+  Replacements replacements_;
+  std::set<std::string> unmatched_;
+  std::set<std::string> unused_axes_;
+  std::vector<Case> plan_;
+};
+
+}  // namespace
+
+std::vector<Case> make_plan(const std::vector<Test>& tests, const Selection& selection, const Scope& scope) {
+  return Planner{tests, selection, scope}.plan();
+}
+
+}  // namespace dtest

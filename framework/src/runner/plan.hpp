@@ -1,0 +1,25 @@
+// From tests and options to the list of cases. Pure, and complete before any test runs.
+#pragma once
+
+#include "runner/axes.hpp"
+#include "runner/registry.hpp"
+#include "runner/selection.hpp"
+
+namespace dtest {
+
+inline constexpr std::size_t most_cases = 5'000'000;
+
+struct Case {
+  const Test* test = nullptr;
+  std::string id;
+  std::vector<Value> point;
+  int ranks = 1;
+  std::size_t mode = 0;
+  std::string skip_reason;  ///< Set if it is not to run.
+};
+
+/// The cases point into `tests`, and follow their order. Throws UsageError for any part of `selection`
+/// that has no effect.
+std::vector<Case> make_plan(const std::vector<Test>& tests, const Selection& selection, const Scope& scope);
+
+}  // namespace dtest

@@ -1,0 +1,68 @@
+#include "runner/registry.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "runner/doctest_bridge.hpp"
+
+namespace dtest {
+namespace {
+
+std::vector<Test>& declared() {
+  static std::vector<Test> tests;
+  return tests;
+}
+
+}  // namespace
+
+Test detail::from_doctest(const doctest::TestCaseData& data) {
+  return {.suite = data.m_test_suite == nullptr ? "" : data.m_test_suite,
+          .name = data.m_name,
+          .file = data.m_file.c_str(),
+          .line = data.m_line,
+          .timeout = data.m_timeout,
+          .skip = data.m_skip,
+          .should_fail = data.m_should_fail,
+          .may_fail = data.m_may_fail,
+          .expected_failures = data.m_expected_failures};
+}
+
+bool detail::add_test(Test test) {
+  declared().push_back(std::move(test));
+  return true;
+}
+
+bool detail::add_case(Test test, void (*body)(World&)) {
+  test.body = [body](World& world, const Value*) { body(world); };
+  return add_test(std::move(test));
+}
+
+void name_tests(std::vector<Test>& tests) {
+  std::set<std::pair<std::string, std::string>> taken;
+  for (Test& test : tests) {
+    const std::string_view file = file_name(test.file);
+    test.suite = printable_line(test.suite.empty() ? file.substr(0, file.rfind('.')) : test.suite);
+    std::string name = printable_line(test.name);
+    // "allreduce/exact", not "allreduce/allreduce/exact"
+    if (!test.variant.empty())
+      name = name == test.suite ? test.variant : fmt::format("{}/{}", name, test.variant);
+    test.name = name;
+    for (int copy = 2; !taken.insert({test.suite, test.name}).second; ++copy)
+      test.name = fmt::format("{} ({})", name, copy);
+  }
+}
+
+std::vector<Test> registered_tests() {
+  std::vector<Test> tests = declared();
+  std::ranges::move(plain_doctest_tests(), std::back_inserter(tests));
+  std::ranges::stable_sort(tests, [](const Test& a, const Test& b) {
+    return std::tie(a.file, a.line) < std::tie(b.file, b.line);
+  });
+  name_tests(tests);
+  return tests;
+}
+
+}  // namespace dtest

@@ -1,0 +1,71 @@
+#include "runner/run_info.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <utility>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "core/hash.hpp"
+#include "core/text.hpp"
+
+namespace dtest {
+
+Variables recorded_variables() {
+  constexpr auto device_variables = std::to_array<std::string_view>(
+      {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING",
+       "CUDA_MODULE_LOADING", "NVIDIA_VISIBLE_DEVICES"});
+  Variables variables;
+  for (const std::string& entry : environment_entries()) {
+    const std::string name = entry.substr(0, entry.find('='));
+    if (name.starts_with("NCCL_") || std::ranges::count(device_variables, name) > 0) {
+      variables[printable_line(name)] = printable_line(environment(name.c_str()));
+    }
+  }
+  return variables;
+}
+
+Variables differences(Variables own, const Variables& reference) {
+  for (const auto& [name, value] : reference) {
+    if (own.try_emplace(name, "(unset)").first->second == value) own.erase(name);
+  }
+  return own;
+}
+
+std::string rerun_options(const Options& options, const std::string& backend) {
+  std::string text = " --backend " + backend;
+  if (options.surplus != Surplus::refuse) {
+    text += fmt::format(" --surplus-ranks {}", surplus_names.at(static_cast<std::size_t>(options.surplus)));
+  }
+  if (options.seed != Options::default_seed) text += fmt::format(" --seed {}", options.seed);
+  if (options.timeout != Options::default_timeout) text += fmt::format(" --timeout {}", options.timeout);
+  if (options.strict) text += " --strict";
+  return text;
+}
+
+std::string utc_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
+
+std::string digest_of(const std::vector<Case>& plan) {
+  u64 hash = 0;
+  for (const Case& planned : plan) hash = hash_text(planned.id, hash);
+  return fmt::format("{} ({:016x})", counted(plan.size(), "case"), hash);
+}
+
+Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& options) {
+  const std::string decisive =
+      fmt::format("{} {} {} {} {} {} {} {}", digest_of(plan), info.backend, info.backend_version,
+                  info.ranks.size(), info.notice, options.seed, options.repeat, options.strict);
+  info.plan = fmt::format("{:016x}", hash_text(decisive));
+  Run run{std::move(info)};
+  const Test* latest = nullptr;
+  for (const Case& planned : plan) {
+    if (std::exchange(latest, planned.test) != planned.test)
+      run.tests.push_back({latest->suite, latest->name});
+    run.cases.push_back({planned.id, run.tests.size() - 1});
+  }
+  return run;
+}
+
+}  // namespace dtest

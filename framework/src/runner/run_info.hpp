@@ -1,0 +1,29 @@
+// What the reports record about a run besides its results.
+#pragma once
+
+#include "report/run.hpp"
+#include "runner/options.hpp"
+#include "runner/plan.hpp"
+
+namespace dtest {
+
+using Variables = std::map<std::string, std::string>;
+
+/// NCCL's and the device's variables. The rest of the environment may hold secrets.
+Variables recorded_variables();
+
+/// The entries of `own` that differ from `reference`, with "(unset)" for those that it lacks.
+Variables differences(Variables own, const Variables& reference);
+
+/// The options that repeat a case's data and verdict, each after a space.
+std::string rerun_options(const Options& options, const std::string& backend);
+
+std::string utc_now();
+
+/// Stands for the cases and their order.
+std::string digest_of(const std::vector<Case>& plan);
+
+/// A run of `plan` with no outcome yet. It completes `info.plan`.
+Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& options);
+
+}  // namespace dtest

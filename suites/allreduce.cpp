@@ -1,0 +1,21 @@
+#include <dtest/dtest.hpp>
+
+namespace {
+
+struct Library {
+  static void all_reduce(dtest::World& world, dtest::View input, dtest::View output, dtest::Op op) {
+    world.all_reduce(input, output, op);
+  }
+};
+
+}  // namespace
+
+// Needs no oracle, so it holds even if the oracle's kernels do not.
+DTEST_CASE("adds every rank's value") {
+  auto data = world.upload(std::vector{world.rank() + 1});
+  world.all_reduce(data, dtest::Op::sum);
+  const auto n = static_cast<long>(world.size());
+  CHECK(world.download(data).front() == n * (n + 1) / 2);
+}
+
+DTEST_CONFORMANCE("allreduce", Library);
