@@ -1,0 +1,5 @@
+add_subdirectory(faulty_mpi)
+if(DTEST_WITH_NCCL)
+  add_subdirectory(standin)
+  add_subdirectory(gpu)
+endif()

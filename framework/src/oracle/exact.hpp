@@ -14,6 +14,17 @@ DTEST_HD inline Word negated_if(u32 negative, Word value) {
   return (value ^ (Word{0} - negative)) + negative;
 }
 
+/// value << bits. GCC vectorises no 64-bit shift by a count that it can narrow to 32 bits.
+template <class Word>
+DTEST_HD inline Word raised(Word value, u32 bits) {
+  if constexpr (sizeof(Word) == 4) {
+    return value << bits;
+  } else {
+    const u32 power = 1U << (bits & 31);
+    return value * pick<Word>(bits < 32, power, Word{power} << 32);
+  }
+}
+
 /// The element that holds `whole` (in two's complement) times 2^exponent, which must be representable.
 template <class Word, bool Float>
 DTEST_HD inline Word compose(const Format& format, Word whole, int exponent) {
@@ -36,14 +47,14 @@ DTEST_HD inline int exponent_from(const Recipe& recipe, u32 sixteen_bits) {
   return recipe.exponent_low + static_cast<int>((sixteen_bits * recipe.exponent_span) >> 16);
 }
 
-/// A rank's premulsum scalar in the exact pattern: a signed power of two, and never 1 on rank 0.
+/// A rank's scalar in the exact pattern: for premulsum a signed power of two, which is never 1 on rank 0.
 struct ExactScalar {
   u32 negative;
   int log2;
 
-  DTEST_HD ExactScalar(const Recipe& recipe, u32 rank)
-      : negative(recipe.format.is_signed ? mix32(recipe.key1 + rank) >> 31 : 0),
-        log2(1 - static_cast<int>(rank % (recipe.format.is_float ? 3 : 2))) {}
+  DTEST_HD ExactScalar(const Recipe& recipe, u32 rank, bool is_float)
+      : negative((mix32(recipe.key1 + rank) >> 31) & recipe.signs & recipe.premul),
+        log2((1 - static_cast<int>(is_float ? rank % 3 : rank % 2)) * static_cast<int>(recipe.premul)) {}
 };
 
 /// What the exact rules share, given their `result`.
@@ -73,12 +84,12 @@ struct SumRule : ExactRule<SumRule<Word, Float>, Word> {
     const Word all = low_bits<Word>(recipe.digits);
     const Word quarter = (all >> 2) + 1;
     const u32 extra = site.draw(0);
-    const u32 negative = (extra >> 31) & (recipe.format.is_signed ? 1U : 0U);
-    Word value = site.draw<Word>(1) & (recipe.one_sign ? all : all >> 1);
-    value += value < (recipe.one_sign ? quarter : all) ? quarter : 0;
-    if constexpr (!Float) {  // an average that is 0 would show nothing
-      value = value < (recipe.op == Op::avg ? recipe.ranks : 0) ? all + negative : value;
-    }
+    const u32 negative = (extra >> 31) & recipe.signs;
+    // With mixed signs the total stays within the middle two quarters, which leaves room on either side.
+    const Word one_sign = Word{0} - recipe.one_sign;
+    Word value = site.draw<Word>(1) & (all >> (1 - recipe.one_sign));
+    value += pick<Word>((value & one_sign) < quarter, quarter, 0);
+    if constexpr (!Float) value = pick<Word>(value < recipe.least_total, all + negative, value);
     return {value, negative, exponent_from(recipe, extra & 0xffff)};
   }
 
@@ -91,22 +102,21 @@ struct SumRule : ExactRule<SumRule<Word, Float>, Word> {
     const Total sum = total(recipe, site);
     const u32 position = site.position(recipe, rank);
     const u32 last = recipe.contributors - 1;
-    const Word lift = recipe.one_sign ? Word{2} << recipe.step_digits : 0;
-    Word value = step(recipe, site, position) - step(recipe, site, position == 0 ? last : position - 1) +
-                 (position == 0 ? sum.magnitude - last * lift : lift);
-    value = position <= last ? value : 0;
+    const Word lift = Word{recipe.one_sign} << (recipe.step_digits + 1);
+    Word value = step(recipe, site, position) - step(recipe, site, pick(position == 0, last, position - 1)) +
+                 pick<Word>(Word{position} == 0, sum.magnitude - last * lift, lift);
+    value = pick<Word>(position <= last, value, 0);
 
-    const bool premul = recipe.op == Op::premulsum;
-    const ExactScalar scalar{recipe, rank};
-    value = negated_if(sum.negative ^ (premul ? scalar.negative : 0), value);
-    if constexpr (!Float) value <<= premul ? 1 - scalar.log2 : 0;
-    return compose<Word, Float>(recipe.format, value, sum.exponent - (premul ? scalar.log2 : 0));
+    const ExactScalar scalar{recipe, rank, Float};
+    value = negated_if(sum.negative ^ scalar.negative, value);
+    if constexpr (!Float) value <<= recipe.premul - static_cast<u32>(scalar.log2);
+    return compose<Word, Float>(recipe.format, value, sum.exponent - scalar.log2);
   }
 
   DTEST_HD static Word result(const Recipe& recipe, const Site& site) {
     const Total sum = total(recipe, site);
     Word value = negated_if(sum.negative, sum.magnitude);
-    if constexpr (!Float) value <<= recipe.op == Op::premulsum ? 1 : 0;
+    if constexpr (!Float) value <<= recipe.premul;
     return compose<Word, Float>(recipe.format, value, sum.exponent - recipe.result_shift);
   }
 };
@@ -123,19 +133,19 @@ struct ProductRule : ExactRule<ProductRule<Word, Float>, Word> {
 
   DTEST_HD static Factors factors(const Recipe& recipe, const Site& site) {
     const u32 extra = site.draw(0);
-    const u32 second_digits = ((extra & 0x3f) * (recipe.ranks > 1 ? recipe.digits / 2 + 1 : 0)) >> 6;
+    const u32 second_digits = ((extra & 0x3f) * recipe.second_digits) >> 6;
     const u32 doublings = (((extra >> 6) & 0x7f) * (recipe.doublings + 1)) >> 7;
-    const Word top = Word{1} << Word{recipe.digits - second_digits - (Float ? 0 : doublings) - 1};
+    const Word top = raised<Word>(1, recipe.digits - second_digits - (Float ? 0 : doublings) - 1);
     return {(site.draw<Word>(1) & (top - 1)) | top,
-            (site.draw<Word>(2) & ((Word{1} << Word{second_digits}) - 1)) | 1, doublings,
-            (extra >> 13) & (recipe.format.is_signed ? 7U : 0U), exponent_from(recipe, extra >> 16)};
+            (site.draw<Word>(2) & (raised<Word>(1, second_digits) - 1)) | 1, doublings,
+            (extra >> 13) & (7 * recipe.signs), exponent_from(recipe, extra >> 16)};
   }
 
   DTEST_HD static Word input(const Recipe& recipe, const Site& site, u32 rank) {
     const Factors f = factors(recipe, site);
     const u32 position = site.position(recipe, rank);
     const Word rest = position < 2 + f.doublings ? 2 : 1;
-    const Word value = position == 0 ? f.first : position == 1 ? f.second : rest;
+    const Word value = pick(position == 0, f.first, pick(position == 1, f.second, rest));
     const u32 negative = (f.signs >> (position < 2 ? position : 2)) & 1;
     return compose<Word, Float>(recipe.format, negated_if(negative, value), position == 0 ? f.exponent : 0);
   }
@@ -143,7 +153,7 @@ struct ProductRule : ExactRule<ProductRule<Word, Float>, Word> {
   DTEST_HD static Word result(const Recipe& recipe, const Site& site) {
     const Factors f = factors(recipe, site);
     const u32 others = ((f.signs >> 1) ^ ((f.signs >> 2) & recipe.ranks)) & (recipe.ranks > 1 ? 1U : 0U);
-    const Word value = (f.first * f.second) << Word{Float ? 0 : f.doublings};
+    const Word value = raised<Word>(f.first * f.second, Float ? 0 : f.doublings);
     return compose<Word, Float>(recipe.format, negated_if((f.signs ^ others) & 1, value),
                                 f.exponent + static_cast<int>(f.doublings));
   }
@@ -164,21 +174,21 @@ struct ExtremeRule : ExactRule<ExtremeRule<Word, Float>, Word> {
     const Format& format = recipe.format;
     const auto sign = static_cast<Word>(format.sign_bit());
     // Min counts from the other end.
-    const Word flip = recipe.op == Op::min ? ~Word{0} : 0;
+    const Word flip = Word{0} - recipe.descending;
     const Word ascending = (number ^ flip) + ((best(format) + 1) & flip);
     if constexpr (Float) {
       const auto largest = static_cast<Word>(format.largest);
       return ascending < normals(format) ? (largest - ascending) | sign
                                          : largest - (best(format) - ascending);
     } else {
-      return ascending ^ (format.is_signed ? sign : 0);
+      return ascending ^ (sign * recipe.signs);
     }
   }
 
   DTEST_HD static Word winner(const Recipe& recipe, const Site& site) {
     Word number = site.draw<Word>(1) & static_cast<Word>(recipe.format.mask());
     if constexpr (Float) number -= number > best(recipe.format) ? normals(recipe.format) : 0;
-    return number == 0 ? 1 : number;
+    return number | Word{number == 0};
   }
 
   DTEST_HD static Word input(const Recipe& recipe, const Site& site, u32 rank) {
@@ -187,8 +197,8 @@ struct ExtremeRule : ExactRule<ExtremeRule<Word, Float>, Word> {
     const u32 extra = site.draw(0);
     const Word closeness = (extra >> 31) * (extra & (recipe.format.width() - 1));
     Word gap = (site.draw<Word>(2 + position) & static_cast<Word>(recipe.format.mask())) >> closeness;
-    gap = gap < won ? gap : gap & (won - 1);
-    return numbered(recipe, position == 0 ? won : won - 1 - gap);
+    gap = pick<Word>(gap < won, gap, gap & (won - 1));
+    return numbered(recipe, pick<Word>(position == 0, won, won - 1 - gap));
   }
 
   DTEST_HD static Word result(const Recipe& recipe, const Site& site) {
@@ -198,7 +208,7 @@ struct ExtremeRule : ExactRule<ExtremeRule<Word, Float>, Word> {
 
 /// The integer average of a 64-bit `sum` (sign-extended if signed), rounded toward zero.
 DTEST_HD inline u64 divided(const Recipe& recipe, u64 sum) {
-  const u32 negative = recipe.format.is_signed ? static_cast<u32>(sum >> 63) : 0;
+  const u32 negative = static_cast<u32>(sum >> 63) & recipe.signs;
   return negated_if(negative, negated_if(negative, sum) / recipe.ranks) & recipe.format.mask();
 }
 
@@ -221,17 +231,20 @@ struct AverageRule {
     return Sum::input(recipe, site, rank);
   }
 
-  DTEST_HD static Expectation expect(const Recipe& recipe, const Site& site) {
-    const u64 sum = Sum::result(recipe, site);
+  DTEST_HD static Expectation of_sum(const Recipe& recipe, u64 sum) {
     if constexpr (Float) {
-      const double value = decode_float(recipe.format, sum);
       // The magnitudes add up to at most twice the sum. Doubling last cannot overflow.
+      const double value = decode_float(recipe.format, sum);
       Expectation bound = scaled_sum(recipe, value, magnitude(value), 0);
       bound.radius += magnitude(value) * (recipe.scale_high * recipe.rounding);
       return bound;
     } else {
       return Expectation::exactly(divided(recipe, extend(recipe.format, sum)));
     }
+  }
+
+  DTEST_HD static Expectation expect(const Recipe& recipe, const Site& site) {
+    return of_sum(recipe, Sum::result(recipe, site));
   }
 
   DTEST_HD static Word poison(const Recipe& recipe, const Site& site) {

@@ -18,7 +18,7 @@ double scalar_of(const Recipe& recipe, u32 rank) {
   if (recipe.op != Op::premulsum) return 1;
   if (recipe.rule == Rule::random) return RandomRule::scalar(recipe, rank);
   if (recipe.rule == Rule::special) return SpecialRule::scalar(recipe);
-  const ExactScalar scalar{recipe, rank};
+  const ExactScalar scalar{recipe, rank, recipe.format.is_float};
   return (scalar.negative != 0 ? -1 : 1) * power_of_two(scalar.log2);
 }
 

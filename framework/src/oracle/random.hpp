@@ -9,8 +9,6 @@ namespace dtest::oracle {
 struct RandomRule {
   using Word = u64;
 
-  static constexpr u32 largest_integer_scalar = 5;
-
   DTEST_HD static double scalar(const Recipe& recipe, u32 rank) {
     const u32 bits = mix32(recipe.key1 + rank);
     const double sign = recipe.format.is_signed && (bits & 1) != 0 ? -1 : 1;
@@ -55,10 +53,8 @@ struct RandomRule {
              (negative * format.sign_bit());
     }
     if (recipe.op == Op::min || recipe.op == Op::max) return bits & format.mask();
-    const u64 share = u64{recipe.contributors} * (recipe.op == Op::premulsum ? largest_integer_scalar : 1);
-    const u64 most =
-        recipe.op == Op::prod ? low_bits<u64>(format.digits() / recipe.contributors) : format.largest / share;
-    return negated_if(negative, 1 + mix64(bits) % most) & format.mask();
+    const u64 size = bits >> (64 - recipe.step_digits);
+    return negated_if(negative, size == 0 ? 1 : size) & format.mask();
   }
 
   /// Bits that compare as unsigned numbers the way their values do.

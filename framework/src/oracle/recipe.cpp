@@ -59,9 +59,9 @@ void plan_sum(Recipe& recipe) {
   const bool premul = recipe.op == Op::premulsum;
   // An integer premulsum doubles every contribution, so that a scalar of 2 divides it.
   recipe.digits = format.digits() - (premul && !format.is_float ? 1 : 0);
-  recipe.one_sign = !format.is_signed || (recipe.op == Op::avg && !format.is_float);
+  recipe.one_sign = !format.is_signed || (recipe.op == Op::avg && !format.is_float) ? 1 : 0;
   const u64 quarter = u64{1} << (recipe.digits - 2);
-  if (recipe.one_sign) {
+  if (recipe.one_sign != 0) {
     recipe.contributors = at_most(recipe.ranks, quarter / 2);
     choose_steps(recipe, quarter, recipe.contributors);
   } else {
@@ -75,7 +75,10 @@ void plan_average(Recipe& recipe) {
   plan_sum(recipe);
   recipe.rule = Rule::average;
   const Format& format = recipe.format;
-  if (!format.is_float) return;
+  if (!format.is_float) {
+    recipe.least_total = recipe.ranks;
+    return;
+  }
 
   const int shift = ceil_log2(recipe.ranks);
   choose_exponents(recipe, shift, 0);
@@ -94,6 +97,7 @@ void plan_average(Recipe& recipe) {
 void plan_product(Recipe& recipe) {
   recipe.rule = Rule::product;
   recipe.digits = recipe.format.digits();
+  recipe.second_digits = recipe.ranks > 1 ? recipe.digits / 2 + 1 : 0;
   choose_exponents(recipe, 0, 0);
   const u32 room = recipe.format.is_float ? std::min(recipe.exponent_span / 4, 32U) : recipe.digits / 4;
   recipe.doublings = recipe.ranks > 2 ? std::min(recipe.ranks - 2, room) : 0;
@@ -119,6 +123,9 @@ void plan_random(Recipe& recipe) {
     if (recipe.op == Op::avg && recipe.ranks > format.largest / 16) return plan_exact(recipe);
     const u32 most = format.bytes == 1 ? 8 : most_inexact_contributors;
     recipe.contributors = at_most(recipe.ranks, recipe.op == Op::prod ? format.digits() / 2 : most);
+    const u32 shares = recipe.contributors * (recipe.op == Op::premulsum ? largest_integer_scalar : 1);
+    recipe.step_digits = recipe.op == Op::prod ? format.digits() / recipe.contributors
+                                               : format.digits() - static_cast<u32>(ceil_log2(shares));
     return;
   }
   // The bound grows as contributors^2 * unit, and has to stay well below one contribution.
@@ -141,6 +148,9 @@ Recipe make_recipe(Dtype dtype, Op op, Pattern pattern, int ranks, u64 key, Sema
   recipe.format = format_of(dtype);
   recipe.op = op;
   recipe.semantics = semantics;
+  recipe.signs = recipe.format.is_signed ? 1 : 0;
+  recipe.premul = op == Op::premulsum ? 1 : 0;
+  recipe.descending = op == Op::min ? 1 : 0;
   recipe.ranks = recipe.contributors = static_cast<u32>(ranks);
   recipe.key0 = static_cast<u32>(combine(key, 0));
   recipe.key1 = static_cast<u32>(combine(key, 1));

@@ -12,6 +12,9 @@ namespace dtest::oracle {
 /// The lead rank of an element comes from 16 bits.
 inline constexpr int max_ranks = 65536;
 
+/// Of the premulsum scalars in the random pattern.
+inline constexpr u32 largest_integer_scalar = 5;
+
 enum class Rule : std::uint8_t { sum, product, extreme, average, random, special };
 
 struct Recipe {
@@ -23,10 +26,16 @@ struct Recipe {
   u32 contributors = 1;  ///< How many ranks hold something other than the identity, in each element.
   u32 key0 = 0, key1 = 0, key2 = 0;
 
+  // Switches are numbers here, so that the rules can compute with them instead of branching.
   u32 digits = 0;         ///< Bits that the magnitude of a partial result may take.
-  u32 step_digits = 0;    ///< Sums: random bits in the values of the ranks that do not lead.
-  bool one_sign = false;  ///< Sums: an element's contributions all have the same sign.
+  u32 signs = 0;          ///< 1 if the type has them.
+  u32 premul = 0;         ///< 1 for premulsum.
+  u32 one_sign = 0;       ///< Sums: 1 if an element's contributions all have the same sign.
+  u32 step_digits = 0;    ///< Random bits in a step of a sum, or in an integer of the random pattern.
+  u32 least_total = 0;    ///< Integer averages: a smaller sum would give 0, and show nothing.
   u32 doublings = 0;      ///< Products: at most this many ranks hold a 2.
+  u32 second_digits = 0;  ///< Products: the second factor has fewer bits than this.
+  u32 descending = 0;     ///< 1 for min.
   int exponent_low = 0;   ///< Floats are whole numbers times 2^(exponent_low + 0..exponent_span - 1).
   u32 exponent_span = 1;
   int result_shift = 0;  ///< Exact float averages: log2(ranks).

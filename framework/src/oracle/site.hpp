@@ -8,6 +8,12 @@ namespace dtest::oracle {
 
 inline constexpr u32 golden = 0x9e3779b9U;
 
+/// `condition ? yes : no` without a branch, which the compiler might not vectorise.
+template <class Word>
+DTEST_HD inline Word pick(bool condition, Word yes, Word no) {
+  return no ^ ((yes ^ no) & (Word{0} - Word{condition}));
+}
+
 class Site {
  public:
   /// The index comes in halves so that a host loop can count in 32-bit vector lanes.
@@ -23,11 +29,12 @@ class Site {
   /// A random word. Each `stream` gives an independent one.
   template <class Word = u32>
   [[nodiscard]] DTEST_HD Word draw(u32 stream) const {
-    const u32 low = mix32(seed_ + (2 * stream + 1) * golden);
+    const u32 salted = seed_ + stream * golden;
+    const u32 low = stir(salted, 0x2c1b3c6dU);
     if constexpr (sizeof(Word) == 4) {
       return low;
     } else {
-      return (Word{mix32(seed_ + (2 * stream + 2) * golden)} << 32) | low;
+      return (Word{stir(salted, 0x297a2d39U)} << 32) | low;
     }
   }
 
@@ -41,9 +48,17 @@ class Site {
   }
 
  private:
+  /// Half of a hash, which is enough for a seed that is already mixed.
+  DTEST_HD static u32 stir(u32 x, u32 multiplier) {
+    x = (x ^ (x >> 15)) * multiplier;
+    return x ^ (x >> 16);
+  }
+
   u32 seed_;
   u32 lead_;
 };
+
+DTEST_HD inline double magnitude(double value) { return pun<double>(pun<u64>(value) << 1 >> 1); }
 
 /// What an output element has to be.
 struct Expectation {
@@ -64,7 +79,7 @@ struct Expectation {
     if (match == Match::any_nan) return format.is_nan(actual);
     if (match == Match::any_zero) return (actual & ~format.sign_bit()) == 0;
     const double error = decode_float(format, actual) - center;
-    return -radius <= error && error <= radius;
+    return magnitude(error) <= radius;
   }
 };
 
@@ -72,9 +87,7 @@ struct Expectation {
 template <class Word>
 DTEST_HD inline Word poison_for(const Format& format, Word expected) {
   const auto stripes = static_cast<Word>(0xa5a5a5a5a5a5a5a5ULL & format.mask());
-  return expected == stripes ? stripes >> 1 : expected ^ stripes;
+  return pick<Word>(expected == stripes, stripes >> 1, expected ^ stripes);
 }
-
-DTEST_HD inline double magnitude(double value) { return value < 0 ? -value : value; }
 
 }  // namespace dtest::oracle

@@ -33,6 +33,8 @@ DTEST_HD inline void verify_guards(const Job& job, u64 first, u64 step, Summary&
   });
 }
 
+DTEST_HD inline u64 digest_term(u64 index, u64 bits) { return mix64(bits + index * 0x9e3779b97f4a7c15ULL); }
+
 DTEST_HD inline void fill_elements(const Job& job, Stride stride) {
   const Recipe& recipe = job.recipe;
   visit_rule(recipe, [&](auto rule) {
@@ -51,7 +53,7 @@ DTEST_HD inline void verify_elements(const Job& job, Stride stride, Summary& sum
       const Site site{recipe, i};
       const u64 actual = load(recipe.format, job.output.data, i);
       if (!rule.expect(recipe, site).accepts(recipe.format, actual)) summary.regions[output].add(i);
-      if (recipe.bounded()) summary.digest += mix64(actual + i * 0x9e3779b97f4a7c15ULL);
+      if (recipe.bounded()) summary.digest += digest_term(i, actual);
       if (!job.in_place() && load(recipe.format, job.input.data, i) != rule.input(recipe, site, job.rank)) {
         summary.regions[input].add(i);
       }
