@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/stacktrace/frame.hpp>
 
 #include "core/text.hpp"
@@ -49,7 +50,15 @@ std::string describe(const Frame& frame) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* code = reinterpret_cast<const void*>(address);
   const std::string text = boost::stacktrace::to_string(boost::stacktrace::frame{code});
-  return text.starts_with("0x") ? plain : printable_line(text.substr(0, 240));
+  if (text.starts_with("0x")) return plain;
+  // "function(parameters) at /path/file:line", or "... in /path/library"
+  const std::size_t at = text.rfind(" at ");
+  std::string function = text.substr(0, std::min(at, text.rfind(" in ")));
+  boost::replace_all(function, "(anonymous namespace)::", "");
+  function.resize(std::min<std::size_t>({function.find('('), function.size(), 120}));
+  return printable_line(at != std::string::npos
+                            ? fmt::format("{} at {}", function, file_name(text.substr(at + 4)))
+                            : fmt::format("{} in {}", function, plain));
 }
 
 }  // namespace
@@ -98,7 +107,7 @@ std::string symbolize(const std::vector<Frame>& frames) {
     if (recursion) continue;
     std::string line = describe(frame);
     if (line.find("run_body") != std::string::npos || lines.size() == most_lines) break;
-    lines.push_back(std::move(line));
+    if (!line.starts_with("std::_Function_handler")) lines.push_back(std::move(line));
   }
   return fmt::format("{}", fmt::join(lines, "\n"));
 }

@@ -172,7 +172,8 @@ void escape_from_destructor() {
   throw Error("an exception out of a destructor or a noexcept function");
 }
 
-TEST_CASE(trampoline_name) {
+// Skipped, for a program that also runs doctest by itself.
+TEST_CASE(trampoline_name* doctest::skip()) {
   Bridge& state = bridge();
   if (state.context->is_over()) {
     // doctest comes back for ever while a subcase is due and not reached. Only this option stops it.
@@ -206,6 +207,7 @@ void run_under_doctest(detail::CaseContext& context, const std::function<void()>
     state.doctest = std::make_unique<doctest::Context>();
     state.doctest->addFilter("reporters", reporter_name);
     state.doctest->addFilter("test-case", trampoline_name);
+    state.doctest->setOption("no-skip", true);
     state.doctest->setOption("order-by", "none");
     state.doctest->setOption("case-sensitive", true);
   }

@@ -1,0 +1,43 @@
+"""Random faults at random moments, under `dtest launch`. CHAOS_FAULTS and CHAOS_SEED choose another run."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+from harness import BACKENDS, FAULTS
+from test_faults import FATAL, RELEASED
+
+RANKS = 4
+AT_ANY_MOMENT = ["kill", "stop", "abort", "segfault", "_exit"]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_no_hang_no_lost_result_and_no_innocent_rank_blamed(shell, backend):
+    count = int(os.environ.get("CHAOS_FAULTS", 20)) // len(BACKENDS)
+    draw = random.Random(f"{os.environ.get('CHAOS_SEED', 1)} {backend}")
+    schedule = []
+    for _ in range(count):
+        sudden = draw.random() < 0.35
+        name = draw.choice(AT_ANY_MOMENT if sudden else [*RELEASED, *FATAL])
+        schedule.append(
+            (name, draw.randrange(RANKS), draw.randrange(8), draw.randrange(1, 300_000) if sudden else 0)
+        )
+        schedule += [("none", 0, 0, 0)] * draw.randrange(3)
+
+    chaos = "".join(" ".join(map(str, step)) + "\n" for step in schedule)
+    arguments = ["--suite", "chaos", "--timeout", 1.5, "--max-restarts", count]
+    job = shell.launch(
+        RANKS, FAULTS, *arguments, backend=backend, env={"CHAOS": chaos}, seconds=60 + 15 * count
+    )
+    assert job.code == 1, job
+    assert job.statuses == ["passed" if step[0] == "none" else "failed" for step in schedule], job
+
+    unnamed = Counter()
+    for (name, rank, *_), case in zip(schedule, job.results["cases"], strict=False):
+        blamed = {culprit for failure in case["failures"] for culprit in failure["culprits"]}
+        assert blamed <= {rank}, (name, rank, case)
+        unnamed[name] += name != "none" and not blamed
+    print(
+        f"\n{backend}: the culprit was named in {count - unnamed.total()} of {count}; not in {dict(+unnamed)}"
+    )

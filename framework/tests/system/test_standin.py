@@ -1,0 +1,149 @@
+"""Binding, versions and faults of the NCCL path, on the stand-in."""
+
+import pytest
+from harness import BUILD, DTEST, FAULTS, FAULTY_MPI, STANDIN, assert_refused
+
+QUICK = ["--case", "adds*"]
+COMMAND = [DTEST, "--backend", "auto", "--results", "results", "--control-address", "lo", *QUICK]
+
+
+def nccl(shell, ranks, *arguments, program=DTEST, **settings):
+    env = {f"STANDIN_{name.upper()}": value for name, value in settings.items()}
+    return shell.mpirun(ranks, program, *arguments, backend="nccl", env=env)
+
+
+def column(job, field):
+    assert job.code == 0 and job.results["backend"]["name"] == "nccl", job
+    return [rank[field] for rank in job.results["ranks"]]
+
+
+def test_binding_follows_the_visibility_list(shell):
+    job = nccl(shell, 8, *QUICK)
+    uuids = column(job, "uuid")
+    assert column(job, "ordinal") == list(range(8)) and len(set(uuids)) == 8
+
+    job = shell.each(*(({"CUDA_VISIBLE_DEVICES": gpu}, COMMAND) for gpu in (5, 0, 7)), env=STANDIN)
+    assert (column(job, "ordinal"), column(job, "uuid")) == ([0, 0, 0], [uuids[5], uuids[0], uuids[7]])
+
+    job = shell.mpirun(3, DTEST, *QUICK, backend="nccl", env={"CUDA_VISIBLE_DEVICES": f"6,{uuids[1]},3"})
+    assert column(job, "uuid") == [uuids[6], uuids[1], uuids[3]]
+
+    job = shell.each(
+        ({"CUDA_VISIBLE_DEVICES": "0,1"}, COMMAND), ({"CUDA_VISIBLE_DEVICES": "1,0"}, COMMAND), env=STANDIN
+    )
+    assert column(job, "uuid") == uuids[:2]
+
+
+def test_surplus_ranks_are_refused_or_sit_out(shell):
+    assert_refused(nccl(shell, 3, *QUICK, devices=2), "no GPU is left for rank 2", "--surplus-ranks share")
+    assert_refused(
+        nccl(shell, 3, "--surplus-ranks", "idle", "--expect-ranks", 3, devices=2), "2 ranks and 1 idle"
+    )
+    job = nccl(shell, 4, "--surplus-ranks", "idle", "--level", "smoke", devices=2)
+    assert column(job, "idle") == [False, False, True, True]
+    assert not any("ranks=3" in case["id"] for case in job.results["cases"])
+
+
+def test_ranks_share_one_gpu_and_every_report_says_what_that_leaves_out(shell):
+    job = nccl(shell, 4, "--surplus-ranks", "share", "--level", "smoke", devices=1)
+    assert len(set(column(job, "uuid"))) == 1
+    reports = [(job.results_folder / name).read_text() for name in ("junit.xml", "results.json")]
+    assert all(
+        "P2P, SHM and NVLS were not exercised" in text for text in [job.out.splitlines()[-1], *reports]
+    )
+
+
+def test_mixed_hosts(shell):
+    def hosts(*arguments, gpus_on_a=1, gpus_on_b=2):
+        a = ({"STANDIN_HOST": "a", "STANDIN_DEVICES": gpus_on_a}, [*COMMAND, *arguments])
+        b = ({"STANDIN_HOST": "b", "STANDIN_DEVICES": gpus_on_b}, [*COMMAND, *arguments])
+        return shell.each(a, b, a, b, env=STANDIN | FAULTY_MPI | {"FAULTY_MPI_HOSTS": "a,b,a,b"})
+
+    assert column(hosts("--expect-hosts", 2, gpus_on_a=4), "ordinal") == [0, 0, 1, 1]
+    assert column(hosts("--surplus-ranks", "idle"), "ordinal") == [0, 0, -1, 1]
+    assert_refused(hosts(), "a has 2 ranks and 1 GPU")
+    assert_refused(hosts(gpus_on_b=0), "only some ranks can use a GPU", "ranks 1,3 (b)")
+
+
+def test_an_unusable_gpu_is_never_a_cpu_pass(shell):
+    broken = {"STANDIN_INIT_ERROR": 803}
+    assert_refused(shell.mpirun(2, DTEST, backend="auto", env=broken), "CUDA error 803", "--backend mpi")
+    assert shell.mpirun(2, DTEST, *QUICK, env=STANDIN | broken).code == 0
+
+
+@pytest.mark.parametrize(
+    "settings,reason",
+    [
+        ({"nccl_version": 21803}, "needs NCCL 2.24, and 2.18.3"),
+        ({"compute_capability": "8.0"}, "capability 9.0"),
+    ],
+)
+def test_what_the_library_lacks_is_a_skip_that_says_what_it_needs(shell, settings, reason):
+    job = nccl(shell, 2, "--level", "smoke", **settings)
+    float8 = [case for case in job.results["cases"] if "float8" in case["id"]]
+    assert job.code == 0 and len(float8) == 2, job
+    assert all(reason in case["reason"] for case in float8)
+
+
+def test_versions_that_cannot_work_are_refused(shell):
+    assert_refused(nccl(shell, 2, nccl_version=21701), "NCCL 2.17.1 is loaded")
+    job = shell.each(({}, COMMAND), ({"STANDIN_NCCL_VERSION": 22703}, COMMAND), env=STANDIN)
+    assert_refused(job, "different versions", "rank 1: 2.27.3")
+
+
+def test_launch_picks_the_nccl(shell):
+    job = shell.run(DTEST, "launch", "-np", 2, "--nccl-lib", BUILD / "standin", *COMMAND[1:])
+    assert column(job, "device") == ["dtest stand-in (not a GPU)"] * 2
+
+
+@pytest.mark.parametrize(
+    "version,arguments,status", [(22809, [], "known"), (22809, ["--strict"], "failed"), (22907, [], "passed")]
+)
+def test_the_one_rank_average(shell, version, arguments, status):
+    case = "allreduce/exact/dtype=float32,op=avg,count=4097,ranks=1"
+    job = nccl(shell, 1, "--case", case, *arguments, nccl_version=version)
+    assert (job.code, job.statuses) == (int(status == "failed"), [status]), job
+
+
+@pytest.mark.parametrize(
+    "kind", ["flip_bit", "unscaled_avg", "drop_rank", "short_write", "stray_write", "ranks_differ"]
+)
+def test_the_kernels_catch_wrong_data(shell, kind):
+    job = nccl(shell, 3, "--level", "smoke", fault=kind)
+    assert job.code == 1 and "wrong_data" in {failure["kind"] for failure in job.failures}, job
+
+
+@pytest.mark.parametrize("mode,rank", [("blocking", 2), ("nonblocking", 0)])
+@pytest.mark.parametrize(
+    "kind,code,failure,after",
+    [
+        ("enqueue_error", 1, "exception", "passed"),
+        ("async_error", 1, "exception", "passed"),
+        ("sticky_error", 3, "crash", "not_run"),
+        ("stuck_stream", 3, "hang", "not_run"),
+    ],
+)
+def test_a_fault_in_a_call(shell, kind, code, failure, after, mode, rank):
+    arguments = ["--suite", "table", "--mode", mode, "--timeout", 2]
+    job = nccl(shell, 4, *arguments, program=FAULTS, fault=f"{kind},rank={rank},call=3")
+    assert (job.code, job.statuses) == (code, ["passed", "failed", after]), job
+    assert (job.failures[0]["kind"], job.failures[0]["culprits"]) == (failure, [rank]), job
+
+
+@pytest.mark.parametrize("mode,rank", [("blocking", 0), ("nonblocking", 2)])
+@pytest.mark.parametrize(
+    "kind,code,failure,stage",
+    [
+        ("error_init", 2, "exception", "start-up"),
+        ("crash_init", 3, "crash", "start-up"),
+        ("hang_init", 3, "hang", "start-up"),
+        ("crash_destroy", 3, "crash", "shutdown"),
+        ("hang_destroy", 3, "hang", "shutdown"),
+    ],
+)
+def test_a_fault_of_a_communicator(shell, kind, code, failure, stage, mode, rank):
+    job = nccl(shell, 4, *QUICK, "--mode", mode, "--timeout", 2, fault=f"{kind},rank={rank}")
+    assert (job.code, job.statuses) == (code, ["not_run" if stage == "start-up" else "passed", "failed"]), job
+    (found,) = job.case(f"dtest/{stage}")["failures"]
+    # Ranks that all wait inside the library look alike.
+    assert (found["kind"], found["culprits"]) == (failure, [] if kind == "hang_init" else [rank]), job

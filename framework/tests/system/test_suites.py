@@ -1,0 +1,85 @@
+"""The built-in suite on the sound MPI library."""
+
+import itertools
+from collections import defaultdict
+
+import pytest
+from harness import DTEST, MPI_VERSION, MPIRUN
+
+DEFAULTS = {"layout": "aligned", "mode": "blocking"}
+
+
+def point(case_id):
+    _, pattern, axes = case_id.split("/")
+    return DEFAULTS | {"pattern": pattern} | dict(pair.split("=") for pair in axes.split(","))
+
+
+def listed(shell, ranks, *arguments):
+    job = shell.run(MPIRUN, "-np", ranks, DTEST, "--backend", "mpi", "--list", *arguments)
+    assert job.code == 0, job
+    return job.out.splitlines()
+
+
+def test_the_main_job_passes_within_its_memory(shell):
+    measure = (
+        "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
+        "print('KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(code)"
+    )
+    job = shell.run(
+        "python3",
+        "-c",
+        measure,
+        MPIRUN,
+        "-np",
+        8,
+        DTEST,
+        "--suite=allreduce",
+        "--backend=mpi",
+        "--results=results",
+    )
+    assert job.code == 0, job
+    assert job.results["summary"]["passed"] >= 5000
+    assert job.out.splitlines()[-1].startswith("PASSED")
+    assert len(job.out.splitlines()) < 20
+    assert 8 << 10 < int(job.err.split("KiB")[1]) <= 256 << 10
+
+
+@pytest.mark.parametrize("ranks,level", [(1, "standard"), (2, "standard"), (5, "standard"), (13, "smoke")])
+def test_the_sound_library_never_fails(shell, ranks, level):
+    job = shell.mpirun(ranks, DTEST, "--level", level, "--seed", ranks)
+    assert job.code == 0, job
+    assert job.results["summary"]["skipped"] == 0
+
+
+def test_standard_covers_every_pair_and_is_dense_for_the_common_sums(shell):
+    points = [point(line) for line in listed(shell, 8) if "dtype=" in line]
+    values = defaultdict(set)
+    for each in points:
+        for axis, value in each.items():
+            values[axis].add(value)
+    assert len(values["dtype"]) == 14 and len(values["op"]) == 6
+    assert values["ranks"] == {"1", "2", "3", "7", "8"}
+    assert {str(2**k + d) for k in range(21) for d in (-1, 0, 1)} | {"6", "1021", "50021"} <= values["count"]
+    for a, b in itertools.combinations(values, 2):
+        assert {(each[a], each[b]) for each in points} == set(itertools.product(values[a], values[b])), (a, b)
+    sums = {(each["dtype"], each["count"], each["ranks"]) for each in points if each["op"] == "sum"}
+    assert set(itertools.product(["float32", "bfloat16"], values["count"], values["ranks"])) <= sums
+
+
+def test_the_levels_nest(shell):
+    smoke, standard, full = (
+        set(listed(shell, 4, "--level", level)) for level in ("smoke", "standard", "full")
+    )
+    assert len(smoke) * 5 < len(standard) and len(standard) * 10 < len(full)
+    assert standard <= full
+
+
+@pytest.mark.skipif("4.1.4" not in MPI_VERSION, reason="needs the version that is known to have the defect")
+def test_a_known_defect_fails_only_under_strict(shell):
+    case = "allreduce/exact/dtype=uint64,op=max,count=100,ranks={},mode=blocking-ctypes"
+    cases = ["--case", case.format(2), "--case", case.format(1)]
+    job = shell.mpirun(2, DTEST, *cases)
+    assert (job.code, job.statuses) == (0, ["known", "passed"])
+    assert "issues/10648" in job.out
+    job = shell.mpirun(2, DTEST, *cases, "--strict")
+    assert (job.code, job.statuses) == (1, ["failed", "passed"])

@@ -1,0 +1,97 @@
+#include "runner/plan.hpp"
+
+#include <random>
+#include <set>
+
+#include "runner/cover.hpp"
+#include "support.hpp"
+
+namespace dtest::testing {
+namespace {
+
+using Ids = std::vector<std::string>;
+
+Ids ids_for(const Selection& selection, int ranks = 4) {
+  std::vector<Test> tests{{.name = "plain", .file = "dir/all_reduce.cpp", .min_ranks = 2},
+                          {.name = "swept", .file = "all_reduce.cpp"},
+                          {.suite = "other", .name = "odd *name\n"},
+                          {.suite = "other", .name = "odd *name\n"}};
+  tests[1].sweep = [](const Scope&) {
+    return (dtypes(Dtype::int8, Dtype::float16) * counts(5) * group_sizes(1, 4)).products;
+  };
+  name_tests(tests);
+  Ids ids;
+  for (const Case& planned :
+       make_plan(tests, selection, {Level::standard, ranks, {}, {"blocking", "nonblocking"}})) {
+    ids.push_back(planned.id + (planned.skip_reason.empty() ? "" : " SKIP " + planned.skip_reason));
+  }
+  return ids;
+}
+
+std::string refusal_of(const Selection& selection) {
+  return refusal([&] { ids_for(selection); });
+}
+
+TEST_SUITE("plan") {
+  TEST_CASE("a covering has every plain combination and every pair") {
+    std::mt19937 random{1};
+    for (int round = 0; round < 300; ++round) {
+      std::vector<Dimension> dimensions(1 + random() % 5);
+      std::size_t combinations = 1;
+      for (Dimension& dimension : dimensions) {
+        dimension = {1 + random() % 6, random() % 2 == 0};
+        if (!dimension.spread) combinations *= dimension.size;
+      }
+      const auto rows = cover(dimensions);
+      std::set<std::vector<std::size_t>> plain;
+      for (auto row : rows) {
+        for (std::size_t a = 0; a < row.size(); ++a) row[a] *= dimensions[a].spread ? 0U : 1U;
+        plain.insert(row);
+      }
+      REQUIRE(plain.size() == combinations);
+      for (std::size_t a = 0; a < dimensions.size(); ++a) {
+        for (std::size_t b = 0; b <= a; ++b) {
+          std::set<std::pair<std::size_t, std::size_t>> pairs;
+          for (const auto& row : rows) pairs.insert({row[a], row[b]});
+          REQUIRE(pairs.size() == dimensions[a].size * (a == b ? 1 : dimensions[b].size));
+        }
+      }
+    }
+  }
+
+  TEST_CASE("ids name what is off its default, and are unique") {
+    CHECK((ids_for({}) == Ids{"all_reduce/plain", "all_reduce/swept/dtype=int8,count=5,ranks=4",
+                              "all_reduce/swept/dtype=float16,count=5,ranks=4",
+                              "all_reduce/swept/dtype=int8,count=5,ranks=1",
+                              "all_reduce/swept/dtype=float16,count=5,ranks=1", "other/odd *name\\x0a",
+                              "other/odd *name\\x0a (2)"}));
+    CHECK(ids_for({{"AllReduce"}}, 1).front() == "all_reduce/plain SKIP needs at least 2 ranks");
+  }
+
+  TEST_CASE("an option replaces its axis") {
+    CHECK(
+        (ids_for({{"allreduce"},
+                  {},
+                  {{"dtype", {"half"}}, {"count", {"4K"}}, {"ranks", {"3"}}, {"mode", {"non-blocking"}}}}) ==
+         Ids{"all_reduce/plain/ranks=3,mode=nonblocking",
+             "all_reduce/swept/dtype=float16,count=4096,ranks=3,mode=nonblocking"}));
+  }
+
+  TEST_CASE("a whole id builds a case that the sweep lacks, under its usual name") {
+    CHECK((ids_for({{}, {"all_reduce/swept/count=1K,dtype=bf16"}}) ==
+           Ids{"all_reduce/swept/dtype=bfloat16,count=1024,ranks=4"}));
+    for (const std::string& id : ids_for({{"allreduce"}})) CHECK((ids_for({{}, {id}}) == Ids{id}));
+    CHECK(ids_for({{}, {"*int8*", "plain"}}).size() == 3);
+  }
+
+  TEST_CASE("a choice that has no effect is refused") {
+    CHECK(refusal_of({{"allreduse"}}) == Has{"did you mean 'all_reduce'"});
+    CHECK(refusal_of({{}, {"plain", "*nothing*"}}) == Has{"'*nothing*' matches no case"});
+    CHECK(refusal_of({{}, {"all_reduce/swept/dtype=int8"}}) == Has{"has to give count="});
+    CHECK(refusal_of({{"other"}, {}, {{"dtype", {"int8"}}}}) == Has{"--dtype would change nothing"});
+    CHECK(refusal_of({{}, {}, {{"ranks", {"5"}}}}) == Has{"--ranks: a group of 5 is not possible"});
+  }
+}
+
+}  // namespace
+}  // namespace dtest::testing
