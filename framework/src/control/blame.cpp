@@ -112,19 +112,40 @@ std::string whereabouts(const RankState& state) {
   }
 }
 
-/// Adds to each statement the stack of its first rank.
+/// Ranks with the same route are in the same place. It leaves out what changes as a rank polls or loops:
+/// the innermost frame, and all but the entry into a library.
+std::vector<std::uint64_t> route_of(const std::vector<Frame>& stack) {
+  const auto own_code = std::ranges::find(stack, "", &Frame::module);
+  const auto first = std::max<std::ptrdiff_t>(own_code - stack.begin() - 1, 1);
+  std::vector<std::uint64_t> route;
+  for (auto index = first; index < std::ssize(stack); ++index) route.push_back(stack.begin()[index].offset);
+  return route;
+}
+
+/// Splits each statement by route, and adds the stack of each part's first rank. The smallest parts come
+/// first, as they are the ones to look at.
 template <class StackOf>
 Statements with_stacks(const Statements& plain, const Symbolize& symbolize, StackOf stack_of) {
-  Statements result;
-  std::size_t stacks = 0;
+  std::vector<Statements::Statement> parts;
   for (const auto& [text, ranks] : plain.all()) {
-    const std::vector<Frame>& stack = stack_of(ranks.front());
-    const std::string trace = !stack.empty() && stacks++ < most_stacks ? symbolize(stack) : "";
-    const std::string whole = trace.empty() ? text
-                                            : fmt::format("{}\nstack of rank {}:\n  {}", text, ranks.front(),
-                                                          indented(trace, "  "));
-    for (const int rank : ranks) result.add(rank, whole);
+    std::map<std::vector<std::uint64_t>, std::vector<int>> routes;
+    for (const int rank : ranks) routes[route_of(stack_of(rank))].push_back(rank);
+    for (const auto& route : routes) parts.push_back({text, route.second});
   }
+  std::ranges::stable_sort(parts, {}, [](const auto& part) { return part.ranks.size(); });
+
+  std::map<int, std::string> by_rank;
+  std::size_t stacks = 0;
+  for (auto& [text, ranks] : parts) {
+    const std::vector<Frame>& stack = stack_of(ranks.front());
+    const bool shown = !stack.empty() && (stacks++ < most_stacks || &ranks == &parts.back().ranks);
+    const std::string trace = shown ? symbolize(stack) : "";
+    if (!trace.empty())
+      text += fmt::format("\nstack of rank {}:\n  {}", ranks.front(), indented(trace, "  "));
+    for (const int rank : ranks) by_rank[rank] = text;
+  }
+  Statements result;
+  for (const auto& [rank, text] : by_rank) result.add(rank, text);
   return result;
 }
 
@@ -143,8 +164,8 @@ Failure judge_hang(const Evidence& evidence, double limit, const std::vector<Ran
   }
   static const std::vector<Frame> no_stack;
   const Statements traced = with_stacks(places, symbolize, [&](int rank) -> const std::vector<Frame>& {
-    const auto state = std::ranges::find(evidence.states, rank, &RankState::rank);
-    return state == evidence.states.end() ? no_stack : state->stack;
+    const auto state = std::ranges::lower_bound(evidence.states, rank, {}, &RankState::rank);
+    return state == evidence.states.end() || state->rank != rank ? no_stack : state->stack;
   });
   const char* advice =
       still_moving(evidence, limit) ? "; the ranks were still making calls, so try a longer --timeout" : "";

@@ -191,7 +191,9 @@ class Watchdog::Impl {
     if (coordinator) return coordinator->tick(seconds, stage);
     if (uplink) {
       silence_ += StageClock::credit(seconds);
-      if (closing_ || beat_limit_ <= 0 || silence_ < beat_limit_ + grace_seconds) return;
+      // The last beat may be from an earlier stage, and a rank that sits out is at a later one.
+      const double limit = std::min(beat_limit_, stage.limit);
+      if (closing_ || limit <= 0 || silence_ < limit + grace_seconds) return;
       const std::string text =
           fmt::format("rank 0 has not answered for {:.0f} s: it is stopped, frozen or cut off", silence_);
       tell({.type = Type::fault, .fault = {Fault::Cause::deserted, text}});

@@ -136,7 +136,8 @@ struct ProductRule : ExactRule<ProductRule<Word, Float>, Word> {
     const u32 second_digits = ((extra & 0x3f) * recipe.second_digits) >> 6;
     const u32 doublings = (((extra >> 6) & 0x7f) * (recipe.doublings + 1)) >> 7;
     const Word top = raised<Word>(1, recipe.digits - second_digits - (Float ? 0 : doublings) - 1);
-    return {(site.draw<Word>(1) & (top - 1)) | top,
+    const Word first = site.draw<Word>(1) & (2 * top - 1);
+    return {pick<Word>(first < 2, top, first),
             (site.draw<Word>(2) & (raised<Word>(1, second_digits) - 1)) | 1, doublings,
             (extra >> 13) & (7 * recipe.signs), exponent_from(recipe, extra >> 16)};
   }

@@ -17,6 +17,10 @@
 #include "core/text.hpp"
 #include "runner/case_context.hpp"
 
+namespace doctest {
+std::ostream& operator<<(std::ostream& s, const String& in) { return s.write(in.c_str(), in.size()); }
+}  // namespace doctest
+
 namespace dtest {
 namespace {
 
@@ -48,6 +52,8 @@ Bridge& bridge() {
 /// INFOs that an escape left on this thread's list. They point to frames that are gone.
 thread_local int dead_contexts = 0;
 
+std::string whole(const doctest::String& text) { return {text.c_str(), text.size()}; }
+
 std::string subcase_path() { return printable_line(fmt::format("{}", fmt::join(bridge().subcases, " > "))); }
 
 std::string with_context(std::string text, const std::string& subcase, bool after_exception) {
@@ -55,7 +61,7 @@ std::string with_context(std::string text, const std::string& subcase, bool afte
   using doctest::IReporter;
   if (after_exception) {
     for (int i = IReporter::get_num_stringified_contexts(); i-- > 0;) {
-      text += fmt::format("\nwith {}", IReporter::get_stringified_contexts()[i].c_str());
+      text += fmt::format("\nwith {}", whole(IReporter::get_stringified_contexts()[i]));
     }
     return printable(text);
   }
@@ -66,8 +72,6 @@ std::string with_context(std::string text, const std::string& subcase, bool afte
   }
   return printable(text);
 }
-
-std::string whole(const doctest::String& text) { return {text.c_str(), text.size()}; }
 
 std::string describe_assertion(const doctest::AssertData& data) {
   namespace type = doctest::assertType;

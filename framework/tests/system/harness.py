@@ -148,7 +148,7 @@ class Job:
 
 
 class Shell:
-    """Starts jobs in one folder. Those of `start`, `mpirun` and `launch` name their backend and write results."""
+    """Starts jobs in one folder. `start`, `mpirun` and `launch` name a backend and write results."""
 
     def __init__(self, folder):
         self.folder = folder

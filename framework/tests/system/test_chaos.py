@@ -38,6 +38,5 @@ def test_no_hang_no_lost_result_and_no_innocent_rank_blamed(shell, backend):
         blamed = {culprit for failure in case["failures"] for culprit in failure["culprits"]}
         assert blamed <= {rank}, (name, rank, case)
         unnamed[name] += name != "none" and not blamed
-    print(
-        f"\n{backend}: the culprit was named in {count - unnamed.total()} of {count}; not in {dict(+unnamed)}"
-    )
+    named = count - unnamed.total()
+    print(f"\n{backend}: the culprit was named in {named} of {count}; not in {dict(+unnamed)}")

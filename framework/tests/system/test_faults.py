@@ -118,7 +118,11 @@ def test_a_fault_at_start_up_or_shutdown(shell, name, rank, at):
     assert job.statuses == [others] * 3 + ["failed"], job
     (failure,) = job.case(f"dtest/{stage}")["failures"]
     assert failure["kind"] == FATAL[name][0], job
-    assert failure["culprits"] == [rank] or (name in UNHEARD and not failure["culprits"]), job
+    if name == "loop" and at != "MPI_Comm_free":
+        # Every rank is inside the same call, which convicts none, but the odd one's stack is shown.
+        assert failure["culprits"] == [] and f"rank {rank}:\n    spin_forever" in failure["message"], job
+    else:
+        assert failure["culprits"] in ([[rank], []] if name in UNHEARD else [[rank]]), job
 
 
 def test_a_communicator_that_cannot_start_is_an_error_of_set_up(shell):

@@ -23,7 +23,8 @@ def listed(shell, ranks, *arguments):
 def test_the_main_job_passes_within_its_memory(shell):
     measure = (
         "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
-        "print('KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr); sys.exit(code)"
+        "print('KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr);"
+        "sys.exit(code)"
     )
     job = shell.run(
         "python3",
