@@ -64,6 +64,10 @@ Arguments launcher_words(const LaunchRequest& request, const Library& mpi, const
   } else if (mpi.name == "Open MPI") {
     words[1] = "-np";
     words.insert(words.end(), {"--allow-run-as-root", "--oversubscribe"});
+    // By default a small job gets one core a rank, which NCCL's threads would have to share.
+    const auto binds = [](const std::string& word) { return word.find("bind") != std::string::npos; };
+    if (std::ranges::none_of(request.launcher_arguments, binds))
+      words.insert(words.end(), {"--bind-to", "none"});
     if (quiet && mpi.version < 50000) words.emplace_back("--quiet");
     // Open MPI alone does not pass the environment on to other hosts.
     for (const std::string& entry : variables) {

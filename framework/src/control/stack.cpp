@@ -106,7 +106,9 @@ std::string symbolize(const std::vector<Frame>& frames) {
     previous = &frame;
     if (recursion) continue;
     std::string line = describe(frame);
-    if (line.find("run_body") != std::string::npos || lines.size() == most_lines) break;
+    const bool is_runner =
+        line.find("run_body") != std::string::npos || line.starts_with("dtest::run_command");
+    if (is_runner || lines.size() == most_lines) break;
     if (!line.starts_with("std::_Function_handler")) lines.push_back(std::move(line));
   }
   return fmt::format("{}", fmt::join(lines, "\n"));

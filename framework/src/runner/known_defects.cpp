@@ -36,11 +36,12 @@ const auto wrong_outputs = std::to_array<WrongOutput>({
            job.in_place() ? oracle::input_at(job.recipe, 0, index) : oracle::poison_at(job.recipe, index);
        return index >= covered && bits == before;
      }},
-    {"Open MPI 4 compares MPI_UNSIGNED_LONG as signed in min and max "
+    {"Open MPI up to 4.1.4 compares MPI_UNSIGNED_LONG as signed in min and max "
      "(https://github.com/open-mpi/ompi/issues/10648)",
      [](const Circumstances& c) {
-       return c.library.name == "Open MPI" && c.library.version < 50000 && c.mode.ends_with("ctypes") &&
-              c.call.dtype == Dtype::uint64 && (c.call.op == Op::min || c.call.op == Op::max);
+       return c.library.name == "Open MPI" && c.library.version >= 40007 && c.library.version <= 40104 &&
+              c.mode.ends_with("ctypes") && c.call.dtype == Dtype::uint64 &&
+              (c.call.op == Op::min || c.call.op == Op::max);
      },
      [](const oracle::Job& job, u64 index, u64 bits) {
        auto best = static_cast<std::int64_t>(oracle::input_at(job.recipe, 0, index));
@@ -69,10 +70,10 @@ std::string known_wrong_output(const Circumstances& circumstances, const oracle:
 std::string known_error(const Circumstances& circumstances, int code) {
   constexpr int nccl_invalid_argument = 4;
   // Host code there tests __CUDA_ARCH__, which host code never has, so the float8 kernels are left out.
-  if (is_nccl_one_rank_scaling(circumstances) && circumstances.library.version < 23100 &&
-      format_of(circumstances.call.dtype).is_float && size_of(circumstances.call.dtype) == 1 &&
-      code == nccl_invalid_argument) {
-    return "NCCL 2.24 to 2.30 refuse a one-rank avg or premulsum of float8 "
+  // No release has mended this yet.
+  if (is_nccl_one_rank_scaling(circumstances) && format_of(circumstances.call.dtype).is_float &&
+      size_of(circumstances.call.dtype) == 1 && code == nccl_invalid_argument) {
+    return "NCCL refuses a one-rank avg or premulsum of float8 "
            "(https://github.com/NVIDIA/nccl/blob/v2.28.9-1/src/device/onerank.cu)";
   }
   return "";

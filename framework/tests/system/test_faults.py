@@ -120,7 +120,9 @@ def test_a_fault_at_start_up_or_shutdown(shell, name, rank, at):
     assert failure["kind"] == FATAL[name][0], job
     if name == "loop" and at != "MPI_Comm_free":
         # Every rank is inside the same call, which convicts none, but the odd one's stack is shown.
-        assert failure["culprits"] == [] and f"rank {rank}:\n    spin_forever" in failure["message"], job
+        assert (
+            failure["culprits"] == [] and f"rank {rank}:\n    faults::spin_forever" in failure["message"]
+        ), job
     else:
         assert failure["culprits"] in ([[rank], []] if name in UNHEARD else [[rank]]), job
 
