@@ -74,7 +74,7 @@ void Coordinator::closed(int rank) {
 
 void Coordinator::add_fault(int rank, Fault fault) {
   const Cause cause = fault.cause;
-  faults_.try_emplace(rank, std::move(fault));
+  if (!faults_.contains(rank)) faults_[rank] = std::move(fault);
   if (!inquiry_) {
     inquiry_ = {.cause = cause};
     Failure first = judge_fault(evidence(), cause, ranks_, [](const auto&) { return ""; });
@@ -95,7 +95,7 @@ void Coordinator::tick(double seconds, const Stage& stage) {
     since_beat_ = 0;
     broadcast({.type = Type::beat, .seconds = stage.limit});
   }
-  if (!inquiry_ && pending_ > 0 && stage.limit > 0 && elapsed > stage.limit) inquiry_.emplace();
+  if (!inquiry_ && pending_ > 0 && stage.limit > 0 && elapsed > stage.limit) inquiry_ = Inquiry{};
   if (!inquiry_ || inquiry_->concluded) return;
   pursue();
   inquiry_->age += StageClock::credit(seconds);

@@ -45,7 +45,7 @@ std::uintptr_t local_address(const Frame& frame) {
 
 std::string describe(const Frame& frame) {
   const std::uintptr_t address = local_address(frame);
-  const std::string plain = fmt::format("{}+{:#x}", frame.module, frame.offset);
+  std::string plain = fmt::format("{}+{:#x}", frame.module, frame.offset);
   if (address == 0) return plain;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* code = reinterpret_cast<const void*>(address);

@@ -31,6 +31,8 @@ using Type = Message::Type;
 
 /// How long past a deadline a rank waits for rank 0 to deal with it.
 constexpr double grace_seconds = 2.5;
+/// How long past the timeout rank 0 may take to write the reports of a large run.
+constexpr double report_seconds = 60;
 
 /// Around stdio, whose lock the main thread may hold.
 void say(const std::string& text) {
@@ -188,6 +190,10 @@ class Watchdog::Impl {
 
   void tick(double seconds) {
     const Stage stage = recorder.stage();
+    if (coordinator && closing_ && stage.limit > 0 &&
+        clock_.advance(stage, seconds) > stage.limit + report_seconds) {
+      give_up("the reports could not be written in time");
+    }
     if (coordinator) return coordinator->tick(seconds, stage);
     if (uplink) {
       silence_ += StageClock::credit(seconds);

@@ -57,23 +57,21 @@ struct ExactScalar {
         log2((1 - static_cast<int>(is_float ? rank % 3 : rank % 2)) * static_cast<int>(recipe.premul)) {}
 };
 
-/// What the exact rules share, given their `result`.
-template <class Self, class WordType>
-struct ExactRule {
-  using Word = WordType;
-
+/// Completes a construction that has `input` and `result`.
+template <class Construction>
+struct ExactRule : Construction {
   DTEST_HD static Expectation expect(const Recipe& recipe, const Site& site) {
-    return Expectation::exactly(Self::result(recipe, site));
+    return Expectation::exactly(Construction::result(recipe, site));
   }
-  DTEST_HD static Word poison(const Recipe& recipe, const Site& site) {
-    return poison_for(recipe.format, Self::result(recipe, site));
+  DTEST_HD static auto poison(const Recipe& recipe, const Site& site) {
+    return poison_for(recipe.format, Construction::result(recipe, site));
   }
 };
 
 /// The result is drawn first. The other contributors hold differences of random steps, whose sum
 /// telescopes, and the lead rank holds what is left.
 template <class Word, bool Float>
-struct SumRule : ExactRule<SumRule<Word, Float>, Word> {
+struct Sums {
   struct Total {
     Word magnitude;
     u32 negative;
@@ -123,7 +121,7 @@ struct SumRule : ExactRule<SumRule<Word, Float>, Word> {
 
 /// The first two positions share the digits between them. The rest hold 1 or 2, with a sign.
 template <class Word, bool Float>
-struct ProductRule : ExactRule<ProductRule<Word, Float>, Word> {
+struct Products {
   struct Factors {
     Word first, second;
     u32 doublings;
@@ -163,7 +161,7 @@ struct ProductRule : ExactRule<ProductRule<Word, Float>, Word> {
 /// Min and max. Values are numbered from worst to best. The lead rank wins; the others are behind it by
 /// gaps of every size, so that a comparison has to look at every bit.
 template <class Word, bool Float>
-struct ExtremeRule : ExactRule<ExtremeRule<Word, Float>, Word> {
+struct Extremes {
   DTEST_HD static Word normals(const Format& format) {
     return static_cast<Word>(format.largest - format.smallest_normal() + 1);
   }
@@ -207,6 +205,13 @@ struct ExtremeRule : ExactRule<ExtremeRule<Word, Float>, Word> {
   }
 };
 
+template <class Word, bool Float>
+using SumRule = ExactRule<Sums<Word, Float>>;
+template <class Word, bool Float>
+using ProductRule = ExactRule<Products<Word, Float>>;
+template <class Word, bool Float>
+using ExtremeRule = ExactRule<Extremes<Word, Float>>;
+
 /// The integer average of a 64-bit `sum` (sign-extended if signed), rounded toward zero.
 DTEST_HD inline u64 divided(const Recipe& recipe, u64 sum) {
   const u32 negative = static_cast<u32>(sum >> 63) & recipe.signs;
@@ -223,9 +228,8 @@ DTEST_HD inline Expectation scaled_sum(const Recipe& recipe, double sum, double 
 }
 
 /// The averages that do more than shift an exponent, over the inputs of a sum.
-template <class WordType, bool Float>
+template <class Word, bool Float>
 struct AverageRule {
-  using Word = WordType;
   using Sum = SumRule<Word, Float>;
 
   DTEST_HD static Word input(const Recipe& recipe, const Site& site, u32 rank) {

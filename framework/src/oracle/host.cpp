@@ -39,7 +39,7 @@ DTEST_VECTORIZED void generate_block(const Job& job, Part part, u64 first, u32 c
   const Recipe recipe = job.recipe;
   const u32 rank = job.rank;
   auto with = [&]<class Rule>(Rule) {
-    using Word = typename Rule::Word;
+    using Word = decltype(Rule::result(recipe, Site{recipe, 0}));
     if (part == Part::input) {
       generate<Word>(recipe, first, count, out, [&](Site site) { return Rule::input(recipe, site, rank); });
     } else if (part == Part::result) {

@@ -7,8 +7,6 @@
 namespace dtest::oracle {
 
 struct RandomRule {
-  using Word = u64;
-
   DTEST_HD static double scalar(const Recipe& recipe, u32 rank) {
     const u32 bits = mix32(recipe.key1 + rank);
     const double sign = recipe.format.is_signed && (bits & 1) != 0 ? -1 : 1;

@@ -7,8 +7,6 @@
 namespace dtest::oracle {
 
 struct SpecialRule {
-  using Word = u64;
-
   DTEST_HD static double scalar(const Recipe& recipe) { return recipe.format.is_float ? 2 : 1; }
 
   DTEST_HD static u64 input(const Recipe& recipe, const Site& site, u32 rank) {

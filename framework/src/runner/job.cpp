@@ -35,6 +35,7 @@ std::string host_name() {
 
 std::string show_options(const Options& options) {
   std::vector<std::string> words;
+  words.reserve(options.given.size());
   for (const auto& [name, value] : options.given)
     words.push_back(fmt::format("--{} {}", name, shell_word(value)));
   return words.empty() ? "no options" : printable(fmt::format("{}", fmt::join(words, " ")));

@@ -29,8 +29,8 @@ std::string build_notes() {
         for (const auto& segment : std::span{program->dlpi_phdr, program->dlpi_phnum}) {
           if (segment.p_type != PT_NOTE) continue;
           // NOLINTNEXTLINE(performance-no-int-to-ptr)
-          static_cast<std::string*>(data)->append(
-              reinterpret_cast<const char*>(program->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+          const auto* start = reinterpret_cast<const char*>(program->dlpi_addr + segment.p_vaddr);
+          static_cast<std::string*>(data)->append(start, segment.p_memsz);
         }
         return 1;
       },

@@ -1,5 +1,7 @@
 // Tests in which rank FAULT_RANK commits FAULT, at FAULT_AT: body, constructor or destructor, or the MPI
 // function of that name.
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -12,10 +14,14 @@ using faults::setting;
 
 namespace {
 
-bool is_guilty() {
+int rank_in_world() {
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return setting("FAULT_RANK") == std::to_string(rank) || setting("FAULT_RANK") == "all";
+  return rank;
+}
+
+bool is_guilty() {
+  return setting("FAULT_RANK") == std::to_string(rank_in_world()) || setting("FAULT_RANK") == "all";
 }
 
 void pass(dtest::World& world, const std::string& place) {
@@ -54,6 +60,16 @@ int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* copy) {
 }
 int MPI_Comm_free(MPI_Comm* comm) {
   return sabotage("MPI_Comm_free") ? MPI_ERR_INTERN : PMPI_Comm_free(comm);
+}
+// With FIREWALL set, rank 1 can connect to nothing once MPI is up.
+int connect(int socket, const sockaddr* address, socklen_t size) {
+  int started = 0;
+  PMPI_Initialized(&started);
+  if (started == 0 || setting("FIREWALL").empty() || rank_in_world() != 1) {
+    return static_cast<int>(syscall(SYS_connect, socket, address, size));
+  }
+  errno = EHOSTUNREACH;
+  return -1;
 }
 int MPI_Finalize() { return sabotage("MPI_Finalize") ? MPI_ERR_INTERN : PMPI_Finalize(); }
 int MPI_Iallreduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,

@@ -192,3 +192,11 @@ def test_without_the_side_channel_each_rank_keeps_its_own_deadline(shell, name, 
     report = shell.run(FAULTS, "report", "results")
     assert (report.code, report.statuses) == (3, ["passed", "failed", "not_run"]), job
     assert set(report.failures[0]["culprits"]) <= {rank}
+
+
+def test_a_rank_that_cannot_reach_rank_0_gets_a_warning_and_no_blame(shell):
+    job = shell.mpirun(4, FAULTS, "--suite", "table", env={"FIREWALL": 1})
+    assert job.code == 0 and "warning: rank 1 cannot reach rank 0" in job.err, job
+    job = shell.mpirun(4, FAULTS, "--suite", "table", "--timeout", 2, env={"FIREWALL": 1} | fault("loop", 2))
+    assert (job.code, job.statuses) == (3, ["passed", "failed", "not_run"]), job
+    assert job.failures[0]["culprits"] == [] and "has no side channel" in job.failures[0]["message"]
