@@ -154,19 +154,30 @@ class Launch {
     if (run.state != Run::State::cut_short) {
       const int verdict = exit_code_of(run);
       if (verdict != exit_code::passed || code == exit_code::passed) return verdict;
-      print_problem(
-          fmt::format("every case passed, but then {} ended with exit code {}", request_.launcher, code));
-      return code == exit_code::usage ? code : exit_code::cut_short;
+      if (code == exit_code::usage) return code;
+      // A rank crashed or hung in its exit handlers, when no watchdog was left.
+      const Failure failure{
+          Kind::crash,
+          "exit",
+          {},
+          {},
+          fmt::format("the run passed, but then {} ended with exit code {}", request_.launcher, code),
+          rerun_line(run.info, "")};
+      folder->append(journal::incident(
+          run.incidents.emplace_back(Incident{"exit", {.status = Status::failed, .failures = {failure}}})));
+      return conclude(*folder, run, Run::State::cut_short);
     }
     if (supervisor_.was_interrupted() || was_interrupted(run)) return exit_code::cut_short;
-    if (done == run.cases.size() && done > 0) {
-      run.state = Run::State::complete;
-      folder->append(journal::ended(run));
-      folder->write_reports(run);
-      print_run(run, shown, color_, done, incidents_);
-      return exit_code_of(run);
-    }
+    if (done == run.cases.size() && done > 0) return conclude(*folder, run, Run::State::complete);
     return weigh_progress(done);
+  }
+
+  int conclude(const ResultsFolder& folder, Run& run, Run::State state) const {
+    run.state = state;
+    folder.append(journal::ended(run));
+    folder.write_reports(run);
+    print_run(run, scratch_ ? "" : folder_, color_, run.cases.size(), incidents_);
+    return exit_code_of(run);
   }
 
   std::optional<int> weigh_progress(std::size_t done) {

@@ -53,6 +53,16 @@ LaunchRequest parse_launch(const Arguments& arguments) {
   }
   if (end != arguments.end())
     request.launcher_arguments.insert(request.launcher_arguments.end(), end + 1, arguments.end());
+  for (const std::string& word : request.launcher_arguments) {
+    if (word == "-np" || word == "-n" || word == "--np" || word.starts_with("--ntasks=") ||
+        word == "--ntasks") {
+      throw UsageError(
+          fmt::format("{} would overrule launch's own -np; leave it out of the launcher's arguments", word));
+    }
+  }
+  if (std::ranges::count(request.test_arguments, ":") > 0) {
+    throw UsageError("a launcher takes a lone ':' for the start of another program; write it as --option=:");
+  }
   return request;
 }
 

@@ -54,6 +54,17 @@ double init_limit(const Invocation& invocation) {
   return timeout > 0 ? timeout + 0.25 * invocation.launcher.local_size : 0;
 }
 
+/// Before there is a coordinator. Without this, an earlier run's reports would stand for this one.
+void record_early_end(const Invocation& invocation, const Failure& failure) {
+  if (invocation.launcher.rank != 0 || invocation.options.results.empty()) return;
+  try {
+    make_log(invocation)
+        ->cut_short({.status = Status::failed, .failures = {failure}}, "start-up", Run::State::cut_short);
+  } catch (const UsageError& error) {
+    print_problem(error.what());
+  }
+}
+
 }  // namespace
 
 int run_command(const std::string& program, const Arguments& arguments) {
@@ -69,7 +80,7 @@ int run_command(const std::string& program, const Arguments& arguments) {
   recorder.begin({Stage::start_up, init_limit(invocation)}, Activity::library);
   recorder.record({"MPI_Init"});
   std::optional<Job> job;  // outlives the watchdog
-  Watchdog watchdog{recorder};
+  Watchdog watchdog{recorder, [&](const Failure& failure) { record_early_end(invocation, failure); }};
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   if (is_wrong_launcher(invocation.launcher)) {
@@ -88,10 +99,11 @@ int run_command(const std::string& program, const Arguments& arguments) {
   }
   recorder.record({"MPI_Finalize"});
   recorder.enter(Activity::library);
+  traps::allow_finalize();
   MPI_Finalize();
   recorder.enter(Activity::gate);
   const int code = watchdog.finish([&] { return refused ? exit_code::usage : job->report(); });
-  if (options.timeout > 0) traps::limit_exit(options.timeout + 2);
+  if (options.timeout > 0) traps::limit_exit(options.timeout + 2, invocation.launcher.rank);
   return refused ? exit_code::usage : code;
 }
 

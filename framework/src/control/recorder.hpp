@@ -46,6 +46,8 @@ class Recorder {
   [[nodiscard]] Stage stage() const;
   /// From now on a thread that tries to record stops for good, so that the ranks' states fit together.
   RankState halt();
+  /// For a signal handler to do the same.
+  std::atomic<bool>& halt_switch() { return halted_; }
 
   /// Asks this rank to leave the library call that it makes in stage `serial`.
   void cancel(std::uint64_t serial) { cancelled_ = serial; }

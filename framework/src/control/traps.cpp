@@ -34,6 +34,9 @@ constexpr int seconds_parked = 10;
 // Handlers can reach nothing but globals.
 std::atomic<pid_t> armed_process = 0;
 int pipe_in = -1;
+std::atomic<bool>* halt_switch = nullptr;
+bool may_finalize = false;
+std::array<char, 100> exit_complaint;
 pthread_t main_thread;
 Stack sample;
 std::atomic<bool> sampled = false;
@@ -51,6 +54,7 @@ int sample_signal() { return SIGRTMIN + 5; }
 }
 
 void send(const Report& report) {
+  *halt_switch = true;
   if (write(pipe_in, &report, sizeof report) < 0) _exit(exit_code::cut_short);
 }
 
@@ -108,6 +112,12 @@ void on_mpi_error(MPI_Comm* comm, int* code, ...) {
   report_and_park(Fault::Cause::mpi_error, fmt::format("a call of MPI failed: {}", text.data()));
 }
 
+int on_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  if (is_armed() && !may_finalize)
+    report_and_park(Fault::Cause::crash, "called MPI_Finalize, which is dtest's to call");
+  return MPI_SUCCESS;
+}
+
 void handle(int signal, void (*handler)(int)) {
   struct sigaction action{};
   action.sa_handler = handler;
@@ -126,7 +136,10 @@ void handle_all(void (*handler)(int)) {
 
 }  // namespace
 
-int arm() {
+void allow_finalize() { may_finalize = true; }
+
+int arm(std::atomic<bool>& halt) {
+  halt_switch = &halt;
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
   pipe_in = ends[1];
@@ -151,6 +164,10 @@ int arm() {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
   MPI_Errhandler_free(&handler);
+  // MPI_Finalize begins by deleting this communicator's attributes.
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
   return ends[0];
 }
 
@@ -178,9 +195,11 @@ Stack sample_main_thread() {
   return sampled ? sample : Stack{};
 }
 
-void limit_exit(double seconds) {
+void limit_exit(double seconds, int rank) {
+  fmt::format_to(exit_complaint.data(), "dtest: rank {} hung while exiting, after the reports were written\n",
+                 rank);
   handle(SIGALRM, [](int) {
-    constexpr std::string_view words = "dtest: a rank hung while exiting, after the reports were written\n";
+    const std::string_view words = exit_complaint.data();
     [[maybe_unused]] const auto written = write(STDERR_FILENO, words.data(), words.size());
     _exit(exit_code::cut_short);
   });

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,7 +31,10 @@ struct Report {
 };
 
 /// Call on the main thread after MPI_Init, which sets handlers of its own. Returns the pipe's reading end.
-int arm();
+/// Every trap sets `halt`, so that a case which a signal has disturbed cannot go on to pass.
+int arm(std::atomic<bool>& halt);
+/// Until then, MPI_Finalize is a fault too.
+void allow_finalize();
 void disarm();
 
 Fault to_fault(const Report& report);
@@ -39,6 +43,6 @@ Fault to_fault(const Report& report);
 Stack sample_main_thread();
 
 /// Ends the process with a message if it is still there after `seconds`, stuck in its exit handlers.
-void limit_exit(double seconds);
+void limit_exit(double seconds, int rank);
 
 }  // namespace dtest::traps

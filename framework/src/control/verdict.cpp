@@ -124,7 +124,9 @@ Outcome judge_case(const std::vector<RankState>& states, const std::vector<RankI
     outcome.status = all_known ? Status::known : Status::failed;
   } else if (states.front().ending == Ending::skipped) {
     outcome.status = Status::skipped;
-    outcome.reason = states.front().reason;
+    const std::string where = mention_subcases(states.front());
+    outcome.reason =
+        states.front().reason + where + (where.empty() ? "" : "; any later subcases did not run");
   } else {
     outcome.status = Status::passed;
   }

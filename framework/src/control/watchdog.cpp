@@ -73,7 +73,8 @@ void add_stack(RankState& state) {
 /// All but the constructor, the destructor and `run` is for the watchdog's thread.
 class Watchdog::Impl {
  public:
-  explicit Impl(Recorder& watched) : recorder(watched) {
+  Impl(Recorder& watched, std::function<void(const Failure&)> on_giving_up)
+      : recorder(watched), on_giving_up_(std::move(on_giving_up)) {
     schedule_tick();
     thread_ = std::thread{[this] { io.run(); }};
   }
@@ -103,7 +104,7 @@ class Watchdog::Impl {
   void report(Fault fault) {
     if (coordinator || uplink) return tell({.type = Type::fault, .fault = std::move(fault)});
     if (fault.cause == Fault::Cause::terminated) std::this_thread::sleep_for(1s);  // rank 0 is writing
-    give_up(fault.text);
+    give_up(Kind::crash, fault.text);
   }
 
   /// To the coordinator.
@@ -192,7 +193,7 @@ class Watchdog::Impl {
     const Stage stage = recorder.stage();
     if (coordinator && closing_ && stage.limit > 0 &&
         clock_.advance(stage, seconds) > stage.limit + report_seconds) {
-      give_up("the reports could not be written in time");
+      give_up(Kind::hang, "the reports could not be written in time");
     }
     if (coordinator) return coordinator->tick(seconds, stage);
     if (uplink) {
@@ -206,7 +207,7 @@ class Watchdog::Impl {
       desert({Kind::hang, "deadline", {0}, {rank}, text});
     }
     if (clock_.advance(stage, seconds) > stage.limit + grace_seconds && stage.limit > 0) {
-      give_up(fmt::format("not finished after {} s", stage.limit));
+      give_up(Kind::hang, fmt::format("not finished after {} s", stage.limit));
     }
   }
 
@@ -251,13 +252,18 @@ class Watchdog::Impl {
   }
 
   /// Without a coordinator, a rank can speak only for itself.
-  [[noreturn]] void give_up(const std::string& why) const {
+  [[noreturn]] void give_up(Kind kind, const std::string& why) const {
     const RankState state = recorder.halt();
-    say(fmt::format("rank {}: {}{}{}", state.rank, why,
-                    state.calls.empty() ? "" : "; last calls: ", fmt::join(state.calls, "; ")));
+    const std::string text =
+        fmt::format("rank {}: {}{}{}", state.rank, why,
+                    state.calls.empty() ? "" : "; last calls: ", fmt::join(state.calls, "; "));
+    say(text);
+    if (!coordinator)
+      on_giving_up_({kind, kind == Kind::hang ? "deadline" : "crash", {}, {state.rank}, text});
     leave(exit_code::cut_short);
   }
 
+  std::function<void(const Failure&)> on_giving_up_;
   asio::steady_timer timer_{io};
   Clock::time_point last_tick_ = Clock::now();
   StageClock clock_;
@@ -269,12 +275,13 @@ class Watchdog::Impl {
   std::thread thread_;
 };
 
-Watchdog::Watchdog(Recorder& recorder) : impl_(std::make_unique<Impl>(recorder)) {}
+Watchdog::Watchdog(Recorder& recorder, std::function<void(const Failure&)> on_giving_up)
+    : impl_(std::make_unique<Impl>(recorder, std::move(on_giving_up))) {}
 
 Watchdog::~Watchdog() { traps::disarm(); }
 
 void Watchdog::arm() {
-  impl_->run([this, pipe = traps::arm()] {
+  impl_->run([this, pipe = traps::arm(impl_->recorder.halt_switch())] {
     impl_->traps_pipe.assign(pipe);
     impl_->read_traps();
   });

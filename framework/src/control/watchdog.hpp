@@ -21,8 +21,9 @@ class Watchdog {
     std::function<int(const Conclusion&)> conclude;
   };
 
-  /// Until it is linked to a coordinator, it enforces the recorder's deadline by itself.
-  explicit Watchdog(Recorder& recorder);
+  /// Until it is linked to a coordinator, it enforces the recorder's deadline by itself, and calls
+  /// `on_giving_up` before it ends the process.
+  Watchdog(Recorder& recorder, std::function<void(const Failure&)> on_giving_up);
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog();

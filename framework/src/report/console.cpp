@@ -24,12 +24,13 @@ constexpr std::size_t most_failures = 20;
 constexpr std::size_t most_notes = 100;
 constexpr std::chrono::seconds progress_interval{10};
 
-void write_all(int descriptor, std::string_view bytes) {
+bool write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const auto written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR && errno != EAGAIN) return;
+    if (written < 0 && errno != EINTR && errno != EAGAIN) return false;
     if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
   }
+  return true;
 }
 
 /// CI systems obey a log line that starts with "::" or holds "##[", which a test's text might.
@@ -52,6 +53,7 @@ std::size_t count_hosts(const std::vector<RankInfo>& ranks) {
 }
 
 std::string setting(const RunInfo& info) {
+  if (info.ranks.empty()) return "before the ranks had met";
   const auto idle = static_cast<std::size_t>(std::ranges::count(info.ranks, true, &RankInfo::idle));
   return fmt::format("{}{} on {}, backend {} ({})", counted(info.ranks.size() - idle, "rank"),
                      idle == 0 ? "" : fmt::format(" (and {} idle)", idle),
@@ -88,12 +90,12 @@ std::vector<Row> group_rows(const std::vector<RankInfo>& ranks, int detail) {
 
 }  // namespace
 
-void print_lines(const std::string& text) {
+bool print_lines(const std::string& text) {
   if (ftrylockfile(stdout) == 0) {  // what the test printed comes first
     std::fflush(stdout);
     funlockfile(stdout);
   }
-  write_all(STDOUT_FILENO, inert(text));
+  return write_all(STDOUT_FILENO, inert(text));
 }
 
 void print_problem(const std::string& text) {
@@ -134,10 +136,11 @@ std::string Console::label(std::string_view word, int color) const {
 void Console::opening(const Run& run) {
   const RunInfo& info = run.info;
   if (run.attempts > 1) {
-    return print_lines(
+    print_lines(
         with_notice(fmt::format("dtest: resuming with {} of {} left", run.cases.size() - run.next_case(),
                                 counted(run.cases.size(), "case")),
                     info));
+    return;
   }
   print_lines(
       with_notice(fmt::format("dtest {}: {} at level {}, seed {}, {}", info.dtest_version,
@@ -153,18 +156,18 @@ void Console::result(const std::string& id, const TestRecord& test, const Outcom
   if (outcome.status != Status::failed) return;
   std::string text;
   for (const Failure& failure : outcome.failures) {
+    if (status_of(failure, outcome) != Status::failed) continue;
     // Each distinct failure is shown once. What ends a run is always shown.
     const bool fatal =
         failure.kind == Kind::hang || failure.kind == Kind::crash || failure.kind == Kind::lost;
     const std::string key = fmt::format("{}\n{}\n{}\n{}", test.suite, test.name, failure.site, failure.known);
     if (!fatal && (shown_.size() >= most_failures || !shown_.insert(key).second)) continue;
     Failure shown = failure;
-    if (&failure != &outcome.failures.back()) shown.rerun.clear();
+    shown.rerun.clear();
     text += "\n  " + indented(explain(shown), "  ");
   }
   if (text.empty()) return;
-  if (const std::string& rerun = outcome.failures.back().rerun; !text.ends_with(rerun))
-    text += "\n  rerun: " + rerun;
+  if (const std::string& rerun = outcome.failures.back().rerun; !rerun.empty()) text += "\n  rerun: " + rerun;
   print_lines(fmt::format("{}  {}{}", label("FAILED", red), id, text));
 }
 

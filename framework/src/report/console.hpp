@@ -32,8 +32,8 @@ class Console {
 /// Which rank is where, in a few lines however many ranks there are.
 std::string rank_table(const std::vector<RankInfo>& ranks);
 
-/// To stdout, past stdio: the test's thread may have died holding its lock.
-void print_lines(const std::string& text);
+/// To stdout, past stdio: the test's thread may have died holding its lock. False if it failed.
+bool print_lines(const std::string& text);
 
 /// "dtest: `text`" on stderr.
 void print_problem(const std::string& text);

@@ -27,6 +27,11 @@ void add_failure(TestDigest& digest, const std::string& id, Status status, const
 
 }  // namespace
 
+Status status_of(const Failure& failure, const Outcome& outcome) {
+  const bool has_other_reason = std::ranges::count(outcome.failures, "", &Failure::known) > 0;
+  return !failure.known.empty() && has_other_reason ? Status::known : outcome.status;
+}
+
 std::vector<TestDigest> digest_tests(const Run& run) {
   std::vector<TestDigest> digests;
   run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
@@ -37,7 +42,8 @@ std::vector<TestDigest> digest_tests(const Run& run) {
     digest.tally.add(outcome.status);
     digest.seconds += outcome.seconds;
     if (outcome.status == Status::skipped) ++digest.skips[outcome.reason];
-    for (const Failure& failure : outcome.failures) add_failure(digest, id, outcome.status, failure);
+    for (const Failure& failure : outcome.failures)
+      add_failure(digest, id, status_of(failure, outcome), failure);
     for (const std::string& note : outcome.notes) {
       if (digest.notes.size() < most_listed) digest.notes.push_back(note);
     }

@@ -25,6 +25,9 @@ struct TestDigest {
 
 std::vector<TestDigest> digest_tests(const Run& run);
 
+/// `known` for a known defect in a case that fails for another reason; otherwise the case's status.
+Status status_of(const Failure& failure, const Outcome& outcome);
+
 /// The message, the verdict on who is to blame, and the rerun line.
 std::string explain(const Failure& failure);
 

@@ -37,7 +37,8 @@ int exit_code_of(const Run& run) {
 }
 
 std::string rerun_line(const RunInfo& info, const std::string& id) {
-  return id.empty() ? info.rerun : fmt::format("{} --case {}", info.rerun, shell_word(id));
+  return id.empty() || info.rerun.empty() ? info.rerun
+                                          : fmt::format("{} --case {}", info.rerun, shell_word(id));
 }
 
 }  // namespace dtest

@@ -31,10 +31,9 @@ std::size_t RunLog::open(Run planned) {
     Run earlier = folder_->recover();
     if (earlier.info.plan != planned.info.plan && !earlier.cases.empty()) {
       throw UsageError(
-          fmt::format("--resume: the journal in {} is from another plan. The cases, seed, ranks, backend and "
-                      "its version must be "
-                      "the same: that run had {} cases on {} ranks with seed {} and {} {}. Leave out "
-                      "--resume to start afresh.",
+          fmt::format("--resume: the journal in {} is from another plan. The binary, cases, seed, ranks, "
+                      "backend and NCCL_* variables must be the same: that run had {} cases on {} ranks "
+                      "with seed {} and {} {}. Leave out --resume to start afresh.",
                       settings_.folder, earlier.cases.size(), earlier.info.ranks.size(), earlier.info.seed,
                       earlier.info.backend, earlier.info.backend_version));
     }
@@ -71,9 +70,7 @@ void RunLog::finish(std::size_t index, Outcome outcome) {
 void RunLog::record(std::size_t index, Outcome outcome) {
   CaseRecord& record = run_.cases.at(index);
   outcome.seconds = seconds_since(case_began_);
-  for (Failure& failure : outcome.failures) {
-    failure.rerun = rerun_line(run_.info, record.id) + failure.rerun;
-  }
+  for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, record.id);
   record.outcome = std::move(outcome);
   current_.reset();
   noted_.clear();

@@ -20,14 +20,16 @@ u64 signature_of(const Call& call) {
 
 }  // namespace
 
-CaseContext::CaseContext(Services& shared, Group members, std::size_t mode, u64 serial, u64 key)
+CaseContext::CaseContext(Services& shared, Group members, const void* test, std::size_t mode, u64 serial,
+                         u64 key)
     : services(shared),
       group(members),
       rank(static_cast<int>(std::ranges::lower_bound(members, shared.peers.rank()) - members.begin())),
+      test_(test),
       mode_(mode),
       serial_(serial),
       key_(key),
-      user_comm_(shared.communicators.for_user(members)) {}
+      user_comm_(shared.communicators.for_user(members, test)) {}
 
 bool CaseContext::proceed() const {
   if (over_ && !is_unwinding()) throw Cancelled{};
@@ -41,6 +43,10 @@ void CaseContext::end(Ending ending, std::string reason) {
 }
 
 bool CaseContext::gate(const Call& call) {
+  if (std::this_thread::get_id() != thread_) {
+    throw Error(
+        fmt::format("the call at {} was made on another thread than the test's own", describe(call.place)));
+  }
   if (!proceed()) return false;
   const u64 signature = combine(signature_of(call), path_);
   services.recorder.record(call);
@@ -109,7 +115,10 @@ void CaseContext::enter_subcase(std::string path, int line) {
   services.recorder.enter_subcase(std::move(path));
 }
 
-u64 CaseContext::next_trial_key() { return combine(key_, trials_++); }
+std::pair<u64, u64> CaseContext::next_trial() {
+  ++trials_;
+  return {trials_, combine(key_, trials_)};
+}
 
 Circumstances CaseContext::circumstances(const AllReduce& call) const {
   return {services.library, services.modes.at(mode_), call, static_cast<int>(group.size())};
@@ -128,8 +137,9 @@ Ballot CaseContext::parting_ballot() {
 void CaseContext::clean_up(u64 flags, bool agreed) const {
   const Doing doing{services.recorder, Activity::library};
   if ((flags & broke_communicator) != 0) services.communicators.discard_of_backend(group, mode_);
-  if ((flags & used_mpi) != 0 && (!agreed || (flags & has_news) != 0))
-    services.communicators.discard_for_user(group);
+  if ((flags & used_mpi) == 0) return;
+  services.communicators.mark_used(group, test_);
+  if (!agreed || (flags & has_news) != 0) services.communicators.discard_for_user(group);
 }
 
 }  // namespace dtest::detail

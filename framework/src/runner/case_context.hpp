@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <optional>
+#include <thread>
 
 #include "runner/communicators.hpp"
 #include "runner/known_defects.hpp"
@@ -31,8 +32,8 @@ class CaseContext {
   /// What a vote tells besides agreement.
   enum Flag : u64 { has_news = 1, left_early = 2, broke_communicator = 4, used_mpi = 8 };
 
-  /// `key` stands for the seed, the case and its repeat.
-  CaseContext(Services& shared, Group members, std::size_t mode, u64 serial, u64 key);
+  /// `test` tells tests apart. `key` stands for the seed, the case and its repeat.
+  CaseContext(Services& shared, Group members, const void* test, std::size_t mode, u64 serial, u64 key);
 
   Services& services;
   const Group group;
@@ -57,7 +58,8 @@ class CaseContext {
   void leave_with(Finding finding);
   void enter_subcase(std::string path, int line);
 
-  [[nodiscard]] u64 next_trial_key();
+  /// The number of the trial, from 1, and the key of its data.
+  [[nodiscard]] std::pair<u64, u64> next_trial();
   [[nodiscard]] Circumstances circumstances(const AllReduce& call) const;
 
   /// After the body. The result of the gate at which the ranks disagreed, if they did.
@@ -70,6 +72,8 @@ class CaseContext {
  private:
   void end(Ending ending, std::string reason = "");
 
+  const void* test_;
+  std::thread::id thread_ = std::this_thread::get_id();
   std::size_t mode_;
   u64 serial_;
   u64 key_;

@@ -32,11 +32,20 @@ Communicator& Communicators::of_backend(Group group, std::size_t mode) {
   return *communicator;
 }
 
-MPI_Comm Communicators::for_user(Group group) {
-  const auto found = for_user_.find(group.size());
-  if (found != for_user_.end()) return found->second;
+MPI_Comm Communicators::for_user(Group group, const void* test) {
+  // Freeing one with a call still pending crashes Open MPI, and MPICH has only about 2,000 to give.
+  constexpr std::size_t most_kept = 200;
+  UserComm& user = for_user_[group.size()];
+  if (user.comm != MPI_COMM_NULL && (user.used_by == nullptr || user.used_by == test)) return user.comm;
+
   const Doing doing{recorder_, Activity::gate};
-  return for_user_[group.size()] = peers_.make_comm(group);
+  if (user.comm != MPI_COMM_NULL) user.earlier.push_back(user.comm);
+  if (user.earlier.size() > most_kept) {
+    PMPI_Comm_free(&user.earlier.front());
+    user.earlier.pop_front();
+  }
+  user.used_by = nullptr;
+  return user.comm = peers_.make_comm(group);
 }
 
 void Communicators::close_all() {

@@ -49,7 +49,10 @@ void apply_expectations(Outcome& outcome, const Test& test, const std::vector<Ra
   for (const RankState& state : states) most_assertions = std::max(most_assertions, state.failed_assertions);
   const bool failed = !outcome.failures.empty();
 
-  if (outcome.status == Status::skipped) return;
+  // Ranks that disagree have not run the test that was expected to fail.
+  if (outcome.status == Status::skipped ||
+      std::ranges::count(outcome.failures, Kind::mismatch, &Failure::kind) > 0)
+    return;
   if (test.should_fail && !failed) {
     fail("the test is marked should_fail, and passed");
   } else if (test.expected_failures > 0 && most_assertions != test.expected_failures) {
@@ -93,6 +96,7 @@ void Executor::run_case(const Case& planned, std::size_t index) {
   }
 
   Outcome worst;
+  u64 worst_repeat = 0;
   u64 failed = 0;
   for (u64 repeat = 0; repeat < options_.repeat; ++repeat) {
     const u64 serial = 1 + index * options_.repeat + repeat;
@@ -102,14 +106,14 @@ void Executor::run_case(const Case& planned, std::size_t index) {
     if (outcome.status == Status::failed) ++failed;
     if (repeat > 0 && severity(outcome.status) <= severity(worst.status)) continue;
     worst = std::move(outcome);
-    for (Failure& failure : worst.failures) {
-      if (repeat > 0) failure.rerun = fmt::format(" --repeat {}", repeat + 1);
-      if (repeat + 1 < options_.repeat) log_->note(failure, false);
-    }
+    worst_repeat = repeat + 1;
+    if (worst_repeat == options_.repeat) continue;
+    for (const Failure& failure : worst.failures) log_->note(failure, false);
   }
   if (log_ == nullptr) return;
   if (failed > 0 && options_.repeat > 1) {
-    worst.failures.back().message += fmt::format("\nfailed in {} of {} repeats", failed, options_.repeat);
+    worst.failures.back().message += fmt::format("\nfailed in {} of {} repeats, first in number {}", failed,
+                                                 options_.repeat, worst_repeat);
   }
   log_->finish(index, std::move(worst));
 }
@@ -129,8 +133,8 @@ void Executor::enter(Stage stage, Group group) {
 }
 
 Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat) {
-  CaseContext context{services_, group, planned.mode, serial,
-                      combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
+  CaseContext context{services_,    group,  planned.test,
+                      planned.mode, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
   World world{context};
   {
     const Doing doing{services_.recorder, Activity::test};
@@ -164,9 +168,9 @@ Outcome Executor::agree(CaseContext& context, const Test& test) {
     }
   }
 
+  context.clean_up(result.flags(), result.same_signature());
   std::vector<RankState> states;
   if (!is_clean(result)) {
-    context.clean_up(result.flags(), result.same_signature());
     for (const std::string& text : peers.collect(group, encode(recorder.state())))
       states.push_back(decode_rank_state(text));
     hold_or_wait(group, result);

@@ -14,7 +14,6 @@
 #include "platform/gpu_hardware.hpp"
 #include "runner/executor.hpp"
 #include "runner/meeting.hpp"
-#include "runner/run_info.hpp"
 
 namespace dtest {
 
@@ -41,6 +40,11 @@ std::string show_options(const Options& options) {
   return words.empty() ? "no options" : printable(fmt::format("{}", fmt::join(words, " ")));
 }
 
+/// Absolute, as a test may change the working directory.
+std::string results_path(const Options& options) {
+  return options.results.empty() ? "" : std::filesystem::absolute(options.results).string();
+}
+
 Probe probe_gpus(const Runtime* runtime) {
   Probe probe{.cause = "this dtest was built without CUDA and NCCL", .maybe_no_gpu = true};
   if (runtime != nullptr) {
@@ -54,6 +58,13 @@ Probe probe_gpus(const Runtime* runtime) {
 }
 
 }  // namespace
+
+std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
+  const Options& options = invocation.options;
+  return std::make_unique<RunLog>(RunLog::Settings{options.list ? "" : results_path(options), options.resume,
+                                                   use_color(options.color, invocation.launcher.name.empty()),
+                                                   !options.scratch_results});
+}
 
 Job::Job(const Invocation& invocation, Recorder& recorder, Watchdog& watchdog)
     : invocation_(invocation), options_(invocation.options), recorder_(recorder), watchdog_(watchdog) {
@@ -113,20 +124,18 @@ void Job::meet_and_link() {
                  "variables on to other hosts)");
     if (options_.resume && options_.results.empty()) throw UsageError("--resume needs --results DIR");
     const Addresses addresses = choose_addresses(options_.control_address, setup_.one_host);
-    log_ = std::make_unique<RunLog>(RunLog::Settings{
-        options_.list ? "" : options_.results, options_.resume,
-        use_color(options_.color, invocation_.launcher.name.empty()), !options_.scratch_results});
+    log_ = make_log(invocation_);
     return Json(watchdog_.preside(peers_.size(), addresses, scribe()));
   };
   const auto invitation =
       meet(peers_, recorder_, "comparing options", introduce_self, preside).get<Invitation>();
 
   const auto join = [&] {
-    return Json(peers_.rank() == 0 || watchdog_.join(invitation, peers_.rank(),
-                                                     [folder = options_.results](const Failure& failure) {
-                                                       if (!folder.empty())
-                                                         ResultsFolder::leave_word(folder, failure);
-                                                     }));
+    return Json(
+        peers_.rank() == 0 ||
+        watchdog_.join(invitation, peers_.rank(), [folder = results_path(options_)](const Failure& failure) {
+          if (!folder.empty()) ResultsFolder::leave_word(folder, failure);
+        }));
   };
   meet(peers_, recorder_, "joining the side channel", join, [&](const Contributions& joined) {
     watchdog_.stop_listening();
@@ -199,10 +208,16 @@ RunInfo Job::describe_run() const {
                .level = std::string{name(options_.level)},
                .ranks = placement_.ranks};
   info.versions["mpi"] = mpi_library().description;
-  info.rerun = printable_line(options_.launched_as.empty()
-                                  ? relaunch_command(invocation_.launcher, peers_.size(), invocation_.program)
-                                  : options_.launched_as) +
-               rerun_options(options_, kit_.name);
+  const Variables settings = placement_.on_gpus ? users_settings_ : Variables{};
+  for (const auto& [name, value] : settings) {
+    info.rerun +=
+        fmt::format("{}{}={} ", info.rerun.empty() ? "env " : "", shell_word(name), shell_word(value));
+  }
+  info.rerun +=
+      printable_line(options_.launched_as.empty() ? relaunch_command(invocation_.launcher, peers_.size(),
+                                                                     invocation_.program, settings)
+                                                  : options_.launched_as);
+  info.rerun += rerun_options(options_, kit_.name);
   return info;
 }
 
@@ -227,7 +242,7 @@ std::size_t Job::agree_on_plan() {
     if (options_.list) {
       std::string ids;
       for (const Case& planned : plan_) ids += (ids.empty() ? "" : "\n") + planned.id;
-      print_lines(ids);
+      if (!print_lines(ids)) throw UsageError("cannot write the list to standard output");
       return 0;
     }
     RunInfo info = describe_run();

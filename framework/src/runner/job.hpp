@@ -5,7 +5,7 @@
 #include "runner/case_context.hpp"
 #include "runner/launcher.hpp"
 #include "runner/placement.hpp"
-#include "runner/plan.hpp"
+#include "runner/run_info.hpp"
 
 namespace dtest {
 
@@ -15,6 +15,9 @@ struct Invocation {
   Options options;
   std::string error;  ///< Why the options could not be read.
 };
+
+/// Rank 0's. Throws UsageError if the results folder cannot be used.
+std::unique_ptr<RunLog> make_log(const Invocation& invocation);
 
 /// It must outlive `Watchdog::finish`, as the watchdog writes to its log.
 class Job {
@@ -42,6 +45,7 @@ class Job {
   Recorder& recorder_;
   Watchdog& watchdog_;
   Peers peers_;
+  Variables users_settings_ = nccl_settings(recorded_variables());  ///< Before a backend adds its own.
   std::unique_ptr<RunLog> log_;
   BackendKit kit_;
   BackendSetup setup_;

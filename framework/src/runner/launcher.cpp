@@ -60,13 +60,15 @@ Launcher detect_launcher() {
   return {};
 }
 
-std::string relaunch_command(const Launcher& launcher, int size, const std::string& program) {
+std::string relaunch_command(const Launcher& launcher, int size, const std::string& program,
+                             const std::map<std::string, std::string>& variables) {
   if (launcher.name.empty() && size == 1) return shell_word(program);
   if (launcher.name == "srun") return fmt::format("srun -n {} {}", size, shell_word(program));
   std::string flags;
   if (launcher.size_variable.starts_with("OMPI")) {
     if (geteuid() == 0 && environment("OMPI_ALLOW_RUN_AS_ROOT").empty()) flags += " --allow-run-as-root";
     if (number_in("OMPI_MCA_mpi_oversubscribe", 0) == 1) flags += " --oversubscribe";
+    for (const auto& entry : variables) flags += " -x " + shell_word(entry.first);
   }
   return fmt::format("mpirun -np {}{} {}", size, flags, shell_word(program));
 }

@@ -18,8 +18,10 @@ struct Launcher {
 
 Launcher detect_launcher();
 
-/// The command that starts `program` on `size` ranks again, in the way that this job was started.
-std::string relaunch_command(const Launcher& launcher, int size, const std::string& program);
+/// The command that starts `program` on `size` ranks again, in the way that this job was started. It
+/// passes `variables` on to other hosts, where the launcher has to be told to.
+std::string relaunch_command(const Launcher& launcher, int size, const std::string& program,
+                             const std::map<std::string, std::string>& variables);
 
 /// `trust_terminal` is false under a launcher: Open MPI gives rank 0 a terminal even when the output is a
 /// file.

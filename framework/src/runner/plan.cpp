@@ -155,7 +155,6 @@ class Planner {
   Planner(const std::vector<Test>& tests, const Selection& selection, const Scope& scope)
       : selection_(selection), scope_(scope), unmatched_(selection.cases.begin(), selection.cases.end()) {
     for (const auto& [axis, texts] : selection.axes) {
-      unused_axes_.insert(axis);
       for (const std::string& text : texts)
         replacements_[axis].push_back(parse("--" + axis, [&] { return parse_value(axis, text, scope); }));
     }
@@ -192,6 +191,9 @@ class Planner {
 
   void add_test(const Test& test) {
     const TestPlanner planner{test, scope_};
+    // A test that ignored --dtype would give a pass for a type that was never tried.
+    const bool has_all_axes =
+        std::ranges::all_of(replacements_, [&](const auto& axis) { return planner.has_axis(axis.first); });
     std::vector<Case> cases;
     std::vector<const std::string*> globs;
     bool whole_test = selection_.cases.empty();
@@ -201,14 +203,15 @@ class Planner {
         unmatched_.erase(pattern);
       } else if (matches_glob(pattern, path_of(test)) || matches_glob(pattern, test.name)) {
         whole_test = true;
-        unmatched_.erase(pattern);
+        if (has_all_axes) unmatched_.erase(pattern);
       } else if (pattern.find_first_of("*?") != std::string::npos) {
         globs.push_back(&pattern);
       }
     }
 
     const std::size_t named = cases.size();
-    for (Case& swept : whole_test || !globs.empty() ? planner.sweep(replacements_) : std::vector<Case>{}) {
+    const bool sweeps = has_all_axes && (whole_test || !globs.empty());
+    for (Case& swept : sweeps ? planner.sweep(replacements_) : std::vector<Case>{}) {
       bool wanted = whole_test;
       for (const std::string* glob : globs) {
         if (!matches_glob(*glob, swept.id)) continue;
@@ -217,8 +220,7 @@ class Planner {
       }
       if (wanted) cases.push_back(std::move(swept));
     }
-    if (cases.size() > named)
-      std::erase_if(unused_axes_, [&](const std::string& axis) { return planner.has_axis(axis); });
+    if (cases.size() > named) replaced_ = true;
 
     // The largest group first, and each size in one stretch, through which the other ranks sleep.
     std::ranges::stable_sort(cases, std::greater{}, &Case::ranks);
@@ -232,6 +234,14 @@ class Planner {
 
   void check_effects(const std::vector<Test>& tests) const {
     if (tests.empty()) throw UsageError("this program has no tests");
+    if (!replacements_.empty() && !replaced_) {
+      std::string options;
+      for (const auto& axis : replacements_) options += " --" + axis.first;
+      throw UsageError(
+          fmt::format("no case is left with{}: the chosen tests lack such an axis, --case matches none of "
+                      "their new ids, or a whole id already fixes it",
+                      options));
+    }
     if (!unmatched_.empty()) {
       std::vector<std::string> paths(tests.size());
       std::ranges::transform(tests, paths.begin(), path_of);
@@ -242,17 +252,13 @@ class Planner {
                                    selection_.suites.empty() ? "" : " of the chosen suites",
                                    guess.empty() ? "." : fmt::format("; did you mean '{}'?", guess)));
     }
-    if (!unused_axes_.empty()) {
-      throw UsageError(
-          fmt::format("--{0} would change nothing: no chosen test sweeps {0}", *unused_axes_.begin()));
-    }
   }
 
   const Selection& selection_;
   const Scope& scope_;
   Replacements replacements_;
   std::set<std::string> unmatched_;
-  std::set<std::string> unused_axes_;
+  bool replaced_ = false;
   std::vector<Case> plan_;
 };
 

@@ -10,6 +10,7 @@
 
 #include "core/hash.hpp"
 #include "core/text.hpp"
+#include "runner/launcher.hpp"
 
 namespace dtest {
 
@@ -27,6 +28,15 @@ Variables recorded_variables() {
   return variables;
 }
 
+Variables nccl_settings(Variables variables) {
+  std::erase_if(variables, [](const auto& entry) {
+    const std::string& name = entry.first;
+    return !name.starts_with("NCCL_") || name.starts_with("NCCL_DEBUG") || name == "NCCL_HOME" ||
+           name == "NCCL_ROOT" || name == "NCCL_VERSION";
+  });
+  return variables;
+}
+
 Variables differences(Variables own, const Variables& reference) {
   for (const auto& [name, value] : reference) {
     if (own.try_emplace(name, "(unset)").first->second == value) own.erase(name);
@@ -41,6 +51,7 @@ std::string rerun_options(const Options& options, const std::string& backend) {
   }
   if (options.seed != Options::default_seed) text += fmt::format(" --seed {}", options.seed);
   if (options.timeout != Options::default_timeout) text += fmt::format(" --timeout {}", options.timeout);
+  if (options.repeat > 1) text += fmt::format(" --repeat {}", options.repeat);
   if (options.strict) text += " --strict";
   return text;
 }
@@ -54,9 +65,11 @@ std::string digest_of(const std::vector<Case>& plan) {
 }
 
 Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& options) {
-  const std::string decisive =
-      fmt::format("{} {} {} {} {} {} {} {}", digest_of(plan), info.backend, info.backend_version,
-                  info.ranks.size(), info.notice, options.seed, options.repeat, options.strict);
+  std::string decisive = fmt::format("{} {} {} {} {} {} {} {} {}", digest_of(plan), binary_identity(),
+                                     info.backend, info.backend_version, info.ranks.size(), info.notice,
+                                     options.seed, options.repeat, options.strict);
+  for (const auto& [name, value] : nccl_settings(info.variables))
+    decisive += fmt::format(" {}={}", name, value);
   info.plan = fmt::format("{:016x}", hash_text(decisive));
   Run run{std::move(info)};
   const Test* latest = nullptr;

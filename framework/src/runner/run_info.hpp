@@ -12,6 +12,9 @@ using Variables = std::map<std::string, std::string>;
 /// NCCL's and the device's variables. The rest of the environment may hold secrets.
 Variables recorded_variables();
 
+/// Those of `variables` that change what NCCL does.
+Variables nccl_settings(Variables variables);
+
 /// The entries of `own` that differ from `reference`, with "(unset)" for those that it lacks.
 Variables differences(Variables own, const Variables& reference);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "oracle/oracle.hpp"
 #include "runner/case_context.hpp"
 
@@ -14,6 +16,7 @@ struct Trial::State {
   oracle::Job job;
   Memory input;
   Memory output;
+  u64 number = 0;
   bool verified = false;
 };
 
@@ -24,8 +27,10 @@ Trial::Trial(World& world, const AllReduce& call, Pattern pattern, Layout layout
   context.skip_if_unsupported(call);
   if (const auto reason = oracle::why_untestable(call.dtype, call.op, world.size())) context.skip(*reason);
 
+  const auto [number, key] = context.next_trial();
+  state_->number = number;
   oracle::Job& job = state_->job;
-  job.recipe = oracle::make_recipe(call.dtype, call.op, pattern, world.size(), context.next_trial_key(),
+  job.recipe = oracle::make_recipe(call.dtype, call.op, pattern, world.size(), key,
                                    context.services.backend.semantics(call, world.size()));
   job.rank = static_cast<u32>(world.rank());
   job.count = call.count;
@@ -76,6 +81,7 @@ bool Trial::verify() {
     Finding finding = oracle::explain(job, summary, static_cast<oracle::Region>(index), download);
     if (index == oracle::output)
       finding.known = known_wrong_output(context.circumstances(state_->call), job, summary, download);
+    if (state_->number > 1) finding.text = fmt::format("in trial {}, {}", state_->number, finding.text);
     context.add(std::move(finding));
   }
   return right;

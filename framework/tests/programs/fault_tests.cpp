@@ -35,6 +35,16 @@ bool sabotage(const char* function) {
   return setting("FAULT") == "error";
 }
 
+/// Strikes outside main, where only the launcher knows the rank.
+const struct OutsideMain {
+  static void pass(const char* place) {
+    const std::string rank = setting("OMPI_COMM_WORLD_RANK") + setting("PMI_RANK");
+    if (setting("FAULT_AT") == place && setting("FAULT_RANK") == rank) faults::strike(setting("FAULT"));
+  }
+  OutsideMain() { pass("load"); }
+  ~OutsideMain() { pass("exit"); }
+} outside_main;
+
 bool in_faulty_case = false;
 
 /// Its destructor is noexcept, as nearly all are, and waits for the other ranks.
@@ -128,6 +138,11 @@ TEST_SUITE("subcases") {
     int value = 1;
     if (world.rank() == 0) MPI_Send(&value, 1, MPI_INT, 1, 0, world.mpi());
     REQUIRE(world.rank() != 1);
+  }
+
+  DTEST_CASE("a message that a passing test leaves") {
+    int value = 1;
+    if (world.rank() == 0) MPI_Send(&value, 1, MPI_INT, 1, 0, world.mpi());
   }
 
   DTEST_CASE("all of them run") {

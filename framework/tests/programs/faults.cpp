@@ -56,8 +56,10 @@ void strike(const std::string& fault) {
   if (fault == "exit") std::exit(0);
   if (fault == "_exit") _exit(0);
   if (fault == "mpi_abort") MPI_Abort(MPI_COMM_WORLD, 0);
+  if (fault == "finalize") MPI_Finalize();
+  if (fault == "chdir" && chdir("/") != 0) std::abort();
   if (fault == "kill") raise(SIGKILL);
-  if (fault == "term") kill(getpid(), SIGTERM), sleep(1000), sleep(1000);
+  if (fault == "term") raise(SIGTERM);
 }
 
 void take_part(dtest::World& world, const std::string& fault, bool guilty) {

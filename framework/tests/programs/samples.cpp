@@ -1,6 +1,7 @@
 // Tests as a user would write them. The suites "good" and "platform" pass; "bad" and "text" fail on purpose.
 #include <array>
 #include <cstdlib>
+#include <thread>
 
 #include <dtest/dtest.hpp>
 
@@ -48,7 +49,13 @@ TEST_SUITE("good") {
   TEST_CASE("plain doctest") { MESSAGE("seen once"); }
   DTEST_CASE("is meant to fail", doctest::should_fail()) { CHECK(world.rank() != 0); }
   DTEST_CASE("needs a cluster", min_ranks(1000)) { FAIL("ran"); }
-  DTEST_CASE("skips itself") { world.skip("no reason"); }
+  DTEST_CASE("skips itself") {
+    SUBCASE("early") { world.skip("no reason"); }
+  }
+
+  DTEST_CASE("calls belong to the test's thread") {
+    std::thread{[&] { CHECK_THROWS_WITH(world.barrier(), doctest::Contains("another thread")); }}.join();
+  }
 }
 
 TEST_SUITE("platform") {
@@ -120,7 +127,7 @@ TEST_SUITE("bad") {
   DTEST_CASE("forgets to verify") { const Trial trial{world, {Dtype::int8, Op::sum, 1}}; }
   DTEST_CASE("passes by mistake", doctest::should_fail()) { CHECK(world.size() > 0); }
 
-  DTEST_CASE("skips alone") {
+  DTEST_CASE("skips alone", doctest::should_fail()) {
     if (world.rank() == 1) world.skip("tired");
   }
 

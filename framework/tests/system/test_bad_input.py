@@ -88,3 +88,9 @@ def test_a_full_disk_is_no_pass(shell, name):
     os.symlink("/dev/full", shell.folder / "results" / name)
     job = shell.mpirun(2, DTEST, "--case", "adds*")
     assert job.code == 2 and "No space left on device" in job.err and "PASSED" not in job.out, job
+
+
+def test_a_list_that_cannot_be_written_is_an_error(shell):
+    assert_refused(
+        shell.run("sh", "-c", f"'{DTEST}' --backend mpi --list >/dev/full"), "cannot write the list"
+    )

@@ -33,6 +33,7 @@ FATAL = {
     "terminate": ("crash", "SIGABRT"),
     "exit": ("crash", "exit(0)"),
     "mpi_abort": ("crash", "MPI_Abort(0)"),
+    "finalize": ("crash", "called MPI_Finalize"),
     "kill": ("lost", "vanished"),
     "_exit": ("lost", "vanished"),
     "term": ("lost", "SIGTERM"),
@@ -135,7 +136,7 @@ def test_a_communicator_that_cannot_start_is_an_error_of_set_up(shell):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_subcases(shell, backend):
     job = shell.mpirun(4, FAULTS, "--suite", "subcases", "--timeout", 0, backend=backend)
-    assert (job.code, job.statuses) == (1, ["failed"] * 5 + ["passed"]), job
+    assert (job.code, job.statuses) == (1, ["failed"] * 5 + ["passed"] * 2), job
     assert [(each["kind"], each["culprits"]) for each in job.failures] == [
         ("assertion", [2]),
         ("mismatch", [1]),
@@ -200,3 +201,14 @@ def test_a_rank_that_cannot_reach_rank_0_gets_a_warning_and_no_blame(shell):
     job = shell.mpirun(4, FAULTS, "--suite", "table", "--timeout", 2, env={"FIREWALL": 1} | fault("loop", 2))
     assert (job.code, job.statuses) == (3, ["passed", "failed", "not_run"]), job
     assert job.failures[0]["culprits"] == [] and "has no side channel" in job.failures[0]["message"]
+
+
+def test_a_hang_before_mpi_is_up_replaces_the_earlier_reports(shell):
+    assert shell.mpirun(2, FAULTS, "--suite", "table", env=fault("chdir", 0)).statuses == ["passed"] * 3
+    job = shell.mpirun(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "load"))
+    assert (job.code, job.statuses, job.failures[0]["kind"]) == (3, ["failed"], "hang"), job
+
+
+def test_a_hang_at_exit_ends_the_run_and_loses_no_result(shell):
+    job = shell.mpirun(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "exit"))
+    assert (job.code, job.statuses) == (3, ["passed"] * 3) and "rank 1 hung while exiting" in job.err, job

@@ -43,4 +43,5 @@ def test_a_failure_says_where_and_its_rerun_line_gives_the_same_data(shell):
 def test_another_fault_in_a_case_with_a_known_defect_still_fails(shell):
     case = "allreduce/exact/dtype=uint64,op=max,count=2000,ranks=4,mode=blocking-ctypes"
     for kind in ("one_element_unwritten", "writes_after_output"):
-        assert shell.mpirun(4, DTEST, "--case", case, env=faulty(kind)).statuses == ["failed"]
+        job = shell.mpirun(4, DTEST, "--case", case, env=faulty(kind))
+        assert job.statuses == ["failed"] and "known defect" not in job.out, job

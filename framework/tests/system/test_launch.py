@@ -59,6 +59,8 @@ def test_srun_is_driven(shell):
         ("-np 2 --suite x", "unknown suite"),
         ("-np 2 --launcher no-such-program", "cannot start the launcher"),
         ("-np 2 --launcher true", "wrote no journal"),
+        ("-np 4 -- -np 2", "would overrule"),
+        ("-np 2 --case :", "a lone"),
         ("-np 2 --nccl-lib .", "no libnccl.so.2"),
     ],
 )
@@ -134,3 +136,21 @@ def test_report_reads_a_stored_journal_with_a_torn_last_line(shell):
     job = shell.run(DTEST, "report", "results")
     assert (job.code, job.statuses) == (3, ["passed", "failed", "failed"]), job
     assert [failure["kind"] for failure in job.failures] == ["crash", "lost"]
+
+
+def test_a_crash_at_exit_is_recorded(shell):
+    job = shell.launch(2, FAULTS, *TABLE, env=fault("abort", 1, "exit"))
+    assert (job.code, job.results["exit_code"], job.statuses) == (3, 3, ["passed"] * 3 + ["failed"]), job
+
+
+def test_resume_refuses_another_binary_or_other_nccl_settings(shell):
+    assert shell.mpirun(2, FAULTS, *TABLE).code == 0
+    assert_refused(shell.mpirun(2, FAULTS, *TABLE, "--resume", env={"NCCL_ALGO": "Tree"}), "another plan")
+    # The same tests, but for the linker's build id.
+    binary = bytearray(FAULTS.read_bytes())
+    binary[binary.index(b"\3\0\0\0GNU\0") + 8] ^= 1
+    rebuilt = shell.folder / "rebuilt"
+    rebuilt.write_bytes(binary)
+    rebuilt.chmod(0o755)
+    assert_refused(shell.mpirun(2, rebuilt, *TABLE, "--resume"), "another plan")
+    assert shell.mpirun(2, FAULTS, *TABLE, "--resume", env={"NCCL_DEBUG": "INFO"}).code == 0

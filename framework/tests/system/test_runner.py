@@ -16,10 +16,11 @@ def bad(tmp_path_factory):
 def test_the_public_interface(shell, backend):
     job = shell.mpirun(3, SAMPLES, "--suite", "good,platform", backend=backend)
     assert job.code == 0, job
-    assert job.results["summary"] == {"passed": 34, "failed": 0, "skipped": 2, "known": 0, "not_run": 0}
+    assert job.results["summary"] == {"passed": 35, "failed": 0, "skipped": 2, "known": 0, "not_run": 0}
     assert job.results["cases"][0]["id"] == "good/adds every rank's value"
     assert job.case("good/needs a cluster")["reason"] == "needs at least 1000 ranks"
     assert job.case("good/groups/ranks=2,scale=-2")["status"] == "passed"
+    assert "in subcase early; any later subcases did not run" in job.case("good/skips itself")["reason"]
     assert job.out.count("seen once") == 1
 
 
@@ -64,10 +65,10 @@ def test_junit_has_a_testcase_for_each_test_and_each_distinct_failure(bad):
     assert {name for name in names if "[" not in name} == {case["test"] for case in bad.results["cases"]}
 
 
-def test_repeat_gives_the_rate_and_the_repeat_to_rerun(shell):
+def test_repeat_gives_the_rate(shell):
     (failure,) = shell.mpirun(2, SAMPLES, "--case", "every third time", "--repeat", 7).failures
-    assert "failed in 2 of 7 repeats" in failure["message"]
-    assert failure["rerun"].endswith("--repeat 3")
+    assert "failed in 2 of 7 repeats, first in number 3" in failure["message"]
+    assert " --repeat 7 " in failure["rerun"]
 
 
 def test_text_stays_text(shell):

@@ -147,3 +147,15 @@ def test_a_fault_of_a_communicator(shell, kind, code, failure, stage, mode, rank
     (found,) = job.case(f"dtest/{stage}")["failures"]
     # Ranks that all wait inside the library look alike.
     assert (found["kind"], found["culprits"]) == (failure, [] if kind == "hang_init" else [rank]), job
+
+
+def test_asking_only_for_what_the_library_lacks_is_no_pass(shell):
+    job = nccl(shell, 2, "--level", "smoke", "--dtype", "float8_e4m3", compute_capability="8.0")
+    assert (job.code, set(job.statuses)) == (2, {"skipped"}), job
+
+
+def test_a_rerun_line_carries_the_nccl_settings(shell):
+    env = {"STANDIN_FAULT": "flip_bit", "NCCL_ALGO": "ring;allreduce:tree"}
+    rerun = shell.mpirun(2, DTEST, *QUICK, backend="nccl", env=env).failures[0]["rerun"]
+    again = shell.run("sh", "-c", rerun + " --results results", env=STANDIN)
+    assert again.results["variables"]["NCCL_ALGO"] == env["NCCL_ALGO"]

@@ -73,8 +73,11 @@ TEST_SUITE("plan") {
         (ids_for({{"allreduce"},
                   {},
                   {{"dtype", {"half"}}, {"count", {"4K"}}, {"ranks", {"3"}}, {"mode", {"non-blocking"}}}}) ==
-         Ids{"all_reduce/plain/ranks=3,mode=nonblocking",
-             "all_reduce/swept/dtype=float16,count=4096,ranks=3,mode=nonblocking"}));
+         Ids{"all_reduce/swept/dtype=float16,count=4096,ranks=3,mode=nonblocking"}));
+  }
+
+  TEST_CASE("every test has a group size") {
+    CHECK((ids_for({{}, {"plain"}, {{"ranks", {"3"}}}}) == Ids{"all_reduce/plain/ranks=3"}));
   }
 
   TEST_CASE("a whole id builds a case that the sweep lacks, under its usual name") {
@@ -88,7 +91,7 @@ TEST_SUITE("plan") {
     CHECK(refusal_of({{"allreduse"}}) == Has{"did you mean 'all_reduce'"});
     CHECK(refusal_of({{}, {"plain", "*nothing*"}}) == Has{"'*nothing*' matches no case"});
     CHECK(refusal_of({{}, {"all_reduce/swept/dtype=int8"}}) == Has{"has to give count="});
-    CHECK(refusal_of({{"other"}, {}, {{"dtype", {"int8"}}}}) == Has{"--dtype would change nothing"});
+    CHECK(refusal_of({{"other"}, {}, {{"dtype", {"int8"}}}}) == Has{"no case is left with --dtype"});
     CHECK(refusal_of({{}, {}, {{"ranks", {"5"}}}}) == Has{"--ranks: a group of 5 is not possible"});
   }
 }
