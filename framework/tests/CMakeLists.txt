@@ -16,8 +16,6 @@ endfunction()
 
 dtest_test_program(samples programs/samples.cpp)
 dtest_test_program(faults programs/faults.cpp programs/fault_tests.cpp)
-# The faults are deliberate, and a sanitizer would end the process before they happen.
-set_source_files_properties(programs/faults.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 if(DTEST_WITH_NCCL)
   dtest_test_program(nccl_id programs/nccl_id.cpp)
 endif()

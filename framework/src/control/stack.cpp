@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/stacktrace/frame.hpp>
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/read.hpp>
@@ -89,7 +90,7 @@ class Watchdog::Impl {
   auto run(Task task) {
     std::packaged_task<decltype(task())()> packaged{std::move(task)};
     auto result = packaged.get_future();
-    asio::post(io, std::move(packaged));
+    asio::post(io, [posted = std::move(packaged)]() mutable { posted(); });
     return result.get();
   }
 

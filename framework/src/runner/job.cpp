@@ -6,6 +6,7 @@
 #include <span>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backend/mpi/library.hpp"
 #include "core/errors.hpp"
