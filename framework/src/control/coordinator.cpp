@@ -67,7 +67,7 @@ void Coordinator::closed(int rank) {
   if (std::exchange(links_.at(static_cast<std::size_t>(rank)), Link::closed) != Link::open) return;
   add_fault(rank, {Cause::lost,
                    "the process vanished without a word: a signal that dtest does not catch (such as the "
-                   "out-of-memory killer's SIGKILL), _exit(), or the loss of its host"});
+                   "out-of-memory killer's SIGKILL) or the loss of its host"});
 }
 
 void Coordinator::add_fault(int rank, Fault fault) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -55,7 +56,7 @@ int sample_signal() { return SIGRTMIN + 5; }
 
 void send(const Report& report) {
   *halt_switch = true;
-  if (write(pipe_in, &report, sizeof report) < 0) _exit(exit_code::cut_short);
+  if (write(pipe_in, &report, sizeof report) < 0) exit_now(exit_code::cut_short);
 }
 
 [[noreturn]] void park() {
@@ -63,7 +64,7 @@ void send(const Report& report) {
   while (nanosleep(&left, &left) != 0) continue;
   constexpr std::string_view words = "dtest: a rank crashed, and its watchdog could not report it\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, words.data(), words.size());
-  _exit(exit_code::cut_short);
+  exit_now(exit_code::cut_short);
 }
 
 [[noreturn, gnu::noinline]] void report_and_park(Fault::Cause cause, const std::string& text) {
@@ -136,6 +137,10 @@ void handle_all(void (*handler)(int)) {
 
 }  // namespace
 
+void exit_now(int code) {
+  while (true) syscall(SYS_exit_group, code);
+}
+
 void allow_finalize() { may_finalize = true; }
 
 int arm(std::atomic<bool>& halt) {
@@ -201,7 +206,7 @@ void limit_exit(double seconds, int rank) {
   handle(SIGALRM, [](int) {
     const std::string_view words = exit_complaint.data();
     [[maybe_unused]] const auto written = write(STDERR_FILENO, words.data(), words.size());
-    _exit(exit_code::cut_short);
+    exit_now(exit_code::cut_short);
   });
   alarm(static_cast<unsigned>(std::ceil(std::min(seconds, 1e6))));
 }
@@ -215,3 +220,11 @@ extern "C" int MPI_Abort(MPI_Comm comm, int errorcode) {
     traps::report_and_park(Fault::Cause::crash, fmt::format("called MPI_Abort({})", errorcode));
   return PMPI_Abort(comm, errorcode);
 }
+
+/// And these the C library's. MPICH's launcher can exit 0 after a rank has left with status 0.
+extern "C" void _exit(int status) {
+  dtest::traps::on_exit_call(status, nullptr);
+  dtest::traps::exit_now(status);
+}
+
+extern "C" void _Exit(int status) noexcept { _exit(status); }

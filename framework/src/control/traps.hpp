@@ -37,6 +37,9 @@ int arm(std::atomic<bool>& halt);
 void allow_finalize();
 void disarm();
 
+/// _exit() without its trap.
+[[noreturn]] void exit_now(int code);
+
 Fault to_fault(const Report& report);
 
 /// Where the main thread is now. Empty if it does not take the signal in time.

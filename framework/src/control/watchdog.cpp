@@ -44,7 +44,7 @@ void say(const std::string& text) {
 /// Keeps what the test printed, unless the stream is in use.
 [[noreturn]] void leave(int code) {
   if (ftrylockfile(stdout) == 0) std::fflush(stdout);
-  _exit(code);
+  traps::exit_now(code);
 }
 
 /// Rank 0 holds a socket for every rank.
@@ -154,7 +154,7 @@ class Watchdog::Impl {
               "process lost",
               {0},
               {rank},
-              "rank 0 vanished without a word: SIGKILL, _exit(), or the loss of its host"});
+              "rank 0 vanished without a word: SIGKILL or the loss of its host"});
     });
   }
 

@@ -35,11 +35,13 @@ FATAL = {
     "mpi_abort": ("crash", "MPI_Abort(0)"),
     "finalize": ("crash", "called MPI_Finalize"),
     "kill": ("lost", "vanished"),
-    "_exit": ("lost", "vanished"),
+    "_exit": ("crash", "exit(0)"),
     "term": ("lost", "SIGTERM"),
 }
 # MPICH kills every rank within milliseconds of the first one's end.
-UNHEARD = {"kill", "_exit"} if IS_MPICH else set()
+UNHEARD = {"kill"} if IS_MPICH else set()
+# So it may also report a rank that it killed on its way to exit code 3.
+CUT_SHORT = {3, 9, 11} if IS_MPICH else {3}
 
 
 def spread(names):
@@ -55,7 +57,7 @@ def spread(names):
 
 def finish_reports(shell, job, name, rank):
     """Where rank 0 could not, `dtest report` does."""
-    if name in UNHEARD or (rank == 0 and name in ("kill", "_exit", "stop")):
+    if name in UNHEARD or (rank == 0 and name in ("kill", "stop")):
         assert name in UNHEARD or job.err.count("dtest: rank 0 ") == 1, job
         assert shell.run(FAULTS, "report", "results").code == 3
 
@@ -78,7 +80,7 @@ def test_a_fatal_fault_ends_the_run(shell, name, backend, rank, place):
     job = shell.mpirun(
         4, FAULTS, "--suite", "table", "--timeout", TIMEOUT, backend=backend, env=fault(name, rank, place)
     )
-    assert job.code == 3 or (job.code != 0 and name in ("kill", "_exit", "stop")), job
+    assert job.code in CUT_SHORT or (job.code != 0 and name in ("kill", "stop")), job
     finish_reports(shell, job, name, rank)
     assert job.statuses == ["passed", "failed", "not_run"], job
     kind, words = FATAL[name]
@@ -92,13 +94,18 @@ def test_a_fatal_fault_ends_the_run(shell, name, backend, rank, place):
 
 def test_an_error_of_mpi_is_reported_and_convicts_nobody(shell):
     job = shell.mpirun(4, FAULTS, "--suite", "table", env=fault("own_error", 1))
-    assert (job.code, job.failures[0]["seen_by"], job.failures[0]["culprits"]) == (3, [1], []), job
+    assert job.code in CUT_SHORT and (job.failures[0]["seen_by"], job.failures[0]["culprits"]) == ([1], []), (
+        job
+    )
     assert "rank" in job.failures[0]["message"].split("a call of MPI failed:")[1].lower()
 
 
 def test_a_crash_of_every_rank_convicts_nobody(shell):
     job = shell.mpirun(4, FAULTS, "--suite", "table", env=fault("segfault", "all"))
-    assert (job.code, job.failures[0]["seen_by"], job.failures[0]["culprits"]) == (3, [0, 1, 2, 3], []), job
+    assert job.code in CUT_SHORT and (job.failures[0]["seen_by"], job.failures[0]["culprits"]) == (
+        [0, 1, 2, 3],
+        [],
+    ), job
 
 
 @pytest.mark.parametrize("rank", [0, 2])
@@ -168,7 +175,9 @@ def test_an_interrupted_run_keeps_everything_so_far_and_resumes(shell, number, l
 
 def test_a_test_has_a_deadline_of_its_own(shell):
     job = shell.mpirun(4, FAULTS, "--suite", "endless", env={"OWN_TIMEOUT": 1})
-    assert (job.code, job.failures[0]["kind"], job.failures[0]["culprits"]) == (3, "hang", []), job
+    assert job.code in CUT_SHORT and (job.failures[0]["kind"], job.failures[0]["culprits"]) == ("hang", []), (
+        job
+    )
     assert "still making calls" in job.failures[0]["message"]
 
 
@@ -199,16 +208,22 @@ def test_a_rank_that_cannot_reach_rank_0_gets_a_warning_and_no_blame(shell):
     job = shell.mpirun(4, FAULTS, "--suite", "table", env={"FIREWALL": 1})
     assert job.code == 0 and "warning: rank 1 cannot reach rank 0" in job.err, job
     job = shell.mpirun(4, FAULTS, "--suite", "table", "--timeout", 2, env={"FIREWALL": 1} | fault("loop", 2))
-    assert (job.code, job.statuses) == (3, ["passed", "failed", "not_run"]), job
+    assert job.code in CUT_SHORT and job.statuses == ["passed", "failed", "not_run"], job
     assert job.failures[0]["culprits"] == [] and "has no side channel" in job.failures[0]["message"]
 
 
 def test_a_hang_before_mpi_is_up_replaces_the_earlier_reports(shell):
     assert shell.mpirun(2, FAULTS, "--suite", "table", env=fault("chdir", 0)).statuses == ["passed"] * 3
     job = shell.mpirun(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "load"))
-    assert (job.code, job.statuses, job.failures[0]["kind"]) == (3, ["failed"], "hang"), job
+    assert job.code in CUT_SHORT and (job.statuses, job.failures[0]["kind"]) == (["failed"], "hang"), job
 
 
 def test_a_hang_at_exit_ends_the_run_and_loses_no_result(shell):
     job = shell.mpirun(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "exit"))
-    assert (job.code, job.statuses) == (3, ["passed"] * 3) and "rank 1 hung while exiting" in job.err, job
+    assert (
+        job.code in CUT_SHORT and job.statuses == ["passed"] * 3 and "rank 1 hung while exiting" in job.err
+    ), job
+
+
+def test_a_rank_alone_cannot_exit_0_in_mid_run(shell):
+    assert shell.run(FAULTS, "--backend", "mpi", "--suite", "table", env=fault("_exit", 0)).code == 3

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from harness import DATA, DTEST, FAULTS, MPIRUN, SAMPLES, assert_refused, fault
+from harness import DATA, DTEST, FAULTS, IS_MPICH, MPIRUN, SAMPLES, assert_refused, fault
 
 TABLE = ["--suite", "table", "--timeout", 2]
 
@@ -14,7 +14,8 @@ TABLE = ["--suite", "table", "--timeout", 2]
 def test_every_other_case_runs_into_one_report(shell, name, rank):
     job = shell.launch(4, FAULTS, *TABLE, env=fault(name, rank))
     assert (job.code, job.statuses, job.results["attempts"]) == (1, ["passed", "failed", "passed"], 2), job
-    assert job.failures[0]["culprits"] == [rank]
+    # Under MPICH no rank outlives a killed rank 0 to name it.
+    assert job.failures[0]["culprits"] == ([] if IS_MPICH and name == "kill" else [rank])
     assert "FAILED  table/faulty" in job.out and job.out.splitlines()[-1].startswith(
         "FAILED: 2 passed, 1 failed"
     )
