@@ -24,6 +24,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// How long past the timeout a launcher may stay once the reports are written.
+constexpr double lingering_seconds = 8;
+
 /// For the journal of a run without --results. The working directory comes first, as rank 0 may be on a
 /// host that shares it and not /tmp.
 class ScratchFolder {
@@ -68,7 +71,8 @@ class Launch {
       : request_(std::move(request)),
         folder_(options.results),
         color_(use_color(options.color, true)),
-        resume_(options.resume) {
+        resume_(options.resume),
+        timeout_(options.timeout) {
     Arguments& arguments = request_.test_arguments;
     arguments.insert(arguments.begin(), fs::read_symlink("/proc/self/exe"));
     arguments.insert(arguments.end(), {"--launched-as", launch_again(program, request_)});
@@ -85,7 +89,17 @@ class Launch {
   int start(bool quiet = true) {
     Arguments words = launcher_words(request_, mpi_library(), environment_entries(), quiet);
     words.insert(words.end(), request_.test_arguments.begin(), request_.test_arguments.end());
-    return supervisor_.run(words);
+    // Open MPI 4's mpirun can deadlock after ranks have died inside MPI_Finalize.
+    using Clock = std::chrono::steady_clock;
+    const auto before = journal_stamp();
+    auto last_at_work = Clock::now();
+    return supervisor_.run(words, [&] {
+      std::error_code ignored;
+      const bool reported = journal_stamp() != before && fs::exists(fs::path{folder_} / "junit.xml", ignored);
+      if (!reported) last_at_work = Clock::now();
+      return timeout_ > 0 &&
+             Clock::now() - last_at_work > std::chrono::duration<double>(timeout_ + lingering_seconds);
+    });
   }
 
   int run_to_the_end() {
@@ -202,6 +216,7 @@ class Launch {
   std::optional<ScratchFolder> scratch_;
   bool color_;
   bool resume_;
+  double timeout_;
   Supervisor supervisor_;
   std::size_t done_ = 0;
   std::size_t incidents_ = 0;

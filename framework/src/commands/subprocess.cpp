@@ -77,7 +77,7 @@ Supervisor::Supervisor() {
   sigprocmask(SIG_BLOCK, &signals, nullptr);
 }
 
-int Supervisor::run(const Arguments& words) {
+int Supervisor::run(const Arguments& words, const std::function<bool()>& is_overdue) {
   using Clock = std::chrono::steady_clock;
   const pid_t child = start(words);
   auto deadline = Clock::time_point::max();
@@ -87,7 +87,7 @@ int Supervisor::run(const Arguments& words) {
       kill(child, SIGTERM);
       deadline = Clock::now() + patience;
     }
-    if (Clock::now() > deadline) kill(child, SIGKILL);
+    if (Clock::now() > deadline || is_overdue()) kill(child, SIGKILL);
   }
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "commands/commands.hpp"
 
 namespace dtest {
@@ -11,7 +13,8 @@ class Supervisor {
   Supervisor();
 
   /// The exit code, or 128 plus the signal. Throws UsageError if the program cannot be started.
-  int run(const Arguments& words);
+  /// It is killed when `is_overdue`, which is asked every second, says so.
+  int run(const Arguments& words, const std::function<bool()>& is_overdue);
 
   [[nodiscard]] bool was_interrupted();
 

@@ -118,6 +118,15 @@ class Job:
         assert "Sanitizer" not in self.err and "runtime error:" not in self.err, self
         return self
 
+    def wait_for_ranks(self):
+        """As `wait`, where Open MPI 4's mpirun can deadlock by itself after its ranks are gone."""
+        try:
+            self.process.wait(30)
+        except subprocess.TimeoutExpired:
+            assert tagged_processes(self.tag) == [self.process.pid], f"hung: {self}"
+            self.process.kill()
+        return self.wait()
+
     @cached_property
     def junit(self):
         path = self.results_folder / "junit.xml"

@@ -119,8 +119,8 @@ def test_a_library_error_on_one_rank_releases_peers_inside_the_call(shell, rank)
 @pytest.mark.parametrize("at", ["MPI_Comm_dup", "MPI_Comm_free", "MPI_Finalize"])
 @pytest.mark.parametrize("name,rank", [("loop", 2), ("segfault", 0), ("kill", 3), ("stop", 1)])
 def test_a_fault_at_start_up_or_shutdown(shell, name, rank, at):
-    job = shell.mpirun(4, FAULTS, "--suite", "table", "--timeout", TIMEOUT, env=fault(name, rank, at))
-    assert job.code != 0, job
+    job = shell.start(4, FAULTS, "--suite", "table", "--timeout", TIMEOUT, env=fault(name, rank, at))
+    assert (job.wait_for_ranks() if at == "MPI_Finalize" else job.wait()).code != 0, job
     finish_reports(shell, job, name, rank)
     others, stage = ("not_run", "start-up") if at == "MPI_Comm_dup" else ("passed", "shutdown")
     assert job.statuses == [others] * 3 + ["failed"], job
@@ -214,8 +214,11 @@ def test_a_rank_that_cannot_reach_rank_0_gets_a_warning_and_no_blame(shell):
 
 def test_a_hang_before_mpi_is_up_replaces_the_earlier_reports(shell):
     assert shell.mpirun(2, FAULTS, "--suite", "table", env=fault("chdir", 0)).statuses == ["passed"] * 3
-    job = shell.mpirun(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "load"))
-    assert job.code in CUT_SHORT and (job.statuses, job.failures[0]["kind"]) == (["failed"], "hang"), job
+    job = shell.start(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "load"))
+    assert job.wait_for_ranks().code != 0 and (job.statuses, job.failures[0]["kind"]) == (
+        ["failed"],
+        "hang",
+    ), job
 
 
 def test_a_hang_at_exit_ends_the_run_and_loses_no_result(shell):

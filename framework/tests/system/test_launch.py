@@ -155,3 +155,11 @@ def test_resume_refuses_another_binary_or_other_nccl_settings(shell):
     rebuilt.chmod(0o755)
     assert_refused(shell.mpirun(2, rebuilt, *TABLE, "--resume"), "another plan")
     assert shell.mpirun(2, FAULTS, *TABLE, "--resume", env={"NCCL_DEBUG": "INFO"}).code == 0
+
+
+def test_a_launcher_that_outstays_its_job_is_ended(shell):
+    stuck = shell.folder / "stuck"
+    stuck.write_text(f'#!/bin/sh\n{MPIRUN} "$@" || exec sleep 1000\n')
+    stuck.chmod(0o755)
+    job = shell.launch(2, FAULTS, *TABLE, "--launcher", stuck, env=fault("abort", 1))
+    assert (job.code, job.statuses) == (1, ["passed", "failed", "passed"]), job
