@@ -163,18 +163,20 @@ void escape_from_destructor() {
   state.earlier_terminate();
 }
 
-/// Stack traces end at this name.
-[[gnu::noinline]] void run_body(Bridge& state) {
-  if (setjmp(state.escape) == 0) {
-    state.escaping_thread = std::this_thread::get_id();
-    (*state.body)();
-    return;
-  }
+/// Apart from `run_body`, whose variables a jump could clobber.
+[[noreturn, gnu::noinline]] void land_after_escape(Bridge& state) {
   dead_contexts = doctest::IReporter::get_num_active_contexts();
   state.thrown_in = subcase_path();
   state.subcases.clear();
   if (state.escaped) std::rethrow_exception(std::exchange(state.escaped, nullptr));
   throw Error("an exception out of a destructor or a noexcept function");
+}
+
+/// Stack traces end at this name.
+[[gnu::noinline]] void run_body(Bridge& state) {
+  if (setjmp(state.escape) != 0) land_after_escape(state);
+  state.escaping_thread = std::this_thread::get_id();
+  (*state.body)();
 }
 
 // Skipped, for a program that also runs doctest by itself.
