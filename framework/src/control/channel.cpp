@@ -172,9 +172,9 @@ void Listener::greet(const std::shared_ptr<Link>& link, const std::optional<Mess
     return link->close();
   }
   admitted_[hello->number] = true;
+  if (--missing_ == 0) close();
   link->send({.type = Message::Type::welcome, .token = invitation_.welcome_token});
   admit_(static_cast<int>(hello->number), link);
-  if (--missing_ == 0) close();
 }
 
 void Listener::close() {
