@@ -104,8 +104,10 @@ class Watchdog::Impl {
 
   void report(Fault fault) {
     if (coordinator || uplink) return tell({.type = Type::fault, .fault = std::move(fault)});
-    if (fault.cause == Fault::Cause::terminated) std::this_thread::sleep_for(1s);  // rank 0 is writing
-    give_up(Kind::crash, fault.text);
+    if (fault.cause != Fault::Cause::terminated) give_up(Kind::crash, fault.text);
+    // The launcher is ending the job, for a reason that rank 0 gives. It may still be writing.
+    std::this_thread::sleep_for(1s);
+    leave(exit_code::cut_short);
   }
 
   /// To the coordinator.
