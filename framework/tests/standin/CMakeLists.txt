@@ -22,10 +22,12 @@ endfunction()
 configure_file(cudart/exports.map.in cudart.map @ONLY)
 standin_library(standin_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_BINARY_DIR}/cudart.map
   common/settings.cpp
+  cudart/capture.cpp
   cudart/copies.cpp
   cudart/devices.cpp
   cudart/engine.cpp
   cudart/events.cpp
+  cudart/graphs.cpp
   cudart/launch.cpp
   cudart/memory.cpp
   cudart/status.cpp
@@ -34,9 +36,10 @@ standin_library(standin_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRE
 target_include_directories(standin_cudart PRIVATE ../../src ../../include)
 
 standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
-  nccl/all_reduce.cpp
   nccl/arithmetic.cpp
+  nccl/batch.cpp
   nccl/bootstrap.cpp
+  nccl/calls.cpp
   nccl/collective.cpp
   nccl/communicator.cpp
   nccl/config.cpp
@@ -44,8 +47,14 @@ standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
   nccl/group.cpp
   nccl/init.cpp
   nccl/lifecycle.cpp
+  nccl/log.cpp
+  nccl/operation.cpp
+  nccl/point_to_point.cpp
   nccl/reduction.cpp
+  nccl/registration.cpp
   nccl/result.cpp
+  nccl/split.cpp
+  nccl/tuning.cpp
   nccl/wrong_data.cpp)
 target_link_libraries(standin_nccl PRIVATE standin_cudart)
 # Lets the element loops vectorise; neither flag changes a result.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -16,10 +17,11 @@ namespace standin {
 namespace {
 
 // In the order of FaultKind.
-constexpr std::array<std::string_view, 16> fault_names{
-    "none",         "flip_bit",      "unscaled_avg", "drop_rank",    "short_write",  "stray_write",
-    "ranks_differ", "enqueue_error", "async_error",  "sticky_error", "stuck_stream", "hang_init",
-    "crash_init",   "error_init",    "hang_destroy", "crash_destroy"};
+constexpr std::array<std::string_view, 21> fault_names{
+    "none",         "flip_bit",      "unscaled_avg", "drop_rank",   "short_write",  "stray_write",
+    "ranks_differ", "no_scale",      "bad_block",    "stale_graph", "stream_order", "enqueue_error",
+    "async_error",  "sticky_error",  "stuck_stream", "hang_init",   "crash_init",   "error_init",
+    "hang_destroy", "crash_destroy", "leak_destroy"};
 
 [[noreturn]] void reject(const char* name, std::string_view expected) {
   complain("bad setting {}={}: expected {}", name, std::getenv(name), expected);
@@ -100,7 +102,7 @@ Fault read_fault() {
   if (known == fault_names.end()) {
     std::string kinds;
     for (const auto kind : fault_names) kinds += fmt::format(" {}", kind);
-    reject(name, "KIND[,rank=R][,call=N] with one of these kinds:" + kinds);
+    reject(name, "KIND[,rank=R][,call=N][,proto=NAME] with one of these kinds:" + kinds);
   }
   Fault fault;
   fault.kind = static_cast<FaultKind>(known - fault_names.begin());
@@ -111,11 +113,14 @@ Fault read_fault() {
       fault.rank = static_cast<int>(value);
     } else if (parts[i].starts_with("call=") && !fault.call && value >= 1) {
       fault.call = value;
+    } else if (parts[i].starts_with("proto=") && !fault.protocol && parts[i] != "proto=") {
+      fault.protocol = parts[i].substr(parts[i].find('=') + 1);
     } else {
-      reject(name, "KIND[,rank=R][,call=N] with R from 0 and N from 1");
+      reject(name, "KIND[,rank=R][,call=N][,proto=NAME] with R from 0 and N from 1");
     }
   }
-  if (fault.call && fault.kind >= FaultKind::hang_init) reject(name, "no call=N, which counts all-reduces");
+  if (fault.call && fault.kind >= FaultKind::hang_init) reject(name, "no call=N, which counts operations");
+  if (fault.rank && fault.kind == FaultKind::no_scale) reject(name, "no rank=R, since it strikes all ranks");
   return fault;
 }
 
@@ -127,13 +132,16 @@ Settings read_settings() {
   read.memory = integer_setting("STANDIN_MEMORY", std::size_t{8} << 30, 1, std::int64_t{1} << 40);
   read.nccl_version = integer_setting("STANDIN_NCCL_VERSION", 22809, 20900, 99999);
   read.init_error = integer_setting("STANDIN_INIT_ERROR", 0, 0, 999);
+  read.log = text_setting("STANDIN_LOG").value_or("");
   read.fault = read_fault();
   return read;
 }
 
 }  // namespace
 
-FaultKind Fault::at(int comm_rank, int comm_size, std::int64_t nth_call) const {
+FaultKind Fault::at(int comm_rank, int comm_size, std::string_view comm_protocol,
+                    std::int64_t nth_call) const {
+  if (protocol && !equal_ignoring_case(*protocol, comm_protocol)) return FaultKind::none;
   // These two mean nothing unless they set one rank apart.
   const bool needs_one_rank = kind == FaultKind::drop_rank || kind == FaultKind::ranks_differ;
   const int victim = rank.value_or(needs_one_rank ? comm_size - 1 : comm_rank);
@@ -151,6 +159,11 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || end != text.end()) return std::nullopt;
   return value;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(
+      a, b, [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

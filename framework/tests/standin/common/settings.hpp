@@ -18,25 +18,32 @@ enum class FaultKind {
   short_write,
   stray_write,
   ranks_differ,
+  no_scale,
+  bad_block,
+  stale_graph,
+  stream_order,
   enqueue_error,
   async_error,
   sticky_error,
   stuck_stream,
-  // From here on, faults strike a communicator's start or end and not an all-reduce.
+  // From here on, faults strike a communicator's start or end and not an operation.
   hang_init,
   crash_init,
   error_init,
   hang_destroy,
   crash_destroy,
+  leak_destroy,
 };
 
 struct Fault {
   FaultKind kind = FaultKind::none;
   std::optional<int> rank;
   std::optional<std::int64_t> call;
+  std::optional<std::string> protocol;
 
-  /// What strikes this rank of a communicator. `nth_call` counts the process's all-reduces from 1.
-  [[nodiscard]] FaultKind at(int comm_rank, int comm_size, std::int64_t nth_call = 0) const;
+  /// What strikes this rank of a communicator. `nth_call` counts the process's operations from 1.
+  [[nodiscard]] FaultKind at(int comm_rank, int comm_size, std::string_view comm_protocol,
+                             std::int64_t nth_call) const;
 };
 
 using Uuid = std::array<unsigned char, 16>;
@@ -48,6 +55,7 @@ struct Settings {
   std::size_t memory = 0;
   int nccl_version = 0;
   int init_error = 0;
+  std::string log;
   Fault fault;
 };
 
@@ -55,6 +63,7 @@ struct Settings {
 const Settings& settings();
 
 std::optional<std::int64_t> parse_integer(std::string_view text);
+bool equal_ignoring_case(std::string_view a, std::string_view b);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace standin

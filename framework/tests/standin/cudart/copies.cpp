@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "common/complain.hpp"
+#include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
 #include "cudart/memory.hpp"
 #include "cudart/status.hpp"
@@ -11,6 +12,15 @@ namespace {
 
 bool holds(const Location& place, std::size_t size) {
   return place.bytes != nullptr && place.available >= size;
+}
+
+/// Looks the bytes up when the work runs, since a graph can outlive them. Null, with a sticky error, if so.
+std::byte* still_there(const void* pointer, std::size_t size, Space space) {
+  const Location place = locate(pointer);
+  if (place.space == space && holds(place, size)) return place.bytes;
+  complain("a graph uses {} bytes at {}, which have been freed", size, pointer);
+  raise_sticky_error(cudaErrorIllegalAddress);
+  return nullptr;
 }
 
 cudaMemcpyKind direction(const Location& to, const Location& from) {
@@ -31,10 +41,14 @@ cudaError_t copy(void* destination, const void* source, std::size_t size, cudaMe
   if (to.bytes != from.bytes && to.bytes < from.bytes + size && from.bytes < to.bytes + size) {
     misuse("a copy of {} bytes from {} to {} overlaps itself", size, source, destination);
   }
-  const Ticket ticket = enqueue(stream, [=] {
-    std::memmove(to.bytes, from.bytes, size);
+  const cudaError_t submitted = submit_step(stream, [=] {
+    std::byte* target = still_there(destination, size, to.space);
+    const std::byte* origin = still_there(source, size, from.space);
+    if (target != nullptr && origin != nullptr) std::memmove(target, origin, size);
     return true;
   });
+  if (capture_of(stream)) return submitted;
+  const Ticket ticket = end_of(stream);
   const bool pageable = to.space == Space::pageable || from.space == Space::pageable;
   if (!pageable) return synchronous && actual != cudaMemcpyDeviceToDevice ? wait(ticket) : cudaSuccess;
   // The worst of both: the copy overtakes the other streams' work, and still blocks behind it.
@@ -49,6 +63,7 @@ using namespace standin;
 
 cudaError_t cudaMemcpy(void* destination, const void* source, size_t size, cudaMemcpyKind kind) {
   return runtime_call([&] {
+    if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
     return copy(destination, source, size, kind, use_stream(nullptr, current_device(), "cudaMemcpy"), true);
   });
 }
@@ -67,10 +82,9 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t size, cudaStream_t 
     if (size == 0) return cudaSuccess;
     const Location place = locate(pointer);
     if (place.space == Space::pageable || !holds(place, size)) return cudaErrorInvalidValue;
-    enqueue(stream, [=] {
-      std::memset(place.bytes, value, size);
+    return submit_step(stream, [=] {
+      if (std::byte* bytes = still_there(pointer, size, place.space)) std::memset(bytes, value, size);
       return true;
     });
-    return cudaSuccess;
   });
 }

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "common/wait.hpp"
@@ -19,6 +20,7 @@ struct Stream {
     Step step;
     std::vector<Ticket> after;
     Clock::time_point enqueued;
+    std::uint64_t serial;  // Across all streams.
   };
 
   int device = 0;
@@ -64,7 +66,9 @@ struct Engine {
   std::condition_variable demand;
   std::vector<StreamPtr> streams;
   std::map<int, StreamPtr> default_streams;
+  std::uint64_t serials = 0;
   bool stepping = false;
+  bool peeked = false;
   Clock::time_point last_poll;
 
   StreamPtr add_stream(int device, bool blocking) {
@@ -87,48 +91,53 @@ struct Engine {
     return after;
   }
 
-  /// Returns whether anything changed.
-  bool advance(Stream& stream, std::unique_lock<std::mutex>& lock) {
-    bool changed = false;
-    while (has_wanted_work(stream)) {
-      auto& work = stream.queue.front();
-      const auto obstacle = std::ranges::find_if_not(work.after, is_complete);
-      if (obstacle != work.after.end()) return want(*obstacle) || changed;
-      lock.unlock();
-      const bool done = work.step();
-      lock.lock();
-      if (!done) break;
-      stream.queue.pop_front();
-      ++stream.completed;
-      changed = true;
-    }
-    return changed;
+  /// Tries the stream's next step. Returns whether anything changed.
+  static bool advance(Stream& stream, std::unique_lock<std::mutex>& lock) {
+    if (!has_wanted_work(stream)) return false;
+    auto& work = stream.queue.front();
+    const auto obstacle = std::ranges::find_if_not(work.after, is_complete);
+    if (obstacle != work.after.end()) return want(*obstacle);
+    lock.unlock();
+    const bool done = work.step();
+    lock.lock();
+    if (!done) return false;
+    stream.queue.pop_front();
+    ++stream.completed;
+    return true;
   }
 
   void advance_all(std::unique_lock<std::mutex>& lock) {
     if (stepping) return;
     stepping = true;
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (const auto& stream : std::vector(streams)) changed = advance(*stream, lock) || changed;
-    }
+    std::vector<StreamPtr> busy;
+    do {
+      busy.clear();
+      std::ranges::copy_if(streams, std::back_inserter(busy),
+                           [](const auto& s) { return has_wanted_work(*s); });
+      std::ranges::sort(busy, std::greater(), [](const auto& s) { return s->queue.front().serial; });
+    } while (std::ranges::any_of(busy, [&](const auto& s) { return advance(*s, lock); }));
     stepping = false;
   }
 
-  void want_overdue_work() {
+  /// Returns whether there is any.
+  bool want_overdue_work() {
     const auto cutoff = Clock::now() - grace_period;
+    bool found = false;
     for (const auto& stream : streams) {
       const auto overdue = std::ranges::count_if(
           stream->queue, [&](const Stream::Work& work) { return work.enqueued < cutoff; });
       want({stream, stream->completed + static_cast<std::uint64_t>(overdue)});
+      found = found || overdue != 0;
     }
+    return found;
   }
 
   [[noreturn]] void run_in_background() {
     std::unique_lock lock(mutex);
     for (;;) {
-      want_overdue_work();
-      advance_all(lock);
+      // A caller that is going round its streams gets to ask for all of them before any runs.
+      const bool overdue = want_overdue_work();
+      if (std::exchange(peeked, false) || overdue || Clock::now() - last_poll > idle_tick) advance_all(lock);
       const bool unattended = !stepping && Clock::now() - last_poll > idle_tick &&
                               std::ranges::any_of(streams, [](const auto& s) { return has_wanted_work(*s); });
       demand.wait_for(lock, unattended ? busy_tick : idle_tick);
@@ -170,8 +179,12 @@ Ticket enqueue(const StreamPtr& stream, Step step, const Ticket& after) {
   const std::lock_guard lock(engine().mutex);
   auto order = engine().implicit_order(stream);
   if (after.stream && after.stream != stream) order.push_back(after);
-  stream->queue.push_back({std::move(step), std::move(order), Clock::now()});
+  stream->queue.push_back({std::move(step), std::move(order), Clock::now(), ++engine().serials});
   return {stream, ++stream->enqueued};
+}
+
+void enqueue_wait(const StreamPtr& stream, const Ticket& after) {
+  enqueue(stream, [] { return true; }, after);
 }
 
 Ticket enqueue_event(const StreamPtr& stream, Step step) {
@@ -190,6 +203,7 @@ cudaError_t peek(const Ticket& ticket) {
   const std::lock_guard lock(engine().mutex);
   if (!is_complete(ticket)) {
     want(ticket);
+    engine().peeked = true;
     if (has_wanted_work(*ticket.stream)) engine().demand.notify_one();
   }
   return status_of(ticket);

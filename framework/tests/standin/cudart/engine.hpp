@@ -2,6 +2,7 @@
 
 // Runs the work on streams as late as a correct program allows: when somebody waits for it, or else after
 // a grace period. So a missing wait gives stale data, yet work that only a peer waits for still runs.
+// Of the work that may run, the latest goes first, so a missing dependency between streams gives wrong data.
 
 #include <cuda_runtime_api.h>
 
@@ -29,6 +30,7 @@ StreamPtr default_stream(int device);
 int device_of(const Stream& stream);
 
 Ticket enqueue(const StreamPtr& stream, Step step, const Ticket& after = {});
+void enqueue_wait(const StreamPtr& stream, const Ticket& after);
 Ticket enqueue_event(const StreamPtr& stream, Step step);
 Ticket end_of(const StreamPtr& stream);
 

@@ -1,5 +1,6 @@
 #include "common/handles.hpp"
 #include "common/wait.hpp"
+#include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
@@ -8,8 +9,8 @@ namespace standin {
 namespace {
 
 struct Recording {
-  Ticket ticket;
-  std::shared_ptr<Clock::time_point> time;  // Null before the first record; valid once the ticket completes.
+  Mark mark;
+  std::shared_ptr<Clock::time_point> time;  // Set by a record outside a capture; valid once that completes.
 };
 
 class Event {
@@ -17,13 +18,18 @@ class Event {
   Event(int on_device, bool is_timed) : device(on_device), timed(is_timed) {}
 
   void record(const StreamPtr& stream) {
-    const auto time = std::make_shared<Clock::time_point>();
-    Ticket ticket = enqueue_event(stream, [time] {
-      *time = Clock::now();
-      return true;
-    });
+    Recording recording;
+    if (capture_of(stream)) {
+      recording.mark = mark_end(stream);
+    } else {
+      recording.time = std::make_shared<Clock::time_point>();
+      recording.mark.ticket = enqueue_event(stream, [time = recording.time] {
+        *time = Clock::now();
+        return true;
+      });
+    }
     const std::lock_guard lock(mutex_);
-    latest_ = {std::move(ticket), time};
+    latest_ = std::move(recording);
   }
 
   Recording latest() {
@@ -48,6 +54,14 @@ template <class Body>
 cudaError_t event_call(cudaEvent_t handle, Body body) {
   return runtime_call(
       [&] { return handle == nullptr ? cudaErrorInvalidResourceHandle : body(*events().at(handle)); });
+}
+
+cudaError_t await(cudaEvent_t handle, cudaError_t (*how)(const Ticket&)) {
+  return event_call(handle, [&](Event& event) {
+    if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
+    const Mark mark = event.latest().mark;
+    return mark.capture ? cudaErrorCapturedEvent : how(mark.ticket);
+  });
 }
 
 }  // namespace
@@ -82,13 +96,16 @@ cudaError_t cudaEventRecord(cudaEvent_t handle, cudaStream_t stream_handle) {
   });
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t handle) {
-  return event_call(handle, [](Event& event) { return peek(event.latest().ticket); });
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t handle, unsigned flags) {
+  return event_call(handle, [&](Event& event) {
+    if (flags != 0) misuse("cudaStreamWaitEvent: flags are not modelled");
+    return submit_wait(use_stream(stream, current_device(), "cudaStreamWaitEvent"), event.latest().mark);
+  });
 }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
-  return event_call(handle, [](Event& event) { return wait(event.latest().ticket); });
-}
+cudaError_t cudaEventQuery(cudaEvent_t handle) { return await(handle, peek); }
+
+cudaError_t cudaEventSynchronize(cudaEvent_t handle) { return await(handle, wait); }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start_handle, cudaEvent_t end_handle) {
   return event_call(start_handle, [&](Event& start) {
@@ -99,7 +116,8 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start_handle, 
       if (!start.timed || !end.timed || !from.time || !to.time || start.device != end.device) {
         return cudaErrorInvalidResourceHandle;
       }
-      if (peek(from.ticket) != cudaSuccess || peek(to.ticket) != cudaSuccess) return cudaErrorNotReady;
+      if (peek(from.mark.ticket) != cudaSuccess || peek(to.mark.ticket) != cudaSuccess)
+        return cudaErrorNotReady;
       *milliseconds = std::chrono::duration<float, std::milli>(*to.time - *from.time).count();
       return cudaSuccess;
     });

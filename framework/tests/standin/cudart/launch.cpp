@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/complain.hpp"
+#include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
@@ -87,11 +88,10 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
     if (shared_bytes != 0) misuse("a kernel launch asks for shared memory, which is not modelled");
     Kernel kernel = nullptr;
     if (const cudaError_t error = load(stub, kernel); error != cudaSuccess) return error;
-    enqueue(stream, [run = kernel({grid, block, current_device()}, arguments)] {
+    return submit_step(stream, [run = kernel({grid, block, current_device()}, arguments)] {
       run();
       return true;
     });
-    return cudaSuccess;
   });
 }
 

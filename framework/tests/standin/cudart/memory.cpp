@@ -11,6 +11,7 @@
 
 #include "common/complain.hpp"
 #include "common/settings.hpp"
+#include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
 #include "cudart/engine.hpp"
 #include "cudart/status.hpp"
@@ -121,12 +122,14 @@ Memory& memory() {
 
 cudaError_t allocate(Space space, void** pointer, std::size_t size) {
   if (pointer == nullptr) return cudaErrorInvalidValue;
+  if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
   *pointer = size == 0 ? nullptr : memory().allocate(space, size, current_device());
   return size == 0 || *pointer != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t release(Space space, const void* pointer) {
   if (pointer == nullptr) return cudaSuccess;
+  if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
   // Copies on any device may refer to the block.
   for (int device = 0; device < device_count(); ++device) {
     if (const cudaError_t error = drain(device); error != cudaSuccess) return error;
@@ -137,6 +140,8 @@ cudaError_t release(Space space, const void* pointer) {
 }  // namespace
 
 Location locate(const void* pointer) { return memory().locate(static_cast<const std::byte*>(pointer)); }
+
+void leak_device_memory(std::size_t size, int device) { memory().allocate(Space::device, size, device); }
 
 std::byte* device_access(const void* pointer, std::size_t size, std::size_t alignment, int device,
                          const char* what) {

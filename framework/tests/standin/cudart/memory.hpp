@@ -18,6 +18,8 @@ struct Location {
 
 Location locate(const void* pointer);
 
+void leak_device_memory(std::size_t size, int device);
+
 /// The bytes behind a pointer that device code dereferences. A bad access raises the sticky error that a GPU
 /// would, says why, and gives null.
 std::byte* device_access(const void* pointer, std::size_t size, std::size_t alignment, int device,

@@ -1,6 +1,7 @@
 #include "cudart/streams.hpp"
 
 #include "common/handles.hpp"
+#include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
 #include "cudart/status.hpp"
 
@@ -17,6 +18,14 @@ auto& streams() {
       "{} on a stream that a non-blocking NCCL call is still launching on; "
       "first poll ncclCommGetAsyncError until it stops giving ncclInProgress",
       call);
+}
+
+cudaError_t await(cudaStream_t handle, cudaError_t (*how)(const Ticket&), const char* call) {
+  return runtime_call([&] {
+    const auto stream = use_stream(handle, current_device(), call);
+    const cudaError_t refusal = refuse_in_capture(stream);
+    return refusal == cudaSuccess ? how(end_of(stream)) : refusal;
+  });
 }
 
 }  // namespace
@@ -54,18 +63,16 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   });
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return runtime_call([&] { return poll(end_of(use_stream(stream, current_device(), "cudaStreamQuery"))); });
-}
+cudaError_t cudaStreamQuery(cudaStream_t stream) { return await(stream, poll, "cudaStreamQuery"); }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return runtime_call(
-      [&] { return wait(end_of(use_stream(stream, current_device(), "cudaStreamSynchronize"))); });
+  return await(stream, wait, "cudaStreamSynchronize");
 }
 
 cudaError_t cudaDeviceSynchronize() {
   return runtime_call([] {
     if (has_claimed_stream(current_device())) touched_too_early("cudaDeviceSynchronize");
+    if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
     return drain(current_device());
   });
 }

@@ -13,7 +13,7 @@ struct Launch {
   int device;
 };
 
-/// Copies a launch's arguments, and returns the run that the stream performs later, once.
+/// Copies a launch's arguments, and returns a run. The stream calls each copy of it once, later.
 using Kernel = std::function<void()> (*)(const Launch& launch, void** arguments);
 
 /// Null if the kernel that nvcc registered under this name has no host build.

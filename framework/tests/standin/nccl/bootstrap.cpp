@@ -1,5 +1,6 @@
 #include "nccl/bootstrap.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -13,6 +14,7 @@
 #include <thread>
 
 #include "common/complain.hpp"
+#include "common/hash.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -67,6 +69,7 @@ void serve(Descriptor listener) {
   do {
     Descriptor connection(
         static_cast<int>(TEMP_FAILURE_RETRY(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC))));
+    if (!connection && errno == EINVAL) return;  // Its Service is gone.
     if (!connection) return complain("cannot accept a rank: {}", std::strerror(errno));
     Member member{};
     if (TEMP_FAILURE_RETRY(recv(connection.get(), &member, sizeof member, 0)) != sizeof member) continue;
@@ -85,6 +88,23 @@ void serve(Descriptor listener) {
   for (const auto& connection : connections) send_meeting(connection, meeting);
 }
 
+/// No descriptor, with errno set, on failure.
+Descriptor listen_at(const ncclUniqueId& id) {
+  const sockaddr_un address = address_of(id);
+  Descriptor listener = open_socket();
+  if (!listener || bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener.get(), SOMAXCONN) != 0) {
+    return {};
+  }
+  return listener;
+}
+
+ncclResult_t start_serving(Descriptor listener) {
+  if (!listener) return fail(ncclSystemError, "cannot listen for ranks: {}", std::strerror(errno));
+  std::thread(serve, std::move(listener)).detach();
+  return ncclSuccess;
+}
+
 }  // namespace
 
 ncclResult_t create_id(ncclUniqueId& id) {
@@ -93,15 +113,23 @@ ncclResult_t create_id(ncclUniqueId& id) {
   char* name = id.internal + name_offset;
   const bool named = getrandom(name, name_size, 0) == name_size;
   id_prefix.copy(name, id_prefix.size());
-  const sockaddr_un address = address_of(id);
-  Descriptor listener = open_socket();
-  if (!named || !listener ||
-      bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      listen(listener.get(), SOMAXCONN) != 0) {
-    return fail(ncclSystemError, "cannot listen for ranks: {}", std::strerror(errno));
-  }
-  std::thread(serve, std::move(listener)).detach();
-  return ncclSuccess;
+  return start_serving(named ? listen_at(id) : Descriptor());
+}
+
+ncclUniqueId derive_id(const ncclUniqueId& parent, std::uint64_t salt) {
+  ncclUniqueId id = parent;
+  const std::uint64_t tail = mix(hash({parent.internal, sizeof parent.internal}) ^ salt);
+  std::memcpy(std::end(id.internal) - sizeof tail, &tail, sizeof tail);
+  return id;
+}
+
+Service::~Service() {
+  if (listener_) shutdown(listener_.get(), SHUT_RDWR);
+}
+
+ncclResult_t Service::start(const ncclUniqueId& id) {
+  listener_ = listen_at(id);
+  return start_serving(Descriptor(listener_ ? fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0) : -1));
 }
 
 Descriptor call_in(const ncclUniqueId& id, const Member& self) {

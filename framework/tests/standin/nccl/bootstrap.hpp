@@ -31,6 +31,23 @@ struct Meeting {
 
 ncclResult_t create_id(ncclUniqueId& id);
 
+/// The same on every rank that passes the same salt. Nobody serves it yet.
+ncclUniqueId derive_id(const ncclUniqueId& parent, std::uint64_t salt);
+
+/// Serves a derived ID until all ranks have met, or until it is destroyed.
+class Service {
+ public:
+  Service() = default;
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
+
+  ncclResult_t start(const ncclUniqueId& id);
+
+ private:
+  Descriptor listener_;
+};
+
 /// Announces a rank. Gives no descriptor if nobody serves the ID.
 Descriptor call_in(const ncclUniqueId& id, const Member& self);
 

@@ -1,20 +1,10 @@
 #pragma once
 
-// What all collectives share: checks before the arguments, the launch, and the faults that are not wrong
-// data.
-
-#include "common/settings.hpp"
-#include "nccl/communicator.hpp"
+#include "nccl/operation.hpp"
 
 namespace standin {
 
-ncclResult_t check_usable(Communicator& comm, const char* call);
-
-/// Puts `step` on the stream when the group ends. An abort ends it early.
-ncclResult_t launch_collective(const CommunicatorPtr& comm, cudaStream_t stream, FaultKind fault, Step step,
-                               const char* call);
-
-/// Whether all ranks published the same signature; says who differs if not. Valid after a barrier.
-bool signatures_agree(const Communicator& comm, const char* call);
+/// One run of a collective. The communicator must outlive it.
+Step collective_step(const Communicator& comm, const Operation& operation);
 
 }  // namespace standin

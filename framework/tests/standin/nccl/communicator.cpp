@@ -4,10 +4,12 @@
 
 namespace standin {
 
-void Communicator::add_pending(Completion completion, const StreamPtr& stream) {
+void Communicator::add_pending(Completion completion, const std::vector<StreamPtr>& streams) {
   const std::lock_guard lock(mutex_);
   pending_.push_back(std::move(completion));
-  if (stream && !blocking) claims_.emplace_back(stream);
+  if (!options.blocking) {
+    for (const auto& stream : streams) claims_.emplace_back(stream);
+  }
   polled_ = false;
 }
 

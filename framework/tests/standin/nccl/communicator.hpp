@@ -4,14 +4,18 @@
 
 #include <atomic>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "common/handles.hpp"
+#include "common/settings.hpp"
 #include "cudart/engine.hpp"
+#include "nccl/config.hpp"
 #include "nccl/fabric.hpp"
+#include "nccl/tuning.hpp"
 
 namespace standin {
 
@@ -26,11 +30,17 @@ struct PreMulSum {
 
 class Communicator {
  public:
-  Communicator(int own_rank, int ranks, int own_device, bool is_blocking)
-      : rank(own_rank), size(ranks), device(own_device), blocking(is_blocking) {}
+  Communicator(const ncclUniqueId& own_id, int own_rank, int ranks, int own_device, Options own_options,
+               Tuning own_tuning)
+      : id(own_id),
+        rank(own_rank),
+        size(ranks),
+        device(own_device),
+        options(std::move(own_options)),
+        tuning(std::move(own_tuning)) {}
 
-  /// Keeps the communicator busy, and the stream (if any) claimed, until a poll sees the completion end.
-  void add_pending(Completion completion, const StreamPtr& stream);
+  /// Keeps the communicator busy, and the streams claimed, until a poll sees the completion end.
+  void add_pending(Completion completion, const std::vector<StreamPtr>& streams);
 
   /// The state as ncclCommGetAsyncError reports it.
   ncclResult_t poll();
@@ -41,18 +51,32 @@ class Communicator {
   /// The first error stays for good.
   void set_error(ncclResult_t error);
 
-  /// Makes pending calls and running collectives give up.
+  /// Makes pending calls and running operations give up.
   void abort();
   [[nodiscard]] bool aborted() const { return aborted_; }
 
-  /// A communicator's collectives run in the order of their launch, whatever their streams.
+  /// A communicator's operations run in the order of their launch, whatever their streams.
   void launch(const StreamPtr& stream, Step step);
   Ticket last_launch();
 
+  /// Every graph that has captured the communicator's work keeps a copy of this.
+  [[nodiscard]] std::shared_ptr<void> hold_for_graph() const { return graph_hold_; }
+  [[nodiscard]] bool held_by_graph() const { return graph_hold_.use_count() > 1; }
+
+  /// What strikes the process's `nth_call` operation or, without one, the communicator's start and end.
+  [[nodiscard]] FaultKind fault(std::int64_t nth_call = 0) const {
+    return settings().fault.at(rank, size, tuning.protocol, nth_call);
+  }
+
+  const ncclUniqueId id;
   const int rank;
   const int size;
   const int device;
-  const bool blocking;
+  const Options options;
+  const Tuning tuning;
+
+  /// While set, operations give up as after an abort.
+  std::atomic<bool> interrupted = false;
 
   // Set when initialisation completes.
   std::unique_ptr<Fabric> fabric;
@@ -60,11 +84,16 @@ class Communicator {
 
   // NCCL allows one calling thread at a time, so these need no lock.
   std::map<ncclRedOp_t, PreMulSum> user_ops;
+  std::list<void*> registrations;                     ///< A handle is the address of its entry.
+  std::map<std::vector<int>, std::uint64_t> shrinks;  ///< How many so far, by their survivors.
+  std::uint64_t splits_started = 0;
+  std::uint64_t splits_settled = 0;  ///< Those whose members are known.
   bool finalized = false;
 
  private:
   std::atomic<ncclResult_t> error_ = ncclSuccess;
   std::atomic<bool> aborted_ = false;
+  std::shared_ptr<int> graph_hold_ = std::make_shared<int>();
 
   std::mutex mutex_;
   std::vector<Completion> pending_;

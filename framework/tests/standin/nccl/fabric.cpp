@@ -7,9 +7,16 @@ namespace {
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "ports are shared between processes");
 
+// The mapping holds the buffers, then the ports, then the channels.
+
+std::size_t ports_offset(int ranks) {
+  const auto n = static_cast<std::size_t>(ranks);
+  return (n + 1 + n * n) * Fabric::buffer_size;
+}
+
 std::size_t mapping_size(int ranks) {
   const auto n = static_cast<std::size_t>(ranks);
-  return (n + 1) * Fabric::buffer_size + n * sizeof(Fabric::Port);
+  return ports_offset(ranks) + n * sizeof(Fabric::Port) + n * n * sizeof(Fabric::Channel);
 }
 
 }  // namespace
@@ -24,7 +31,15 @@ std::unique_ptr<Fabric> Fabric::map(const Descriptor& file, int rank, int size) 
 
 Fabric::~Fabric() { munmap(base_, mapping_size(size_)); }
 
-Fabric::Port& Fabric::port(int rank) const { return reinterpret_cast<Port*>(results() + buffer_size)[rank]; }
+Fabric::Port& Fabric::port(int rank) const {
+  return reinterpret_cast<Port*>(base_ + ports_offset(size_))[rank];
+}
+
+Fabric::Channel& Fabric::channel(int from, int to) const {
+  return reinterpret_cast<Channel*>(&port(0) + size_)[from * size_ + to];
+}
+
+std::byte* Fabric::channel_buffer(int from, int to) const { return buffer(size_ + 1 + from * size_ + to); }
 
 std::byte* Fabric::buffer(int rank) const { return base_ + static_cast<std::size_t>(rank) * buffer_size; }
 
@@ -32,13 +47,6 @@ bool Fabric::all_arrived() const {
   const std::uint64_t mine = port(rank_).barriers;
   for (int rank = 0; rank < size_; ++rank) {
     if (port(rank).barriers < mine) return false;
-  }
-  return true;
-}
-
-bool Fabric::all_connected() const {
-  for (int rank = 0; rank < size_; ++rank) {
-    if (!port(rank).connected) return false;
   }
   return true;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -9,24 +10,44 @@
 
 namespace standin {
 
-/// What all ranks must agree on in one collective.
+/// What all ranks must agree on in one operation.
 struct Signature {
   std::size_t count;
+  int kind;
   int type;
   int op;
+  int root;
 
   bool operator==(const Signature&) const = default;
 };
 
-/// The memory that a communicator's ranks share: a port and a buffer for each, and one buffer for results.
+/// The memory that a communicator's ranks share: a port and a buffer for each, one buffer for results,
+/// and a channel with its buffer for each ordered pair. Pages that nobody touches cost nothing.
 class Fabric {
  public:
   static constexpr std::size_t buffer_size = std::size_t{256} << 10;
+
+  /// A rank's arguments to a split.
+  struct Choice {
+    int color;
+    int key;
+  };
 
   /// Written by its rank alone. All zero at first.
   struct alignas(64) Port {
     std::atomic<std::uint64_t> barriers;
     std::atomic<bool> connected;
+    bool left_out;
+    Signature signature;
+    std::atomic<std::uint64_t> splits;
+    std::array<Choice, 2> choices;  ///< By the split's parity.
+  };
+
+  /// The chunk and its description belong to the receiver while `full`, and otherwise to the sender.
+  struct alignas(64) Channel {
+    std::atomic<bool> sender_connected;
+    std::atomic<bool> receiver_connected;
+    std::atomic<bool> full;
     bool left_out;
     Signature signature;
   };
@@ -42,13 +63,14 @@ class Fabric {
   [[nodiscard]] Port& port(int rank) const;
   [[nodiscard]] std::byte* buffer(int rank) const;
   [[nodiscard]] std::byte* results() const { return buffer(size_); }
+  [[nodiscard]] Channel& channel(int from, int to) const;
+  [[nodiscard]] std::byte* channel_buffer(int from, int to) const;
 
   /// A barrier in two halves, neither of which waits. It publishes all earlier writes.
   void arrive() const { ++port(rank_).barriers; }
   [[nodiscard]] bool all_arrived() const;
 
   void connect() const { port(rank_).connected = true; }
-  [[nodiscard]] bool all_connected() const;
 
  private:
   std::byte* base_;

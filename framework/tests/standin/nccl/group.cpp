@@ -1,10 +1,20 @@
 #include "nccl/group.hpp"
 
+#include <algorithm>
+
 #include "common/wait.hpp"
+#include "cudart/capture.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
 namespace {
+
+/// Either a call that is not an operation, or all of one communicator's operations.
+struct Deferred {
+  CommunicatorPtr comm;
+  std::function<Completion()> start;
+  Batch batch;
+};
 
 struct Group {
   int depth = 0;
@@ -26,11 +36,21 @@ ncclResult_t poll_all(const std::vector<Deferred>& calls) {
 
 ncclResult_t start(const std::vector<Deferred>& calls) {
   if (calls.empty()) return ncclSuccess;
+  const bool blocking = calls.front().comm->options.blocking;
+  ncclResult_t refusal = ncclSuccess;
   for (const auto& call : calls) {
     if (call.comm->aborted()) misuse("a group ended after one of its communicators was destroyed");
-    call.comm->add_pending(call.start(), call.stream);
+    if (refusal == ncclSuccess) refusal = check_batch(*call.comm, call.batch);
   }
-  if (!calls.front().comm->blocking) return ncclInProgress;
+  if (refusal != ncclSuccess && blocking) return refusal;
+  for (const auto& call : calls) {
+    if (refusal != ncclSuccess) {
+      call.comm->add_pending([refusal] { return refusal; }, {});
+    } else {
+      call.comm->add_pending(call.start ? call.start() : launch(call.comm, call.batch), call.batch.streams);
+    }
+  }
+  if (!blocking) return ncclInProgress;
   ncclResult_t result = poll_all(calls);
   if (result == ncclInProgress) wait_until([&] { return (result = poll_all(calls)) != ncclInProgress; });
   return result;
@@ -38,11 +58,27 @@ ncclResult_t start(const std::vector<Deferred>& calls) {
 
 }  // namespace
 
-ncclResult_t defer(Deferred call) {
-  if (!group.calls.empty() && group.calls.front().comm->blocking != call.comm->blocking) {
+ncclResult_t defer(const CommunicatorPtr& comm, std::function<Completion()> start) {
+  if (!group.calls.empty() && group.calls.front().comm->options.blocking != comm->options.blocking) {
     return fail(ncclInvalidArgument, "a group cannot mix blocking and non-blocking communicators");
   }
-  group.calls.push_back(std::move(call));
+  group.calls.push_back({comm, std::move(start), {}});
+  return ncclSuccess;
+}
+
+ncclResult_t defer_operation(const CommunicatorPtr& comm, const Operation& operation,
+                             const StreamPtr& stream) {
+  const auto is_its_batch = [&](const Deferred& call) { return call.comm == comm && !call.start; };
+  if (std::ranges::none_of(group.calls, is_its_batch)) {
+    if (const ncclResult_t result = defer(comm, nullptr); result != ncclSuccess) return result;
+  }
+  Batch& batch = std::ranges::find_if(group.calls, is_its_batch)->batch;
+  if (!batch.streams.empty() && capture_of(batch.streams.front()) != capture_of(stream)) {
+    return fail(ncclInvalidUsage,
+                "a communicator's streams in one group must share one capture, or have none");
+  }
+  if (std::ranges::count(batch.streams, stream) == 0) batch.streams.push_back(stream);
+  batch.operations.push_back(operation);
   return ncclSuccess;
 }
 
@@ -54,7 +90,7 @@ ncclResult_t close_group(ncclResult_t result) {
   const Group closed = std::exchange(group, {});
   if (closed.error == ncclSuccess) return start(closed.calls);
   for (const auto& call : closed.calls) {
-    if (!call.comm->blocking) call.comm->set_error(closed.error);
+    if (!call.comm->options.blocking) call.comm->set_error(closed.error);
   }
   return closed.error;
 }
@@ -65,7 +101,7 @@ ncclResult_t communicator_call(ncclComm_t handle,
     if (handle == nullptr) return fail(ncclInvalidArgument, "the communicator is null");
     const auto comm = communicators().at(handle);
     const ncclResult_t result = body(comm);
-    if (is_error(result) && !comm->blocking) comm->set_error(result);
+    if (is_error(result) && !comm->options.blocking) comm->set_error(result);
     return result;
   });
 }

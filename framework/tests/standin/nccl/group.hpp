@@ -1,18 +1,13 @@
 #pragma once
 
-#include "nccl/communicator.hpp"
+#include "nccl/batch.hpp"
 
 namespace standin {
 
-/// A call whose effect waits for the end of the outermost group.
-struct Deferred {
-  CommunicatorPtr comm;
-  StreamPtr stream;  ///< Null unless the call launches on one.
-  std::function<Completion()> start;
-};
-
-/// Adds to the calling thread's open group.
-ncclResult_t defer(Deferred call);
+/// These add to the calling thread's open group, and take effect when the outermost one ends.
+ncclResult_t defer(const CommunicatorPtr& comm, std::function<Completion()> start);
+ncclResult_t defer_operation(const CommunicatorPtr& comm, const Operation& operation,
+                             const StreamPtr& stream);
 
 void open_group();
 

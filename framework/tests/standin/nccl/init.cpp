@@ -1,5 +1,7 @@
 // How a communicator comes to be.
 
+#include "nccl/init.hpp"
+
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
@@ -12,6 +14,7 @@
 #include "nccl/bootstrap.hpp"
 #include "nccl/config.hpp"
 #include "nccl/group.hpp"
+#include "nccl/log.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -52,17 +55,37 @@ ncclResult_t finish_joining(Communicator& comm, const Descriptor& connection) {
   const auto meeting = try_meet(connection, comm.size);
   if (!meeting) return ncclInProgress;
   if (const ncclResult_t result = check_members(meeting->members); result != ncclSuccess) return result;
+  if (const ncclResult_t result = comm.size > 1 ? comm.tuning.validate() : ncclSuccess; result != ncclSuccess)
+    return result;
   comm.least_compute_capability =
       std::ranges::min(meeting->members, {}, &Member::compute_capability).compute_capability;
   comm.fabric = Fabric::map(meeting->shared_file, comm.rank, comm.size);
   if (!comm.fabric) return fail(ncclSystemError, "cannot map shared memory: {}", std::strerror(errno));
   static const bool connect_lazily = nccl_variable("NCCL_RUNTIME_CONNECT", 1) != 0;
   if (!connect_lazily) comm.fabric->connect();
+  log_creation(comm);
   return ncclSuccess;
 }
 
-Completion join(Communicator& comm, const ncclUniqueId& id) {
-  const FaultKind fault = settings().fault.at(comm.rank, comm.size);
+ncclResult_t init(ncclComm_t* handle, int size, const ncclUniqueId& id, int rank,
+                  const ncclConfig_t* config) {
+  if (!device_was_chosen() && device_count() > 1) {
+    misuse("rank {} creates a communicator on a thread that never called cudaSetDevice", rank);
+  }
+  if (handle == nullptr) return fail(ncclInvalidArgument, "the pointer for the communicator is null");
+  *handle = nullptr;
+  if (rank < 0 || rank >= size) return fail(ncclInvalidArgument, "there is no rank {} among {}", rank, size);
+  Options options;
+  if (const ncclResult_t result = read_config(config, options); result != ncclSuccess) return result;
+  const auto comm = std::make_shared<Communicator>(id, rank, size, current_device(), options, Tuning());
+  *handle = communicators().add(comm);
+  return defer(comm, [comm] { return join(*comm, Server::running); });
+}
+
+}  // namespace
+
+Completion join(Communicator& comm, Server server) {
+  const FaultKind fault = comm.fault();
   if (fault == FaultKind::crash_init) std::raise(SIGSEGV);
   if (fault == FaultKind::hang_init) return [] { return ncclInProgress; };
   if (fault == FaultKind::error_init)
@@ -74,8 +97,13 @@ Completion join(Communicator& comm, const ncclUniqueId& id) {
                     pci_bus(comm.device),
                     settings().compute_capability,
                     settings().nccl_version};
-  const auto connection = std::make_shared<Descriptor>(call_in(id, self));
-  if (*connection) return [&comm, connection] { return finish_joining(comm, *connection); };
+  const auto connection = std::make_shared<Descriptor>(call_in(comm.id, self));
+  if (*connection || server == Server::expected) {
+    return [&comm, self, connection] {
+      if (!*connection) *connection = call_in(comm.id, self);
+      return *connection ? finish_joining(comm, *connection) : ncclInProgress;
+    };
+  }
 
   static constexpr const char* refusal =
       "nobody serves this unique ID: it has been used, or its creator has exited";
@@ -85,22 +113,6 @@ Completion join(Communicator& comm, const ncclUniqueId& id) {
   };
 }
 
-ncclResult_t init(ncclComm_t* handle, int size, const ncclUniqueId& id, int rank,
-                  const ncclConfig_t* config) {
-  if (!device_was_chosen() && device_count() > 1) {
-    misuse("rank {} creates a communicator on a thread that never called cudaSetDevice", rank);
-  }
-  if (handle == nullptr) return fail(ncclInvalidArgument, "the pointer for the communicator is null");
-  *handle = nullptr;
-  if (rank < 0 || rank >= size) return fail(ncclInvalidArgument, "there is no rank {} among {}", rank, size);
-  bool blocking = true;
-  if (const ncclResult_t result = read_config(config, blocking); result != ncclSuccess) return result;
-  const auto comm = std::make_shared<Communicator>(rank, size, current_device(), blocking);
-  *handle = communicators().add(comm);
-  return defer({comm, nullptr, [comm, id] { return join(*comm, id); }});
-}
-
-}  // namespace
 }  // namespace standin
 
 using namespace standin;

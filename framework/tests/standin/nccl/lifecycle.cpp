@@ -1,9 +1,12 @@
 // Questions to a communicator, and its end.
 
+#include <sys/eventfd.h>
+
 #include <csignal>
 
 #include "common/settings.hpp"
 #include "common/wait.hpp"
+#include "cudart/memory.hpp"
 #include "nccl/group.hpp"
 #include "nccl/result.hpp"
 
@@ -19,16 +22,28 @@ ncclResult_t read_property(ncclComm_t handle, int* out, const int Communicator::
   return result;
 }
 
+void warn_of_graphs(const Communicator& comm, const char* call) {
+  if (comm.held_by_graph()) {
+    complain("{} waits until every graph that captured the communicator's work is destroyed", call);
+  }
+}
+
+void wait_for_work(Communicator& comm, const char* call) {
+  warn_of_graphs(comm, call);
+  wait_until([&] { return !comm.held_by_graph(); });
+  wait(comm.last_launch());
+}
+
 ncclResult_t finalize(const CommunicatorPtr& comm) {
   if (const ncclResult_t result = comm->check_ready("ncclCommFinalize"); result != ncclSuccess) return result;
   if (std::exchange(comm->finalized, true))
     return fail(ncclInvalidArgument, "the communicator is already finalized");
-  const auto start = [comm]() -> Completion {
-    return [last = comm->last_launch()] {
-      return peek(last) == cudaErrorNotReady ? ncclInProgress : check_cuda();
+  return defer(comm, [comm]() -> Completion {
+    warn_of_graphs(*comm, "ncclCommFinalize");
+    return [own = comm.get(), last = comm->last_launch()] {
+      return own->held_by_graph() || peek(last) == cudaErrorNotReady ? ncclInProgress : check_cuda();
     };
-  };
-  return defer({comm, nullptr, start});
+  });
 }
 
 }  // namespace
@@ -68,10 +83,14 @@ ncclResult_t ncclCommDestroy(ncclComm_t handle) {
     open_group();
     return result;
   }
-  const FaultKind fault = settings().fault.at(comm->rank, comm->size);
+  const FaultKind fault = comm->fault();
   if (fault == FaultKind::crash_destroy) std::raise(SIGSEGV);
   if (fault == FaultKind::hang_destroy) wait_until([] { return false; });
-  wait(comm->last_launch());
+  if (fault == FaultKind::leak_destroy) {
+    eventfd(0, EFD_CLOEXEC);
+    leak_device_memory(std::size_t{1} << 20, comm->device);
+  }
+  wait_for_work(*comm, "ncclCommDestroy");
   comm->abort();
   communicators().remove(handle);
   return check_cuda();
@@ -81,8 +100,8 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
   if (handle == nullptr) return ncclSuccess;
   const auto comm = communicators().at(handle);
   comm->abort();
-  // A collective has to start in order to give up, so this hangs behind whatever else blocks its stream.
-  wait(comm->last_launch());
+  // An operation has to start in order to give up, so this hangs behind whatever else blocks its stream.
+  wait_for_work(*comm, "ncclCommAbort");
   communicators().remove(handle);
   return ncclSuccess;
 }

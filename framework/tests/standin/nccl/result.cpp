@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "common/complain.hpp"
+#include "common/settings.hpp"
 #include "cudart/status.hpp"
 
 namespace standin {
@@ -23,8 +24,16 @@ void set_last_error(const std::string& message) {
 
 ncclResult_t check_cuda() {
   const cudaError_t error = standing_error();
-  if (error == cudaSuccess) return ncclSuccess;
+  return error == cudaSuccess ? ncclSuccess : cuda_failure(error);
+}
+
+ncclResult_t cuda_failure(cudaError_t error) {
   return fail(ncclUnhandledCudaError, "Cuda failure '{}'", cudaGetErrorString(error));
+}
+
+ncclResult_t check_version(int since, const char* call) {
+  if (settings().nccl_version >= since) return ncclSuccess;
+  return fail(ncclInvalidUsage, "{} needs NCCL {}, but this is {}", call, since, settings().nccl_version);
 }
 
 }  // namespace standin

@@ -21,5 +21,9 @@ inline bool is_error(ncclResult_t result) { return result != ncclSuccess && resu
 
 /// ncclUnhandledCudaError if CUDA is unusable.
 ncclResult_t check_cuda();
+ncclResult_t cuda_failure(cudaError_t error);
+
+/// ncclInvalidUsage for a call that the version being imitated does not have.
+ncclResult_t check_version(int since, const char* call);
 
 }  // namespace standin

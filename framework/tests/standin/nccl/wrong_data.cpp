@@ -4,17 +4,25 @@
 #include <cmath>
 #include <cstring>
 
+#include "common/hash.hpp"
+
 namespace standin {
 
 static_assert(std::endian::native == std::endian::little);
 
-void flip_bit(std::span<std::byte> output, std::size_t element_size) {
-  const std::size_t middle = output.size() / element_size / 2;
-  output[(middle + 1) * element_size - 1] ^= std::byte{0x40};
+void damage(FaultKind fault, std::span<std::byte> output, std::size_t element_size) {
+  if (output.empty()) return;
+  if (fault == FaultKind::flip_bit) {
+    // The bit below the middle element's sign, which no error bound can excuse.
+    const std::size_t middle = output.size() / element_size / 2;
+    output[(middle + 1) * element_size - 1] ^= std::byte{0x40};
+  } else if (fault == FaultKind::stray_write) {
+    for (std::byte& byte : std::span(output.data() + output.size(), element_size)) byte = ~byte;
+  }
 }
 
-void invert(std::span<std::byte> bytes) {
-  for (std::byte& byte : bytes) byte = ~byte;
+void scramble(std::span<std::byte> bytes) {
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] ^= static_cast<std::byte>(1 + mix(i) % 255);
 }
 
 std::vector<long double> precise_sums(const Arithmetic& arithmetic, std::span<const std::byte* const> inputs,

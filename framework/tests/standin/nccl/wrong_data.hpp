@@ -5,14 +5,16 @@
 #include <span>
 #include <vector>
 
+#include "common/settings.hpp"
 #include "nccl/arithmetic.hpp"
 
 namespace standin {
 
-/// Flips the bit below the middle element's sign, which no error bound can excuse.
-void flip_bit(std::span<std::byte> output, std::size_t element_size);
+/// Applies flip_bit or stray_write to a finished output, unless it is empty. Ignores other faults.
+void damage(FaultKind fault, std::span<std::byte> output, std::size_t element_size);
 
-void invert(std::span<std::byte> bytes);
+/// Changes every byte, without a pattern.
+void scramble(std::span<std::byte> bytes);
 
 /// Sums with more precision than any element type has.
 std::vector<long double> precise_sums(const Arithmetic& arithmetic, std::span<const std::byte* const> inputs,

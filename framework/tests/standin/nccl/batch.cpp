@@ -1,0 +1,136 @@
+#include "nccl/batch.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "cudart/capture.hpp"
+#include "cudart/status.hpp"
+#include "nccl/collective.hpp"
+#include "nccl/point_to_point.hpp"
+#include "nccl/result.hpp"
+
+namespace standin {
+namespace {
+
+Step in_turn(std::vector<Step> steps) {
+  return [steps = std::move(steps), next = std::size_t{0}]() mutable {
+    while (next < steps.size() && sticky_error() == cudaSuccess && steps[next]()) ++next;
+    return next == steps.size();
+  };
+}
+
+Step together(std::vector<Step> steps) {
+  return [steps = std::move(steps)]() mutable {
+    std::erase_if(steps, [](const Step& step) { return step(); });
+    return steps.empty();
+  };
+}
+
+/// The input as it is now, ahead of whatever its stream still holds.
+std::shared_ptr<const std::vector<std::byte>> read_early(const Communicator& comm,
+                                                         const Operation& operation) {
+  const auto input = std::make_shared<std::vector<std::byte>>();
+  // As a step, since steps never overlap.
+  wait(enqueue(create_stream(comm.device, false), [&comm, operation, input] {
+    if (const auto buffers = find_buffers(operation, comm)) {
+      input->assign(buffers->input.begin(), buffers->input.end());
+    }
+    return true;
+  }));
+  return input;
+}
+
+/// A rank that fails on the device never takes part, so its peers wait.
+Step step_of(Communicator& comm, Operation operation) {
+  if (operation.fault == FaultKind::sticky_error) {
+    return [] {
+      raise_sticky_error(cudaErrorIllegalAddress);
+      return true;
+    };
+  }
+  if (operation.fault == FaultKind::async_error) {
+    return [&comm, reported = false]() mutable {
+      if (!std::exchange(reported, true))
+        comm.set_error(fail(ncclRemoteError, "injected fault: async_error"));
+      return false;
+    };
+  }
+  if (operation.fault == FaultKind::stream_order) operation.early_input = read_early(comm, operation);
+  return operation.is_point_to_point() ? transfer_step(comm, operation) : collective_step(comm, operation);
+}
+
+/// The collectives run in turn. Then all channels progress together, each through its messages in turn.
+void enqueue_run(const CommunicatorPtr& comm, const std::vector<Operation>& operations,
+                 const StreamPtr& stream, bool repeated) {
+  std::vector<Step> steps;
+  std::map<std::pair<Kind, int>, std::vector<Step>> messages;
+  for (const Operation& operation : operations) {
+    if (operation.fault == FaultKind::stale_graph && repeated) continue;
+    if (operation.fault == FaultKind::stuck_stream) freeze(*stream);
+    auto& queue = operation.is_point_to_point() ? messages[{operation.kind, operation.root}] : steps;
+    queue.push_back(step_of(*comm, operation));
+  }
+  std::vector<Step> channels;
+  channels.reserve(messages.size());
+  for (auto& [channel, queue] : messages) channels.push_back(in_turn(std::move(queue)));
+  steps.push_back(together(std::move(channels)));
+  comm->launch(stream, [comm, run = in_turn(std::move(steps))] {
+    return comm->aborted() || comm->interrupted || run();
+  });
+}
+
+Completion connect(const Communicator& comm, const std::vector<Operation>& operations) {
+  const Fabric& fabric = *comm.fabric;
+  std::vector<const std::atomic<bool>*> peers;
+  for (const Operation& operation : operations) {
+    if (operation.kind == Kind::send) {
+      Fabric::Channel& channel = fabric.channel(comm.rank, operation.root);
+      channel.sender_connected = true;
+      peers.push_back(&channel.receiver_connected);
+    } else if (operation.kind == Kind::receive) {
+      Fabric::Channel& channel = fabric.channel(operation.root, comm.rank);
+      channel.receiver_connected = true;
+      peers.push_back(&channel.sender_connected);
+    } else {
+      fabric.connect();
+      for (int rank = 0; rank < comm.size; ++rank) peers.push_back(&fabric.port(rank).connected);
+    }
+  }
+  return [peers = std::move(peers)] {
+    return std::ranges::all_of(peers, [](const auto* connected) { return connected->load(); })
+               ? ncclSuccess
+               : ncclInProgress;
+  };
+}
+
+}  // namespace
+
+ncclResult_t check_batch(const Communicator& comm, const Batch& batch) {
+  int unmatched = 0;
+  for (const Operation& operation : batch.operations) {
+    if (const ncclResult_t result = comm.tuning.check(operation.kind, operation.type); result != ncclSuccess)
+      return result;
+    if (operation.is_point_to_point() && operation.root == comm.rank) {
+      unmatched += operation.kind == Kind::send ? 1 : -1;
+    }
+  }
+  if (unmatched == 0) return ncclSuccess;
+  return fail(ncclInvalidUsage, "rank {} has a {} itself without its match in the same group", comm.rank,
+              unmatched > 0 ? "send to" : "receive from");
+}
+
+Completion launch(const CommunicatorPtr& comm, const Batch& batch) {
+  const StreamPtr& first = batch.streams.front();
+  const auto others = std::span(batch.streams).subspan(1);
+  for (const auto& other : others) submit_wait(first, mark_end(other));
+  const auto hold = capture_of(first) ? comm->hold_for_graph() : nullptr;
+  const cudaError_t error =
+      submit(first, [comm, hold, operations = batch.operations](const StreamPtr& stream, bool repeated) {
+        enqueue_run(comm, operations, stream, repeated);
+      });
+  if (error != cudaSuccess) return [error] { return cuda_failure(error); };
+  for (const auto& other : others) submit_wait(other, mark_end(first));
+  return connect(*comm, batch.operations);
+}
+
+}  // namespace standin

@@ -1,0 +1,141 @@
+// The entry points of the collectives and of send and receive, and the checks on their arguments.
+
+#include "cudart/streams.hpp"
+#include "nccl/group.hpp"
+#include "nccl/result.hpp"
+
+namespace standin {
+namespace {
+
+/// In place, the smaller buffer is the rank's own block of the larger. All-to-all has no in-place form.
+void check_overlap(const Operation& operation, const Communicator& comm) {
+  const Shape& shape = operation.shape();
+  const std::size_t input_size = operation.bytes_of(shape.input, comm);
+  const std::size_t output_size = operation.bytes_of(shape.output, comm);
+  const auto input = reinterpret_cast<std::uintptr_t>(operation.send);
+  const auto output = reinterpret_cast<std::uintptr_t>(operation.receive);
+  if (input_size == 0 || output_size == 0 || input + input_size <= output || output + output_size <= input) {
+    return;
+  }
+  const auto own_block = [&](std::uintptr_t start, const Side& side) {
+    return start +
+           (side.block_per_rank ? operation.bytes(operation.count) * static_cast<std::size_t>(comm.rank) : 0);
+  };
+  if (operation.kind == Kind::all_to_all ||
+      own_block(input, shape.input) != own_block(output, shape.output)) {
+    misuse("{}: the buffers {} and {} overlap, and not as an in-place call allows", shape.name,
+           operation.send, operation.receive);
+  }
+}
+
+/// Also fills in the reduction.
+ncclResult_t check_arguments(Operation& operation, Communicator& comm) {
+  const char* name = operation.shape().name;
+  if (const ncclResult_t result = comm.check_ready(name); result != ncclSuccess) return result;
+  if (comm.finalized) misuse("{} on a finalized communicator", name);
+  if (operation.root < 0 || operation.root >= comm.size) {
+    return fail(ncclInvalidArgument, "{}: invalid root or peer {} among {} ranks", name, operation.root,
+                comm.size);
+  }
+  const ncclResult_t result = resolve_reduction(comm, operation.type, operation.op, operation.reduction);
+  if (result != ncclSuccess || operation.count == 0 || !operation.shape().reduces) return result;
+  return check_kernel_exists(comm, operation.type, operation.reduction);
+}
+
+ncclResult_t issue(Operation& operation, const CommunicatorPtr& comm, cudaStream_t handle) {
+  const char* name = operation.shape().name;
+  if (const ncclResult_t result = check_arguments(operation, *comm); result != ncclSuccess) return result;
+  if (operation.count == 0 && !operation.is_point_to_point()) return ncclSuccess;
+  check_overlap(operation, *comm);
+  if (const ncclResult_t result = check_cuda(); result != ncclSuccess) return result;
+
+  const FaultKind fault = operation.fault;
+  if (fault == FaultKind::enqueue_error) return fail(ncclInternalError, "injected fault: enqueue_error");
+  if ((fault == FaultKind::unscaled_avg || fault == FaultKind::no_scale) && operation.op == ncclAvg) {
+    operation.reduction.scale.reset();
+    operation.reduction.divisor = 1;
+  }
+
+  const auto stream = use_stream(handle, comm->device, name);
+  if (device_of(*stream) != comm->device) {
+    misuse("{}: the stream is on device {}, but the communicator was created on device {}", name,
+           device_of(*stream), comm->device);
+  }
+  if (comm->size > 1 || operation.is_point_to_point()) return defer_operation(comm, operation, stream);
+  // NCCL launches a lone rank's collective at once, even inside a group.
+  return launch(comm, {{operation}, {stream}})();
+}
+
+std::atomic<std::int64_t> calls_so_far = 0;
+
+ncclResult_t call(Operation operation, ncclComm_t handle, cudaStream_t stream, int since_version = 0) {
+  const std::int64_t nth_call = ++calls_so_far;
+  if (const ncclResult_t result = check_version(since_version, operation.shape().name);
+      result != ncclSuccess) {
+    return result;
+  }
+  return communicator_call(handle, [&](const CommunicatorPtr& comm) {
+    operation.fault = comm->fault(nth_call);
+    return issue(operation, comm, stream);
+  });
+}
+
+}  // namespace
+}  // namespace standin
+
+using namespace standin;
+
+// With C linkage even if the header is too old to declare them.
+extern "C" {
+
+ncclResult_t ncclAllReduce(const void* send, void* receive, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                           ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::all_reduce, send, receive, count, type, op}, comm, stream);
+}
+
+ncclResult_t ncclBroadcast(const void* send, void* receive, size_t count, ncclDataType_t type, int root,
+                           ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::broadcast, send, receive, count, type, ncclSum, root}, comm, stream);
+}
+
+ncclResult_t ncclReduce(const void* send, void* receive, size_t count, ncclDataType_t type, ncclRedOp_t op,
+                        int root, ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::reduce, send, receive, count, type, op, root}, comm, stream);
+}
+
+ncclResult_t ncclAllGather(const void* send, void* receive, size_t count, ncclDataType_t type,
+                           ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::all_gather, send, receive, count, type}, comm, stream);
+}
+
+ncclResult_t ncclReduceScatter(const void* send, void* receive, size_t count, ncclDataType_t type,
+                               ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::reduce_scatter, send, receive, count, type, op}, comm, stream);
+}
+
+ncclResult_t ncclAlltoAll(const void* send, void* receive, size_t count, ncclDataType_t type, ncclComm_t comm,
+                          cudaStream_t stream) {
+  return call({Kind::all_to_all, send, receive, count, type}, comm, stream, 22803);
+}
+
+ncclResult_t ncclGather(const void* send, void* receive, size_t count, ncclDataType_t type, int root,
+                        ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::gather, send, receive, count, type, ncclSum, root}, comm, stream, 22803);
+}
+
+ncclResult_t ncclScatter(const void* send, void* receive, size_t count, ncclDataType_t type, int root,
+                         ncclComm_t comm, cudaStream_t stream) {
+  return call({Kind::scatter, send, receive, count, type, ncclSum, root}, comm, stream, 22803);
+}
+
+ncclResult_t ncclSend(const void* send, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream) {
+  return call({Kind::send, send, nullptr, count, type, ncclSum, peer}, comm, stream);
+}
+
+ncclResult_t ncclRecv(void* receive, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream) {
+  return call({Kind::receive, nullptr, receive, count, type, ncclSum, peer}, comm, stream);
+}
+
+}  // extern "C"
