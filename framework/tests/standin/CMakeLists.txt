@@ -67,6 +67,9 @@ add_executable(standin_tests
   tests/communicator_test.cpp
   tests/device_test.cpp
   tests/fault_test.cpp
+  tests/graph_test.cpp
+  tests/lifecycle_test.cpp
+  tests/operation_test.cpp
   tests/stream_test.cpp)
 set_target_properties(standin_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_include_directories(standin_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -74,7 +77,7 @@ target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest:
 # An RPATH, unlike a RUNPATH, wins over an LD_LIBRARY_PATH that names the real libraries.
 target_link_options(standin_tests PRIVATE LINKER:--disable-new-dtags)
 
-foreach(suite arithmetic communicator device fault stream)
+foreach(suite arithmetic communicator device fault graph lifecycle operation stream)
   add_test(NAME standin.${suite} COMMAND standin_tests --test-suite=${suite})
   set_tests_properties(standin.${suite} PROPERTIES LABELS standin TIMEOUT 120)
 endforeach()
