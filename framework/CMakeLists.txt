@@ -9,49 +9,57 @@ function(dtest_layer name)
 endfunction()
 
 dtest_layer(core
-  SOURCES json.cpp result.cpp spelling.cpp text.cpp types.cpp
+  SOURCES calls.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp
   USES fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 target_include_directories(dtest_core PUBLIC include)
 target_compile_features(dtest_core INTERFACE cxx_std_20)
 
-dtest_layer(oracle SOURCES explain.cpp host.cpp oracle.cpp recipe.cpp USES dtest_core)
+dtest_layer(oracle
+  SOURCES diagnosis.cpp explain.cpp guess_contributions.cpp guess_damage.cpp guess_strays.cpp host.cpp oracle.cpp
+          recipe.cpp samples.cpp
+  USES dtest_core)
 
 dtest_layer(platform
-  SOURCES binding.cpp gpu_hardware.cpp pool.cpp runtime.cpp host/host_runtime.cpp
+  SOURCES binding.cpp gpu_hardware.cpp pool.cpp runtime.cpp host/host_runtime.cpp host/memory.cpp
   USES dtest_oracle)
 
 dtest_layer(backend
-  SOURCES mpi/arithmetic.cpp mpi/library.cpp mpi/mpi_backend.cpp
+  SOURCES host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/mpi_backend.cpp mpi/transfer.cpp mpi/types.cpp
   USES dtest_platform MPI::MPI_CXX)
 
 if(DTEST_WITH_NCCL)
   add_library(dtest_kernels OBJECT src/platform/cuda/launch.cu)
   target_include_directories(dtest_kernels PRIVATE src include)
-  target_sources(dtest_platform PRIVATE src/platform/cuda/cuda_runtime.cpp $<TARGET_OBJECTS:dtest_kernels>)
+  target_sources(dtest_platform PRIVATE
+    src/platform/cuda/cuda_runtime.cpp src/platform/cuda/cuda_streams.cpp $<TARGET_OBJECTS:dtest_kernels>)
   target_link_libraries(dtest_platform PUBLIC CUDA::cudart)
-  target_sources(dtest_backend PRIVATE src/backend/nccl/nccl_backend.cpp src/backend/nccl/nccl_communicator.cpp)
-  target_link_libraries(dtest_backend PUBLIC NCCL::nccl)
+  foreach(part backend calls communicator config library)
+    target_sources(dtest_backend PRIVATE src/backend/nccl/nccl_${part}.cpp)
+  endforeach()
+  target_link_libraries(dtest_backend PUBLIC NCCL::nccl ${CMAKE_DL_LIBS})
 else()
+  target_sources(dtest_platform PRIVATE src/platform/no_cuda.cpp)
   target_sources(dtest_backend PRIVATE src/backend/no_nccl.cpp)
 endif()
 
-set_source_files_properties(src/oracle/host.cpp src/backend/mpi/arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(src/oracle/host.cpp src/backend/host_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 dtest_layer(control
-  SOURCES blame.cpp channel.cpp coordinator.cpp invitation.cpp message.cpp peers.cpp recorder.cpp stack.cpp
-          statements.cpp traps.cpp verdict.cpp watchdog.cpp
+  SOURCES blame.cpp channel.cpp conviction.cpp coordinator.cpp invitation.cpp message.cpp peers.cpp recorder.cpp
+          stack.cpp statements.cpp traps.cpp verdict.cpp watchdog.cpp
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
 dtest_layer(report
-  SOURCES console.cpp digest.cpp files.cpp journal.cpp junit_xml.cpp results_folder.cpp results_json.cpp
-          run.cpp run_log.cpp
+  SOURCES console.cpp digest.cpp files.cpp fold.cpp journal.cpp junit_xml.cpp results_folder.cpp
+          results_json.cpp run.cpp run_log.cpp
   USES dtest_core pugixml::pugixml)
 
 dtest_layer(runner
-  SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp doctest_bridge.cpp
-          doctest_implementation.cpp executor.cpp job.cpp known_defects.cpp launcher.cpp meeting.cpp options.cpp
-          placement.cpp plan.cpp registry.cpp run_info.cpp trial.cpp world.cpp
+  SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
+          doctest_bridge.cpp doctest_implementation.cpp executor.cpp expected_failures.cpp job.cpp
+          known_defects.cpp launcher.cpp leaks.cpp meeting.cpp options.cpp placement.cpp plan.cpp registry.cpp
+          run_info.cpp team.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_control dtest_report doctest::doctest Boost::program_options)
 
 dtest_layer(commands

@@ -1,19 +1,21 @@
 #include <dtest/dtest.hpp>
 
+using namespace dtest;
+
 namespace {
 
 struct Library {
-  static void all_reduce(dtest::World& world, dtest::View input, dtest::View output, dtest::Op op) {
+  static void all_reduce(World& world, View input, View output, Op op) {
     world.all_reduce(input, output, op);
   }
 };
 
 }  // namespace
 
-// Needs no oracle, so it holds even if the oracle's kernels do not.
+// Needs no oracle, so it holds even if the oracle's kernels do not. Each suite starts with such a test.
 DTEST_CASE("adds every rank's value") {
   auto data = world.upload(std::vector{world.rank() + 1});
-  world.all_reduce(data, dtest::Op::sum);
+  world.all_reduce(data, Op::sum);
   const auto n = static_cast<long>(world.size());
   CHECK(world.download(data).front() == n * (n + 1) / 2);
 }

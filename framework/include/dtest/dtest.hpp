@@ -2,5 +2,6 @@
 #pragma once
 
 #include <dtest/conformance.hpp>
+#include <dtest/leaks.hpp>
 #include <dtest/test.hpp>
 #include <dtest/trial.hpp>

@@ -67,6 +67,8 @@ class Platform {
   virtual void empty_cache() = 0;
   [[nodiscard]] virtual MemoryStats memory_stats() const = 0;
   virtual void reset_peak_memory() = 0;
+  /// How many more bytes this rank could allocate now, leaving their share to ranks on the same device.
+  [[nodiscard]] virtual std::size_t available_memory() const = 0;
 
   /// Both copies are complete when they return.
   virtual void copy_to_device(void* device, const void* host, std::size_t bytes) = 0;

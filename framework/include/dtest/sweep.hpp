@@ -20,7 +20,10 @@ struct Scope {
   Level level = Level::standard;
   int ranks = 1;                   ///< Without idle ones.
   std::vector<Dtype> dtypes;       ///< Those that the backend can reduce.
-  std::vector<std::string> modes;  ///< By name.
+  std::vector<std::string> modes;  ///< By name, as are the next two.
+  std::vector<std::string> algorithms{"auto"};
+  std::vector<std::string> protocols{"auto"};
+  std::vector<Dtype> moved_dtypes;  ///< Those that the backend can send.
 };
 
 namespace detail {
@@ -125,6 +128,10 @@ extern const Sweep<std::size_t> edge_counts;
 extern const Sweep<Layout> edge_layouts;
 /// 1, 2, 3, n - 1 and n.
 extern const Sweep<int> edge_group_sizes;
+/// Every rank of the case's group.
+extern const Sweep<int> all_roots;
+/// Every distance around the ring of the case's group, from 0.
+extern const Sweep<int> all_shifts;
 
 /// Does not multiply the points by these axes. Their values are dealt out so that every pair of values of
 /// any two axes of the product occurs.

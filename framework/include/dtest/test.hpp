@@ -14,6 +14,9 @@ struct min_ranks {
   int count;
 };
 
+/// A decorator: the test runs only if --suite or --case names its suite.
+struct opt_in {};
+
 /// A decorator: the deadline of each of the test's cases, in place of --timeout.
 using timeout = doctest::timeout;
 
@@ -26,6 +29,7 @@ struct Test {
   std::string file;
   unsigned line = 0;
   int min_ranks = 1;
+  bool opt_in = false;
   double timeout = 0;
   bool skip = false;
   bool should_fail = false;
@@ -47,13 +51,14 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   [[maybe_unused]] const auto apply = [&]<class Decorator>(const Decorator& decorator) {
     if constexpr (std::is_same_v<Decorator, min_ranks>) {
       least = decorator.count;
-    } else {
+    } else if constexpr (!std::is_same_v<Decorator, opt_in>) {
       decorator.fill(data);
     }
   };
   (apply(decorators), ...);
   Test test = from_doctest(data);
   test.min_ranks = least;
+  test.opt_in = (std::is_same_v<Decorators, opt_in> || ...);
   return test;
 }
 

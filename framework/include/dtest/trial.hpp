@@ -11,7 +11,7 @@ namespace dtest {
 class Trial {
  public:
   /// Skips the case if the backend does not support the call, or if its result would prove nothing.
-  Trial(World& world, const AllReduce& call, Pattern pattern = Pattern::exact, Layout layout = {},
+  Trial(World& world, const Call& call, Pattern pattern = Pattern::exact, Layout layout = {},
         Place place = Place{});
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
@@ -19,11 +19,19 @@ class Trial {
 
   /// It carries this rank's scalar for `Op::premulsum`.
   [[nodiscard]] View input() const;
-  /// The same memory as the input, in place.
+  /// In place, it shares the input's memory.
   [[nodiscard]] View output() const;
+  /// For an uneven all-to-all.
+  [[nodiscard]] Blocks sent() const;
+  [[nodiscard]] Blocks received() const;
+
+  /// Makes the call on the trial's World.
+  void run(Place place = Place{}) const;
 
   /// Checks the output, the input and the guards on this rank. Like CHECK, it records a failure and returns.
   bool verify();
+  /// Fills the same buffers with new data, to be verified again.
+  void renew();
 
  private:
   struct State;

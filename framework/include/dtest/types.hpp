@@ -1,4 +1,4 @@
-// The values that describe a collective call: element types, operations, buffers.
+// The values that describe data: element types, operations, buffers.
 #pragma once
 
 #include <cstddef>
@@ -30,8 +30,9 @@ enum class Dtype : std::uint8_t {
 /// `premulsum` multiplies each rank's input by that rank's `View::scalar`, then sums.
 enum class Op : std::uint8_t { sum, prod, min, max, avg, premulsum };
 
-/// The data of a Trial: bit-exact in any order, realistic within a bound, or extreme values.
-enum class Pattern : std::uint8_t { exact, random, special };
+/// The data of a Trial: bit-exact in any order, realistic within a bound, extreme values, or sums and
+/// products that leave the type's range.
+enum class Pattern : std::uint8_t { exact, random, special, overflow };
 
 /// How deep a run goes (`--level`).
 enum class Level : std::uint8_t { smoke, standard, full };
@@ -63,6 +64,10 @@ struct View {
   double scalar = 1;  ///< What `Op::premulsum` multiplies this input by.
 
   [[nodiscard]] std::size_t bytes() const { return count * size_of(dtype); }
+  /// `length` elements from number `first` on.
+  [[nodiscard]] View part(std::size_t first, std::size_t length) const {
+    return {static_cast<std::byte*>(data) + first * size_of(dtype), length, dtype, scalar};
+  }
   [[nodiscard]] View scaled_by(double factor) const { return {data, count, dtype, factor}; }
 };
 
@@ -75,20 +80,27 @@ struct Layout {
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 
-/// One all-reduce, as a value.
-struct AllReduce {
-  Dtype dtype = Dtype::float32;
-  Op op = Op::sum;
-  std::size_t count = 0;
+/// What a library promises about one reduction beyond ordinary arithmetic. The `special` pattern leaves out
+/// the values whose result is not promised.
+struct Semantics {
+  bool keeps_subnormals = true;
+  bool nan_loses_min_max = false;  ///< As fmin and fmax.
 };
-
-/// "all_reduce(float32, sum, 4097)"
-std::string describe(const AllReduce& call);
 
 /// The base of every exception that dtest throws for a mistake or a failed library call.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+/// A call into a library failed with that library's `code`.
+class LibraryError : public Error {
+ public:
+  LibraryError(const std::string& message, int code) : Error(message), code_(code) {}
+  [[nodiscard]] int code() const { return code_; }
+
+ private:
+  int code_;
 };
 
 /// A place in a test's source. As a default argument, it is the caller's.

@@ -3,19 +3,23 @@
 
 #include <mpi.h>
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <dtest/calls.hpp>
+#include <dtest/comm_options.hpp>
 #include <dtest/platform.hpp>
-#include <dtest/types.hpp>
 
 namespace dtest {
 
 namespace detail {
-class CaseContext;
-}
+class Team;
+struct Recording;
+}  // namespace detail
 
 /// Owns elements in the platform's memory, and converts to a View of them.
 template <Element T>
@@ -33,35 +37,110 @@ class Buffer {
   std::size_t count_;
 };
 
-/// Valid while its case runs, on the thread that runs it.
+/// Captured work: a CUDA graph, or on the host the list of its calls.
+class Graph {
+ public:
+  explicit Graph(std::shared_ptr<detail::Recording> recording) : recording_(std::move(recording)) {}
+
+  /// On every rank, with the buffers that were captured. Outside `World::queue`, complete when it returns.
+  void launch(Place place = Place{}) const;
+
+ private:
+  std::shared_ptr<detail::Recording> recording_;
+};
+
+/// Some ranks and their communicator. Valid while its case runs, on the thread that runs it.
 ///
 /// Before each collective the ranks check that they make the same call. If they do not, or one has left the
 /// test, the call throws an exception that is no std::exception, and so does every later one.
 class World {
  public:
-  explicit World(detail::CaseContext& context) : context_(context) {}
+  explicit World(std::unique_ptr<detail::Team> team);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
+  /// Closes a communicator that the test made, together with its other ranks.
+  ~World();
 
-  /// Within the ranks of this case.
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
 
   /// The same ranks, on a communicator that dtest itself never uses. Do not free it.
   [[nodiscard]] MPI_Comm mpi() const;
 
-  /// "nccl" or "mpi".
+  /// As for --backend.
   [[nodiscard]] std::string_view backend() const;
   [[nodiscard]] Platform& platform() const;
+  /// What the communicator was made with.
+  [[nodiscard]] CommOptions options() const;
+  /// For a test's own random numbers. The same on all ranks, and new for each --seed, case and repeat.
+  [[nodiscard]] std::uint64_t seed() const;
 
+  /// Does not involve the library under test, unlike `library_barrier`.
   void barrier(Place place = Place{});
+  void library_barrier(Place place = Place{});
 
-  /// Complete when it returns. A call that the backend does not support skips the case.
+  // Each call is complete when it returns, and skips the case if the backend does not support it. Buffers are
+  // as in NCCL: in place, the smaller is this rank's block of the larger. Only the root needs the input of a
+  // broadcast or scatter, and the output of a reduce or gather.
   void all_reduce(View input, View output, Op op, Place place = Place{});
   void all_reduce(View data, Op op, Place place = Place{}) { all_reduce(data, data, op, place); }
+  void broadcast(View input, View output, int root, Place place = Place{});
+  void broadcast(View data, int root, Place place = Place{}) { broadcast(data, data, root, place); }
+  void reduce(View input, View output, Op op, int root, Place place = Place{});
+  void all_gather(View input, View output, Place place = Place{});
+  /// In place, the rest of the input is undefined afterwards.
+  void reduce_scatter(View input, View output, Op op, Place place = Place{});
+  void all_to_all(View input, View output, Place place = Place{});
+  void all_to_all_v(View input, const Blocks& sent, View output, const Blocks& received,
+                    Place place = Place{});
+  void gather(View input, View output, int root, Place place = Place{});
+  void scatter(View input, View output, int root, Place place = Place{});
+  /// It may wait for its `recv`, so ranks that send to each other need a `group`.
+  void send(View input, int to, Place place = Place{});
+  void recv(View output, int from, Place place = Place{});
+  /// Both in one group.
+  void send_recv(View input, int to, View output, int from, Place place = Place{});
+
+  // The next three take the calls that `body` makes on any World of the case. The ranks do not meet between
+  // those, which would hide races, and compare them afterwards. Make and verify trials outside.
+
+  /// Starts the calls together when the outermost group ends. None may use another's result.
+  void group(const std::function<void()>& body);
+  /// Queues the calls back to back, and waits only at the end.
+  void queue(const std::function<void()>& body);
+  /// Runs nothing.
+  [[nodiscard]] Graph capture(const std::function<void()>& body);
+
+  /// Within `queue`: later work goes to this stream, from 0 to 15. The host does all work in order.
+  void use_stream(int stream);
+  /// Within `queue`: later work in the current stream waits for the work so far in that one.
+  void wait_for_stream(int stream);
+  /// Within the platform's memory, in order with the calls.
+  void copy(View from, View to, Place place = Place{});
+
+  // All ranks call the next three, and those that are left out get null. `changes` replace this World's
+  // options.
+
+  /// Ranks of one colour, in the order of their keys. A negative colour is none.
+  [[nodiscard]] std::unique_ptr<World> split(int colour, int key, const CommOptions& changes = {},
+                                             Place place = Place{});
+  /// These ranks in this order, on a communicator that starts from nothing.
+  [[nodiscard]] std::unique_ptr<World> subgroup(const std::vector<int>& ranks,
+                                                const CommOptions& changes = {}, Place place = Place{});
+  [[nodiscard]] std::unique_ptr<World> shrink(const std::vector<int>& excluded,
+                                              const CommOptions& changes = {}, Place place = Place{});
+
+  // The next two are for a World that the test made.
+
+  /// Ends the communicator on this rank, without waiting for the others, which must abort too.
+  void abort();
+  /// The buffer must outlive this World.
+  void register_buffer(View buffer, Place place = Place{});
 
   /// Ends the case as skipped. Every rank must.
   [[noreturn]] void skip(const std::string& reason);
+  /// Skips the case unless every rank can allocate so much. Every rank must call it.
+  void require_memory(std::size_t bytes, Place place = Place{});
 
   /// Uninitialised.
   template <Element T>
@@ -83,12 +162,19 @@ class World {
     return values;
   }
 
+  [[nodiscard]] std::vector<std::byte> download_bytes(View view) const {
+    std::vector<std::byte> bytes(view.bytes());
+    platform().copy_to_host(bytes.data(), view.data, bytes.size());
+    return bytes;
+  }
+
  private:
+  friend class detail::Team;
   friend class Trial;
 
   [[nodiscard]] Memory allocate_elements(std::size_t count, std::size_t size) const;
 
-  detail::CaseContext& context_;
+  std::unique_ptr<detail::Team> team_;
 };
 
 }  // namespace dtest

@@ -4,6 +4,6 @@
 
 namespace dtest {
 
-std::optional<BackendKit> nccl_kit() { return std::nullopt; }
+std::optional<BackendEntry> nccl_entry() { return std::nullopt; }
 
 }  // namespace dtest

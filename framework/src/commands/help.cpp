@@ -33,7 +33,9 @@ Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cu
 }
 
 void print_version() {
-  print_lines(fmt::format("dtest {} (backends: mpi{})", DTEST_VERSION, nccl_kit() ? ", nccl" : ""));
+  std::string names;
+  for (const BackendEntry& entry : backends()) names += (names.empty() ? "" : ", ") + entry.name;
+  print_lines(fmt::format("dtest {} (backends: {})", DTEST_VERSION, names));
 }
 
 }  // namespace dtest

@@ -69,7 +69,8 @@ Ballot Peers::tally(Group group, Ballot ballot) const {
   for (const int child : branch.children) {
     decltype(ballot.words_) heard{};
     receive(heard.data(), sizeof heard, child, vote_tag, comm_);
-    for (std::size_t i = 0; i < heard.size(); ++i) ballot.words_[i] |= heard[i];
+    for (std::size_t i = 0; i + 1 < heard.size(); ++i) ballot.words_[i] |= heard[i];
+    ballot.words_.back() ^= heard.back();
   }
   if (rank_ != 0) send(ballot.words_.data(), sizeof ballot.words_, branch.parent, vote_tag, comm_);
   return ballot;

@@ -16,19 +16,21 @@ namespace dtest {
 /// World ranks, ascending. The first is always 0.
 using Group = std::span<const int>;
 
-/// What a rank brings to a gate. Every rank leaves with the bitwise OR of them all.
+/// What a rank brings to a gate. Every rank leaves with the bitwise OR of them all, and the XOR of their
+/// balances.
 class Ballot {
  public:
-  explicit Ballot(u64 signature, u64 flags = 0, u64 digest = 0)
-      : words_{signature, ~signature, digest, ~digest, flags} {}
+  explicit Ballot(u64 signature, u64 flags = 0, u64 digest = 0, u64 balance = 0)
+      : words_{signature, ~signature, digest, ~digest, flags, balance} {}
 
   [[nodiscard]] bool same_signature() const { return (words_[0] & words_[1]) == 0; }
   [[nodiscard]] bool same_digest() const { return (words_[2] & words_[3]) == 0; }
   [[nodiscard]] u64 flags() const { return words_[4]; }
+  [[nodiscard]] bool is_balanced() const { return words_[5] == 0; }
 
  private:
   friend class Peers;
-  std::array<u64, 5> words_;
+  std::array<u64, 6> words_;
 };
 
 /// Lives between MPI_Init and MPI_Finalize, which frees what it holds.

@@ -20,12 +20,12 @@ constexpr std::ptrdiff_t most_per_site = 4;
 constexpr std::size_t most_notes = 32;
 constexpr std::size_t most_subcases = 4;
 
-std::string describe(const Call& call) {
-  const std::string what = call.all_reduce ? dtest::describe(*call.all_reduce) : call.name;
-  return call.place.file == nullptr ? what : fmt::format("{} at {}", what, dtest::describe(call.place));
-}
-
 }  // namespace
+
+std::string describe(const Step& step) {
+  const std::string what = step.call ? describe(*step.call) : step.name;
+  return step.place.file == nullptr ? what : fmt::format("{} at {}", what, describe(step.place));
+}
 
 std::string describe(Place place) {
   return fmt::format("{}:{}", printable_line(file_name(place.file)), place.line);
@@ -62,9 +62,9 @@ Activity Recorder::enter(Activity activity) {
   return std::exchange(state_.activity, activity);
 }
 
-void Recorder::record(const Call& call) {
+void Recorder::record(const Step& step) {
   const auto lock = lock_for_writing();
-  calls_[call_count_++ % calls_.size()] = call;
+  calls_[call_count_++ % calls_.size()] = step;
 }
 
 void Recorder::arrive_at_gate(std::uint64_t signature) {
@@ -110,6 +110,11 @@ void Recorder::add_digest(std::uint64_t digest) {
   const auto lock = lock_for_writing();
   state_.digest = combine(state_.digest, digest);
   ++state_.digests;
+}
+
+void Recorder::set_balance(std::uint64_t balance) {
+  const auto lock = lock_for_writing();
+  state_.balance = balance;
 }
 
 void Recorder::end(Ending ending, std::string reason) {

@@ -7,16 +7,16 @@
 #include <mutex>
 #include <optional>
 
-#include <dtest/types.hpp>
+#include <dtest/calls.hpp>
 
 #include "control/rank_state.hpp"
 
 namespace dtest {
 
 /// Recording one costs no allocation.
-struct Call {
-  const char* name = "";  ///< A literal.
-  std::optional<AllReduce> all_reduce;
+struct Step {
+  const char* name = "";  ///< A literal, for a step that is no call.
+  std::optional<Call> call;
   Place place{nullptr, 0};
 };
 
@@ -28,12 +28,13 @@ class Recorder {
   void begin(Stage stage, Activity activity);
   /// Returns the activity that it replaces.
   Activity enter(Activity activity);
-  void record(const Call& call);
+  void record(const Step& step);
   void arrive_at_gate(std::uint64_t signature);
   void enter_subcase(std::string path);
   void add(Finding finding);
   void add_note(std::string note);
   void add_digest(std::uint64_t digest);
+  void set_balance(std::uint64_t balance);
   /// Only the first ending counts, but a failure of its own overrides a release.
   void end(Ending ending, std::string reason = "");
 
@@ -49,9 +50,14 @@ class Recorder {
   /// For a signal handler to do the same.
   std::atomic<bool>& halt_switch() { return halted_; }
 
-  /// Asks this rank to leave the library call that it makes in stage `serial`.
-  void cancel(std::uint64_t serial) { cancelled_ = serial; }
+  /// Asks this rank to leave the library call that it makes in stage `serial`. With `peer_left` added, it
+  /// only tells that a rank has left the test, which may have done its part in that call.
+  void cancel(std::uint64_t serial) {
+    ((serial & peer_left) != 0 ? deserted_ : cancelled_) = serial & ~peer_left;
+  }
+  static constexpr std::uint64_t peer_left = std::uint64_t{1} << 63;
   [[nodiscard]] bool is_cancelled() const { return cancelled_ == serial_; }
+  [[nodiscard]] bool is_deserted() const { return deserted_ == serial_; }
 
  private:
   [[nodiscard]] std::unique_lock<std::mutex> lock_for_writing();
@@ -61,13 +67,14 @@ class Recorder {
   mutable std::mutex mutex_;
   Stage stage_;
   RankState state_;
-  std::array<Call, 4> calls_;
+  std::array<Step, 4> calls_;
   std::size_t call_count_ = 0;
   std::size_t dropped_ = 0;
   std::chrono::steady_clock::time_point last_gate_;
   std::atomic<bool> halted_ = false;
   std::atomic<std::uint64_t> serial_ = Stage::start_up;
   std::atomic<std::uint64_t> cancelled_ = Stage::shutdown - 1;
+  std::atomic<std::uint64_t> deserted_ = Stage::shutdown - 1;
 };
 
 /// Sets the activity for a scope.
@@ -85,5 +92,7 @@ class Doing {
 
 /// "ring.cpp:12"
 std::string describe(Place place);
+/// "all_reduce(float32, sum, 4097) at ring.cpp:12"
+std::string describe(const Step& step);
 
 }  // namespace dtest

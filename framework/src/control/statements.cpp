@@ -10,8 +10,6 @@
 namespace dtest {
 namespace {
 
-constexpr std::size_t most_shown = 16;
-
 std::vector<int> ranks_of(const std::vector<const Statements::Statement*>& statements) {
   std::vector<int> ranks;
   for (const auto* statement : statements)
@@ -53,13 +51,15 @@ std::vector<int> Statements::dissenters() const {
   return ranks_of(others);
 }
 
-std::string Statements::render(const std::vector<RankInfo>& ranks) const {
+std::string Statements::render(const std::vector<RankInfo>& ranks, std::size_t most_shown) const {
   auto shown = pointers_to(statements_);
   std::string rest;
   if (shown.size() > most_shown) {
     std::ranges::stable_sort(shown, {}, [](const Statement* statement) { return statement->ranks.size(); });
-    rest = fmt::format("\n{}: {} not shown", name_ranks(ranks_of({shown.begin() + most_shown, shown.end()})),
-                       counted(shown.size() - most_shown, "other message"));
+    rest = fmt::format(
+        "\n{}: {} not shown",
+        name_ranks(ranks_of({shown.begin() + static_cast<std::ptrdiff_t>(most_shown), shown.end()})),
+        counted(shown.size() - most_shown, "other message"));
     shown.resize(most_shown);
   }
   std::vector<std::string> lines;

@@ -29,7 +29,9 @@ class Statements {
 
   /// "ranks 0-5,7: text", a statement a line, with further lines indented. The rarest are kept if there
   /// are too many.
-  [[nodiscard]] std::string render(const std::vector<RankInfo>& ranks) const;
+  [[nodiscard]] std::string render(const std::vector<RankInfo>& ranks, std::size_t most_shown = 16) const;
+  /// For texts that differ in their values on every rank.
+  static constexpr std::size_t few = 2;
 
  private:
   std::vector<Statement> statements_;

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "control/conviction.hpp"
 #include "control/statements.hpp"
 #include "core/text.hpp"
 
@@ -24,6 +25,20 @@ std::string where_it_stopped(const RankState& state) {
   return "finished the test after " + last_call(state) + mention_subcases(state);
 }
 
+Statements last_calls(const std::vector<RankState>& states) {
+  Statements calls;
+  for (const RankState& state : states)
+    calls.add(state.rank,
+              state.calls.empty() ? "no call" : fmt::format("last calls: {}", fmt::join(state.calls, "; ")));
+  return calls;
+}
+
+bool is_balanced(const std::vector<RankState>& states) {
+  std::uint64_t balance = 0;
+  for (const RankState& state : states) balance ^= state.balance;
+  return balance == 0;
+}
+
 Failure mismatch(const std::vector<RankState>& states, const std::vector<RankInfo>& ranks) {
   Statements sides;
   Statements signatures;  // One call made from two lines is no disagreement.
@@ -31,6 +46,7 @@ Failure mismatch(const std::vector<RankState>& states, const std::vector<RankInf
     sides.add(state.rank, where_it_stopped(state));
     signatures.add(state.rank, std::to_string(state.signature));
   }
+  if (sides.all().size() == 1) sides = last_calls(states);  // They differ in a call that passed no gate.
   return {Kind::mismatch, "ranks disagree", signatures.dissenters(), sides.ranks(),
           "the ranks did not make the same calls\n" + sides.render(ranks)};
 }
@@ -78,6 +94,8 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
   struct Site {
     const Finding* first;
     Statements texts;
+    Statements suspects;
+    std::vector<Sighting> sightings;
   };
   std::vector<Site> sites;
   std::map<std::tuple<Kind, std::string_view, std::string_view>, std::size_t> places;
@@ -86,16 +104,25 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
       const auto [place, is_new] =
           places.try_emplace({finding.kind, finding.site, finding.known}, sites.size());
       if (is_new) sites.push_back({&finding, {}});
-      sites[place->second].texts.add(state.rank, finding.text);
+      Site& site = sites[place->second];
+      site.texts.add(state.rank, finding.text);
+      if (!finding.witness) site.suspects.add(state.rank, "");
+      if (finding.clue.trial > 0) site.sightings.push_back({state.rank, &finding});
     }
   }
 
   std::vector<Failure> failures;
-  for (const auto& [first, texts] : sites) {
-    Failure failure{first->kind, first->site, {}, texts.ranks(), texts.render(ranks), "", first->known};
+  for (const auto& [first, texts, suspects, sightings] : sites) {
+    if (!sightings.empty()) {
+      failures.push_back(judge_wrong_output(sightings, ranks));
+      continue;
+    }
+    const std::string message =
+        first->kind == Kind::wrong_data ? texts.render(ranks, Statements::few) : texts.render(ranks);
+    Failure failure{first->kind, first->site, {}, texts.ranks(), message, "", first->known};
     // When many ranks received something wrong, the sender may be the one that did not.
-    const std::size_t seen = failure.seen_by.size();
-    if ((first->received ? 2 * seen : seen) < group_size) failure.culprits = failure.seen_by;
+    const std::size_t seen = suspects.ranks().size();
+    if ((first->received ? 2 * seen : seen) < group_size) failure.culprits = suspects.ranks();
     failures.push_back(std::move(failure));
   }
   return failures;
@@ -110,6 +137,15 @@ Outcome judge_case(const std::vector<RankState>& states, const std::vector<RankI
     failures.back().message += aftermath(states, ranks);
   } else if (!agreed || any_ended(states, Ending::released) || any_ended(states, Ending::left_early)) {
     failures.push_back(mismatch(states, ranks));
+  } else if (!is_balanced(states) && states.front().ending != Ending::skipped) {
+    const Statements calls = last_calls(states);
+    failures.push_back({Kind::mismatch,
+                        "unpaired messages",
+                        {},
+                        calls.ranks(),
+                        "what was sent is not what was received: a message has no partner, or one of another "
+                        "count or type\n" +
+                            calls.render(ranks)});
   } else if (std::ranges::count(failures, Kind::wrong_data, &Failure::kind) == 0) {
     compare_digests(states, ranks, failures);
   }

@@ -10,16 +10,6 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-/// A call into MPI, NCCL or CUDA failed with that library's `code`.
-class LibraryError : public Error {
- public:
-  LibraryError(const std::string& message, int code) : Error(message), code_(code) {}
-  [[nodiscard]] int code() const { return code_; }
-
- private:
-  int code_;
-};
-
 /// The device is unusable until the process ends.
 class DeviceLost : public Error {
  public:

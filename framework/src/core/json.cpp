@@ -2,11 +2,13 @@
 
 namespace dtest {
 
-DTEST_JSON_FIELDS(Finding, kind, site, text, known, received)
+DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign)
+DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses)
+DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue)
 DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, started, backend, backend_version, platform, notice, versions,
-                  variables, seed, level, rerun, plan, ranks)
+                  variables, seed, level, rerun, rerun_repeats, plan, ranks)
 
 // Nearly every case passes, so empty fields are left out.
 void to_json(Json& json, const Outcome& outcome) {
@@ -16,6 +18,9 @@ void to_json(Json& json, const Outcome& outcome) {
   if (!outcome.failures.empty()) json["failures"] = outcome.failures;
   if (!outcome.notes.empty()) json["notes"] = outcome.notes;
   if (outcome.interrupted) json["interrupted"] = true;
+  if (outcome.repeats == 0) return;
+  json["repeats"] = outcome.repeats;
+  json["failed_repeats"] = outcome.failed_repeats;
 }
 
 void from_json(const Json& json, Outcome& outcome) {
@@ -25,6 +30,8 @@ void from_json(const Json& json, Outcome& outcome) {
   outcome.failures = json.value("failures", std::vector<Failure>{});
   outcome.notes = json.value("notes", std::vector<std::string>{});
   outcome.interrupted = json.value("interrupted", false);
+  outcome.repeats = json.value("repeats", std::uint64_t{0});
+  outcome.failed_repeats = json.value("failed_repeats", std::uint64_t{0});
 }
 
 std::string to_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

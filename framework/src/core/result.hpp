@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/clue.hpp"
+
 namespace dtest {
 
 enum class Kind : std::uint8_t { assertion, exception, wrong_data, mismatch, hang, crash, lost, leak, slow };
@@ -35,6 +37,8 @@ struct Finding {
   std::string text;
   std::string known;      ///< The known defect that explains it, if any.
   bool received = false;  ///< Another rank may have caused it.
+  bool witness = false;   ///< Another rank did.
+  Clue clue;              ///< For a wrong output.
 };
 
 /// The findings of all ranks at one site.
@@ -55,6 +59,8 @@ struct Outcome {
   std::vector<Failure> failures;
   std::vector<std::string> notes;  ///< From MESSAGE and WARN.
   bool interrupted = false;        ///< Ended from outside, so `--resume` runs it again.
+  std::uint64_t repeats = 0;       ///< How often it ran, under --repeat or --duration.
+  std::uint64_t failed_repeats = 0;
 };
 
 struct RankInfo {
@@ -79,8 +85,9 @@ struct RunInfo {
   std::map<std::string, std::string> variables;  ///< Rank 0's NCCL and device variables.
   std::uint64_t seed = 0;
   std::string level;
-  std::string rerun;  ///< The command that a rerun line adds its case to.
-  std::string plan;   ///< A digest of all that decides what runs.
+  std::string rerun;          ///< The command that a rerun line adds its case to.
+  std::string rerun_repeats;  ///< The options that it adds for a case without a count of its own.
+  std::string plan;           ///< A digest of all that decides what runs.
   std::vector<RankInfo> ranks;
 };
 

@@ -17,7 +17,8 @@ inline constexpr auto dtype_names = std::to_array<std::string_view>(
      "float16", "bfloat16", "float32", "float64"});
 inline constexpr auto op_names =
     std::to_array<std::string_view>({"sum", "prod", "min", "max", "avg", "premulsum"});
-inline constexpr auto pattern_names = std::to_array<std::string_view>({"exact", "random", "special"});
+inline constexpr auto pattern_names =
+    std::to_array<std::string_view>({"exact", "random", "special", "overflow"});
 inline constexpr auto level_names = std::to_array<std::string_view>({"smoke", "standard", "full"});
 
 /// Lower case without separators, so that `all_reduce` and `AllReduce` are one name.

@@ -1,7 +1,5 @@
 #include <dtest/types.hpp>
 
-#include <fmt/format.h>
-
 #include "core/format.hpp"
 #include "core/spelling.hpp"
 
@@ -13,9 +11,5 @@ std::string_view name(Pattern pattern) { return pattern_names.at(static_cast<std
 std::string_view name(Level level) { return level_names.at(static_cast<std::size_t>(level)); }
 
 std::size_t size_of(Dtype dtype) { return format_of(dtype).bytes; }
-
-std::string describe(const AllReduce& call) {
-  return fmt::format("all_reduce({}, {}, {})", name(call.dtype), name(call.op), call.count);
-}
 
 }  // namespace dtest

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "core/calls.hpp"
 #include "core/hash.hpp"
 #include "oracle/recipe.hpp"
 
@@ -18,22 +19,63 @@ struct Span {
 struct Job {
   Recipe recipe;
   u32 rank = 0;
-  u64 count = 0;
+  u64 count = 0;  ///< Of one block.
   Span input;
-  Span output;  ///< The same as `input` in place.
+  Span output;
+  Collective collective = Collective::all_reduce;
+  u32 root = 0;         ///< Or the shift.
+  bool nested = false;  ///< The smaller buffer is this rank's block of the larger.
 
-  [[nodiscard]] DTEST_HD bool in_place() const { return input.data == output.data; }
-  [[nodiscard]] DTEST_HD u64 bytes() const { return count * recipe.format.bytes; }
+  [[nodiscard]] DTEST_HD bool in_place() const { return nested || input.data == output.data; }
+
+  /// In place, one buffer of a rooted call is only an input or only an output on all ranks but the root.
+  [[nodiscard]] DTEST_HD u64 input_count() const {
+    if (only_root_sends(collective) && rank != root && in_place()) return 0;
+    return input_has_blocks(collective) ? count * recipe.ranks : count;
+  }
+  [[nodiscard]] DTEST_HD u64 output_count() const {
+    if (only_root_receives(collective) && rank != root && in_place()) return 0;
+    return output_has_blocks(collective) ? count * recipe.ranks : count;
+  }
+  /// Of the larger buffer.
+  [[nodiscard]] DTEST_HD u64 elements() const {
+    return input_count() > output_count() ? input_count() : output_count();
+  }
+  [[nodiscard]] DTEST_HD u64 bytes() const { return elements() * recipe.format.bytes; }
+
+  /// The index in the input of the memory that holds an output element, in place.
+  [[nodiscard]] DTEST_HD u64 input_under(u64 index) const {
+    if (!nested) return index;
+    return input_has_blocks(collective) ? index + rank * count : index - rank * count;
+  }
+  [[nodiscard]] DTEST_HD bool lies_on_input(u64 index) const {
+    return in_place() && input_under(index) < input_count();
+  }
+
+  /// In place, MPI may use all of a reduce-scatter's input as scratch space.
+  [[nodiscard]] DTEST_HD bool keeps_input() const {
+    return !in_place() || collective == Collective::scatter || output_count() == 0;
+  }
 };
 
 /// The parts of a job's memory. Positions count elements in the first two, and bytes in the guards.
 enum Region : u32 { output, input, before_output, after_output, before_input, after_input, region_count };
 
-DTEST_HD inline std::byte* start_of(const Job& job, u32 region) {
+/// In place, only the larger buffer has guards.
+DTEST_HD inline bool has_guard(const Job& job, u32 region) {
+  return !job.in_place() || (region >= before_input) == (job.input_count() > job.output_count());
+}
+
+DTEST_HD inline u64 bytes_beside(const Job& job, u32 region) {
   const bool of_input = region == input || region >= before_input;
-  std::byte* data = of_input ? job.input.data : job.output.data;
+  return (of_input ? job.input_count() : job.output_count()) * job.recipe.format.bytes;
+}
+
+DTEST_HD inline std::byte* start_of(const Job& job, u32 region) {
+  std::byte* data = region == input || region >= before_input ? job.input.data : job.output.data;
   if (region <= input) return data;
-  return region == before_output || region == before_input ? data - guard_bytes : data + job.bytes();
+  return region == before_output || region == before_input ? data - guard_bytes
+                                                           : data + bytes_beside(job, region);
 }
 
 /// Differs by rank and region, so that copying or reducing one guard into another shows.
@@ -62,7 +104,7 @@ struct Tally {
 /// All that comes back from a device.
 struct Summary {
   Tally regions[region_count];
-  Tally::Counter digest = 0;   ///< Of a bounded output, to compare it between ranks.
+  Tally::Counter digest = 0;   ///< Of a bounded all-reduce, to compare it between ranks.
   Tally::Counter checked = 0;  ///< Set on a device, so that a kernel that never ran is not a pass.
 };
 

@@ -1,5 +1,7 @@
 #include "oracle/oracle.hpp"
 
+#include "oracle/walk.hpp"
+
 namespace dtest::oracle {
 
 u64 input_at(const Recipe& recipe, u32 rank, u64 index) {
@@ -7,11 +9,20 @@ u64 input_at(const Recipe& recipe, u32 rank, u64 index) {
 }
 
 Expectation expected_at(const Recipe& recipe, u64 index) {
-  return visit_rule(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, index}); });
+  return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, index}); });
 }
 
 u64 poison_at(const Recipe& recipe, u64 index) {
-  return visit_rule(recipe, [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, index}); });
+  return visit_reduction(recipe, [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, index}); });
+}
+
+Expectation expected_output(const Job& job, u64 index) {
+  return visit_rule(job.recipe, [&](auto rule) { return expectation_of(rule, job, index); });
+}
+
+u64 output_before(const Job& job, u64 index) {
+  if (job.lies_on_input(index)) return input_at(job.recipe, job.rank, job.input_under(index));
+  return visit_rule(job.recipe, [&](auto rule) { return poison_of(rule, job, index); });
 }
 
 double scalar_of(const Recipe& recipe, u32 rank) {

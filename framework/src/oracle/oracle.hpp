@@ -2,6 +2,8 @@
 #pragma once
 
 #include "oracle/exact.hpp"
+#include "oracle/job.hpp"
+#include "oracle/move.hpp"
 #include "oracle/random.hpp"
 #include "oracle/special.hpp"
 
@@ -16,7 +18,7 @@ DTEST_HD inline auto visit_family(const Format& format, Visitor& visitor) {
 
 /// Calls `visitor` with the recipe's rule as a type, so that a loop inside it does not choose again.
 template <class Visitor>
-DTEST_HD inline auto visit_rule(const Recipe& recipe, Visitor visitor) {
+DTEST_HD inline auto visit_reduction(const Recipe& recipe, Visitor visitor) {
   switch (recipe.rule) {
     case Rule::sum: return visit_family<SumRule>(recipe.format, visitor);
     case Rule::product: return visit_family<ProductRule>(recipe.format, visitor);
@@ -27,9 +29,20 @@ DTEST_HD inline auto visit_rule(const Recipe& recipe, Visitor visitor) {
   }
 }
 
+template <class Visitor>
+DTEST_HD inline auto visit_rule(const Recipe& recipe, Visitor visitor) {
+  return recipe.rule == Rule::move ? visit_family<MoveRule>(recipe.format, visitor)
+                                   : visit_reduction(recipe, visitor);
+}
+
 u64 input_at(const Recipe& recipe, u32 rank, u64 index);
+/// For a reduction, by the index in the input.
 Expectation expected_at(const Recipe& recipe, u64 index);
 u64 poison_at(const Recipe& recipe, u64 index);
+
+/// An element of this rank's output: what it has to be after the call, and what it was before.
+Expectation expected_output(const Job& job, u64 index);
+u64 output_before(const Job& job, u64 index);
 
 /// What `rank` has to pass as its premulsum scalar; 1 for other ops.
 double scalar_of(const Recipe& recipe, u32 rank);

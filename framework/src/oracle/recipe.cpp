@@ -158,14 +158,34 @@ Recipe make_recipe(Dtype dtype, Op op, Pattern pattern, int ranks, u64 key, Sema
   switch (pattern) {
     case Pattern::exact: plan_exact(recipe); break;
     case Pattern::random: plan_random(recipe); break;
-    case Pattern::special: recipe.rule = Rule::special;
+    case Pattern::special:
+    case Pattern::overflow: recipe.rule = Rule::special;
   }
+  recipe.overflows = pattern == Pattern::overflow ? 1 : 0;
   return recipe;
 }
 
-std::optional<std::string> why_untestable(Dtype dtype, Op op, int ranks) {
-  if (op != Op::avg) return std::nullopt;
+Recipe make_move_recipe(Dtype dtype, Pattern pattern, int ranks, u64 key) {
+  Recipe recipe = make_recipe(dtype, Op::sum, Pattern::special, ranks, key);
+  recipe.rule = Rule::move;
+  recipe.any_bits = pattern == Pattern::special ? 1 : 0;
+  return recipe;
+}
+
+Recipe with_new_data(Recipe recipe) {
+  const u64 key = combine(recipe.key0, recipe.key2);
+  recipe.key0 = static_cast<u32>(key);
+  recipe.key2 = static_cast<u32>(key >> 32);
+  return recipe;
+}
+
+std::optional<std::string> why_untestable(Dtype dtype, Op op, int ranks, Pattern pattern) {
   const Format format = format_of(dtype);
+  if (pattern == Pattern::overflow) {
+    if (op != Op::sum && op != Op::prod) return "the overflow pattern is for sum and prod";
+    if (format.is_float && format.bytes == 1) return "libraries differ on whether float8 saturates";
+  }
+  if (op != Op::avg) return std::nullopt;
   const auto n = static_cast<u32>(ranks);
   const bool always_zero =
       format.is_float ? rounded_reciprocal(format, n) == 0 : n > format.largest + (format.is_signed ? 1 : 0);

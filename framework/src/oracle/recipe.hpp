@@ -5,7 +5,6 @@
 #include <string>
 
 #include "core/format.hpp"
-#include "core/semantics.hpp"
 
 namespace dtest::oracle {
 
@@ -15,7 +14,7 @@ inline constexpr int max_ranks = 65536;
 /// Of the premulsum scalars in the random pattern.
 inline constexpr u32 largest_integer_scalar = 5;
 
-enum class Rule : std::uint8_t { sum, product, extreme, average, random, special };
+enum class Rule : std::uint8_t { sum, product, extreme, average, random, special, move };
 
 struct Recipe {
   Format format;
@@ -36,6 +35,8 @@ struct Recipe {
   u32 doublings = 0;      ///< Products: at most this many ranks hold a 2.
   u32 second_digits = 0;  ///< Products: the second factor has fewer bits than this.
   u32 descending = 0;     ///< 1 for min.
+  u32 any_bits = 0;       ///< Moves: 1 if floats need not be normal numbers.
+  u32 overflows = 0;      ///< 1 for the overflow pattern.
   int exponent_low = 0;   ///< Floats are whole numbers times 2^(exponent_low + 0..exponent_span - 1).
   u32 exponent_span = 1;
   int result_shift = 0;  ///< Exact float averages: log2(ranks).
@@ -54,7 +55,13 @@ struct Recipe {
 /// `key` stands for the seed, the case id and the iteration.
 Recipe make_recipe(Dtype dtype, Op op, Pattern pattern, int ranks, u64 key, Semantics semantics = {});
 
-/// Why no input could change the result of this reduction, if that is so.
-std::optional<std::string> why_untestable(Dtype dtype, Op op, int ranks);
+/// For a call that only moves data.
+Recipe make_move_recipe(Dtype dtype, Pattern pattern, int ranks, u64 key);
+
+/// Other data, with the same premulsum scalars: a captured graph keeps those.
+Recipe with_new_data(Recipe recipe);
+
+/// Why this reduction would prove nothing, if that is so.
+std::optional<std::string> why_untestable(Dtype dtype, Op op, int ranks, Pattern pattern = Pattern::exact);
 
 }  // namespace dtest::oracle

@@ -1,5 +1,6 @@
 // The `special` pattern: subnormals, infinities, NaN and the ends of each type's range, without overflow
 // or rounding. In each element the first two positions hold a pair of values, and the rest change nothing.
+// The `overflow` pattern has pairs whose sum and product wrap, or are infinite.
 #pragma once
 
 #include "oracle/exact.hpp"
@@ -44,12 +45,23 @@ struct SpecialRule {
 
   DTEST_HD static Pair choose(const Recipe& recipe, const Site& site) {
     const u32 bits = site.draw(0);
+    if (recipe.overflows != 0)
+      return {huge(recipe, site.draw<u64>(1), bits), huge(recipe, site.draw<u64>(2), bits)};
     if (!recipe.format.is_float) return integers(recipe, bits);
     Pair pair = compares(recipe) ? Pair{comparable(recipe, bits & 7), comparable(recipe, (bits >> 3) & 7)}
                                  : operands(recipe, bits);
     pair.first ^= ((bits >> 30) & 1) * recipe.format.sign_bit();
     pair.second ^= (bits >> 31) * recipe.format.sign_bit();
     return pair;
+  }
+
+  /// In the top half of the type's range, with the sign of `side`'s lowest bit.
+  DTEST_HD static u64 huge(const Recipe& recipe, u64 bits, u32 side) {
+    const Format& format = recipe.format;
+    const u32 negative = side & recipe.signs;
+    if (format.is_float)
+      return (format.largest - bits % format.smallest_normal()) | (negative * format.sign_bit());
+    return negated_if<u64>(negative, (bits & format.largest) | (format.largest / 2 + 1) | 1) & format.mask();
   }
 
   DTEST_HD static u64 comparable(const Recipe& recipe, u32 which) {
@@ -74,12 +86,12 @@ struct SpecialRule {
     const Format& format = recipe.format;
     const bool product = recipe.op == Op::prod;
     const u64 one = encode_float(format, 1);
-    const u64 huge = has_infinity(format) ? format.infinity() : format.nan();
+    const u64 beyond = has_infinity(format) ? format.infinity() : format.nan();
     const u64 neutral = product ? one : 0;
     const u32 which = bits & 7;
     if (which == 0) return {format.nan(), one};
-    if (which == 1) return {huge, one};
-    if (which == 2) return {huge, product ? 0 : huge};
+    if (which == 1) return {beyond, one};
+    if (which == 2) return {beyond, product ? 0 : beyond};
     // Scaling would round any other finite value.
     if (which == 3 || recipe.op == Op::avg) return {0, product ? format.largest : 0};
     if (which == 4) return {recipe.op == Op::premulsum ? format.smallest_normal() : format.largest, neutral};

@@ -1,8 +1,8 @@
 // Filling and checking a job element by element: the bodies of the kernels, and the host's reference.
 #pragma once
 
-#include "oracle/job.hpp"
 #include "oracle/oracle.hpp"
+#include "oracle/origin.hpp"
 
 namespace dtest::oracle {
 
@@ -11,13 +11,15 @@ struct Stride {
   u64 first;
   u64 step;
   u64 end;
+
+  [[nodiscard]] DTEST_HD u64 end_within(u64 count) const { return end < count ? end : count; }
 };
 
 /// Calls `action(region, position, byte)` for a share of the guard bytes.
 template <class Action>
 DTEST_HD inline void for_guards(const Job& job, u64 first, u64 step, Action action) {
-  const u32 end = job.in_place() ? before_input : region_count;
-  for (u32 region = before_output; region < end; ++region) {
+  for (u32 region = before_output; region < region_count; ++region) {
+    if (!has_guard(job, region)) continue;
     std::byte* start = start_of(job, region);
     for (u64 i = first; i < guard_bytes; i += step) action(region, static_cast<u32>(i), start[i]);
   }
@@ -35,30 +37,74 @@ DTEST_HD inline void verify_guards(const Job& job, u64 first, u64 step, Summary&
 
 DTEST_HD inline u64 digest_term(u64 index, u64 bits) { return mix64(bits + index * 0x9e3779b97f4a7c15ULL); }
 
+DTEST_HD inline u64 filler_at(const Job& job, u64 index) {
+  return filler<u64>(job.recipe, Site{job.recipe, index}, job.rank);
+}
+
+template <class Rule>
+DTEST_HD inline Expectation expectation_of(Rule rule, const Job& job, u64 index) {
+  const Origin origin = origin_of(job, index);
+  if (!origin.written) return Expectation::exactly(filler_at(job, index));
+  const Site site{job.recipe, origin.index};
+  if constexpr (Moves<Rule>) {
+    return Expectation::exactly(rule.input(job.recipe, site, origin.rank));
+  } else {
+    return rule.expect(job.recipe, site);
+  }
+}
+
+template <class Rule>
+DTEST_HD inline u64 poison_of(Rule rule, const Job& job, u64 index) {
+  const Origin origin = origin_of(job, index);
+  if (!origin.written) return filler_at(job, index);
+  const Site site{job.recipe, origin.index};
+  if constexpr (Moves<Rule>) {
+    return poison_for(job.recipe.format, rule.input(job.recipe, site, origin.rank));
+  } else {
+    return rule.poison(job.recipe, site);
+  }
+}
+
 DTEST_HD inline void fill_elements(const Job& job, Stride stride) {
   const Recipe& recipe = job.recipe;
   visit_rule(recipe, [&](auto rule) {
-    for (u64 i = stride.first; i < stride.end; i += stride.step) {
-      const Site site{recipe, i};
-      store(recipe.format, job.input.data, i, rule.input(recipe, site, job.rank));
-      if (!job.in_place()) store(recipe.format, job.output.data, i, rule.poison(recipe, site));
+    for (u64 i = stride.first, end = stride.end_within(job.input_count()); i < end; i += stride.step)
+      store(recipe.format, job.input.data, i, rule.input(recipe, Site{recipe, i}, job.rank));
+    for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
+      if (!job.lies_on_input(i)) store(recipe.format, job.output.data, i, poison_of(rule, job, i));
+    }
+  });
+}
+
+DTEST_HD inline bool has_digest(const Job& job) {
+  return job.recipe.bounded() && job.collective == Collective::all_reduce;
+}
+
+DTEST_HD inline void verify_output(const Job& job, Stride stride, Summary& summary) {
+  const Recipe& recipe = job.recipe;
+  visit_rule(recipe, [&](auto rule) {
+    for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
+      const u64 actual = load(recipe.format, job.output.data, i);
+      if (!expectation_of(rule, job, i).accepts(recipe.format, actual)) summary.regions[output].add(i);
+      if (has_digest(job)) summary.digest += digest_term(i, actual);
+    }
+  });
+}
+
+DTEST_HD inline void verify_input(const Job& job, Stride stride, Summary& summary) {
+  const Recipe& recipe = job.recipe;
+  if (!job.keeps_input()) return;
+  visit_rule(recipe, [&](auto rule) {
+    for (u64 i = stride.first, end = stride.end_within(job.input_count()); i < end; i += stride.step) {
+      if (load(recipe.format, job.input.data, i) != rule.input(recipe, Site{recipe, i}, job.rank))
+        summary.regions[input].add(i);
     }
   });
 }
 
 DTEST_HD inline void verify_elements(const Job& job, Stride stride, Summary& summary) {
-  const Recipe& recipe = job.recipe;
-  visit_rule(recipe, [&](auto rule) {
-    for (u64 i = stride.first; i < stride.end; i += stride.step) {
-      const Site site{recipe, i};
-      const u64 actual = load(recipe.format, job.output.data, i);
-      if (!rule.expect(recipe, site).accepts(recipe.format, actual)) summary.regions[output].add(i);
-      if (recipe.bounded()) summary.digest += digest_term(i, actual);
-      if (!job.in_place() && load(recipe.format, job.input.data, i) != rule.input(recipe, site, job.rank)) {
-        summary.regions[input].add(i);
-      }
-    }
-  });
+  verify_output(job, stride, summary);
+  verify_input(job, stride, summary);
 }
 
 }  // namespace dtest::oracle

@@ -1,6 +1,8 @@
 // A platform as the framework sees it: the public part, plus binding and the oracle.
 #pragma once
 
+#include <functional>
+
 #include <map>
 #include <string>
 
@@ -24,13 +26,29 @@ class Runtime : public Platform {
 
   /// Makes `device` this rank's own. `neighbours` ranks, this one included, share its memory.
   virtual void bind(int device, int neighbours) = 0;
+  /// At most so many ranks are at work in the next case.
+  virtual void set_group_size(int ranks) = 0;
 
   /// Both are complete when they return.
   virtual void fill(const oracle::Job& job) = 0;
   virtual oracle::Summary verify(const oracle::Job& job) = 0;
 
-  /// Whether the device has yet to reach the latest collective queued on it. The watchdog calls this,
-  /// from its own thread.
+  // Queued work, with the rank's own device current. Streams go by number, and dtest's own work is in stream
+  // 0. The host has no streams: it does everything at once.
+  [[nodiscard]] virtual bool has_streams() const { return false; }
+  [[nodiscard]] virtual void* stream(int /*number*/) { return nullptr; }
+  virtual void make_wait(int /*waiting*/, int /*awaited*/) {}
+  virtual void queue_copy(void* to, const void* from, std::size_t bytes, int stream) = 0;
+  [[nodiscard]] virtual bool is_idle() const { return true; }
+  /// A graph of what `body` queues in stream 0.
+  [[nodiscard]] virtual std::shared_ptr<void> capture(const std::function<void()>& /*body*/) {
+    return nullptr;
+  }
+  virtual void launch_graph(void* /*graph*/, int /*stream*/) {}
+  /// Marks the place in a stream that `is_behind` asks about.
+  virtual void mark_collective(int /*stream*/) {}
+
+  /// Whether the device has yet to reach the latest mark. The watchdog calls this, from its own thread.
   [[nodiscard]] virtual bool is_behind() const { return false; }
 
   /// Waits for the rank's own device, and selects it again.
@@ -52,5 +70,7 @@ class Runtime : public Platform {
 };
 
 std::unique_ptr<Runtime> make_host_runtime();
+/// Null in a build without CUDA.
+std::unique_ptr<Runtime> make_cuda_runtime();
 
 }  // namespace dtest

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/text.hpp"
-#include "report/digest.hpp"
 
 namespace dtest {
 namespace {
@@ -21,7 +21,9 @@ constexpr int green = 32;
 constexpr int yellow = 33;
 
 constexpr std::size_t most_rows = 16;
-constexpr std::size_t most_failures = 20;
+// With these, a run in which everything fails fits two screens.
+constexpr std::size_t most_detail_lines = 40;
+constexpr std::size_t most_listed = 12;
 constexpr std::size_t most_notes = 100;
 constexpr std::chrono::seconds progress_interval{10};
 
@@ -154,22 +156,49 @@ void Console::result(const std::string& id, const TestRecord& test, const Outcom
   for (const std::string& note : outcome.notes) {
     if (notes_shown_++ < most_notes) print_lines(fmt::format("NOTE    {}\n  {}", id, indented(note, "  ")));
   }
-  if (outcome.status != Status::failed) return;
-  std::string text;
-  for (const Failure& failure : outcome.failures) {
-    if (status_of(failure, outcome) != Status::failed) continue;
-    // Each distinct failure is shown once. What ends a run is always shown.
+  if (test_.test != test) end_test();
+  test_.test = test;
+  test_.add(id, outcome);
+}
+
+void Console::warn_of_failure(const CaseRecord& record) {
+  if (record.outcome.status != Status::failed || std::exchange(warned_, true)) return;
+  print_lines(fmt::format("{} {}", label("failing", red), record.id));
+}
+
+void Console::end_test() {
+  TestDigest digest = std::exchange(test_, {});
+  std::ranges::stable_sort(digest.failures, std::greater{},
+                           [](const DistinctFailure& each) { return each.ids.size(); });
+  std::vector<std::string> lines;
+  const DistinctFailure* previous = nullptr;
+  for (const DistinctFailure& distinct : digest.failures) {
+    const Failure& failure = distinct.smallest;
+    if (distinct.status != Status::failed) continue;
+    // Wrong data is shown once for a suite. What ends a run is always shown.
     const bool fatal =
         failure.kind == Kind::hang || failure.kind == Kind::crash || failure.kind == Kind::lost;
-    const std::string key = fmt::format("{}\n{}\n{}\n{}", test.suite, test.name, failure.site, failure.known);
-    if (!fatal && (shown_.size() >= most_failures || !shown_.insert(key).second)) continue;
+    const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", digest.test.suite,
+                                        failure.kind == Kind::wrong_data ? "" : digest.test.name,
+                                        failure.site, failure.known, fmt::join(failure.culprits, ","));
+    if (!fatal && (lines_shown_ >= most_detail_lines || !shown_.insert(key).second)) continue;
     Failure shown = failure;
     shown.rerun.clear();
-    text += "\n  " + indented(explain(shown), "  ");
+    const std::string text = "  " + indented(explain(shown, digest.describe_others(distinct)), "  ");
+    // Failures of one case share its heading and its rerun line.
+    if (previous == nullptr || previous->smallest_id != distinct.smallest_id) {
+      lines.push_back(fmt::format("{}  {}", label("FAILED", red), distinct.smallest_id));
+      lines_shown_ += 2;
+    } else if (!previous->smallest.rerun.empty()) {
+      lines.pop_back();
+    }
+    lines.push_back(text);
+    if (!failure.rerun.empty()) lines.push_back("  rerun: " + failure.rerun);
+    lines_shown_ += 1 + static_cast<std::size_t>(std::ranges::count(text, '\n'));
+    previous = &distinct;
+    warned_ = true;
   }
-  if (text.empty()) return;
-  if (const std::string& rerun = outcome.failures.back().rerun; !rerun.empty()) text += "\n  rerun: " + rerun;
-  print_lines(fmt::format("{}  {}{}", label("FAILED", red), id, text));
+  if (!lines.empty()) print_lines(fmt::format("{}", fmt::join(lines, "\n")));
 }
 
 void Console::progress(std::size_t done, const Run& run) {
@@ -181,37 +210,46 @@ void Console::progress(std::size_t done, const Run& run) {
 }
 
 void Console::closing(const Run& run, const std::string& folder) {
+  end_test();
   std::vector<std::string> lines;
   std::map<std::string, std::size_t> skips;
   std::map<std::string, std::pair<std::size_t, std::string>> known;
-  std::size_t failures = 0;
+  std::vector<std::pair<std::size_t, std::string>> failures;
   for (const TestDigest& digest : digest_tests(run)) {
     for (const auto& [reason, cases] : digest.skips) skips[reason] += cases;
     for (const DistinctFailure& distinct : digest.failures) {
       if (distinct.status == Status::known) {
-        auto& [cases, example] = known[distinct.first->known];
-        cases += distinct.cases;
-        if (example.empty()) example = distinct.first_id;
-      } else if (++failures <= most_failures) {
-        lines.push_back(fmt::format("{}  {} in {}/{}: {} ({})", label("failed", red),
-                                    counted(distinct.cases, "case"), digest.test.suite, digest.test.name,
-                                    name(distinct.first->kind), distinct.first->site));
+        auto& [cases, example] = known[distinct.smallest.known];
+        cases += distinct.ids.size();
+        if (example.empty()) example = distinct.smallest_id;
+      } else {
+        failures.emplace_back(
+            distinct.ids.size(),
+            fmt::format("{}  {} in {}/{}: {} ({})", label("failed", red),
+                        counted(distinct.ids.size(), "case"), digest.test.suite, digest.test.name,
+                        name(distinct.smallest.kind), distinct.smallest.site));
       }
     }
   }
-  if (failures > most_failures)
-    lines.push_back("  and " + counted(failures - most_failures, "other failure"));
+  if (failures.size() > most_listed)
+    std::ranges::stable_sort(failures, std::greater{}, [](const auto& each) { return each.first; });
+  for (std::size_t i = 0; i < std::min(failures.size(), most_listed); ++i)
+    lines.push_back(failures[i].second);
+  if (failures.size() > most_listed) {
+    lines.push_back(fmt::format("  and {}{}", counted(failures.size() - most_listed, "other failure"),
+                                folder.empty() ? "; --results DIR keeps them all" : ""));
+  }
   for (const auto& [defect, seen] : known) {
     lines.push_back(fmt::format("{}   {}: {}\n        such as {}", label("known", yellow),
                                 counted(seen.first, "case"), defect, seen.second));
   }
   std::size_t reasons = 0;
   for (const auto& [reason, cases] : skips) {
-    if (++reasons <= most_failures)
+    if (++reasons <= most_listed)
       lines.push_back(fmt::format("skipped {}: {}", counted(cases, "case"), indented(reason, "  ")));
   }
-  if (reasons > most_failures)
-    lines.push_back(fmt::format("  and skips for {}", counted(reasons - most_failures, "other reason")));
+  if (reasons > most_listed)
+    lines.push_back(fmt::format("  and skips for {}", counted(reasons - most_listed, "other reason")));
   if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
 
   const int code = exit_code_of(run);

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <set>
 
-#include "report/run.hpp"
+#include "report/digest.hpp"
 
 namespace dtest {
 
@@ -14,7 +14,11 @@ class Console {
   explicit Console(bool color) : color_(color) {}
 
   void opening(const Run& run);
+  /// Failures are held back until their test ends, to be folded. A case's `id` must last until then.
   void result(const std::string& id, const TestRecord& test, const Outcome& outcome);
+  void end_test();
+  /// One line, if this is the first failure of the run.
+  void warn_of_failure(const CaseRecord& record);
   /// Prints a line now and then.
   void progress(std::size_t done, const Run& run);
   /// `folder` holds the reports; empty for none.
@@ -24,7 +28,10 @@ class Console {
   [[nodiscard]] std::string label(std::string_view word, int color) const;
 
   bool color_;
+  TestDigest test_;
   std::set<std::string> shown_;
+  std::size_t lines_shown_ = 0;
+  bool warned_ = false;
   std::size_t notes_shown_ = 0;
   std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };

@@ -5,27 +5,59 @@
 #include <fmt/format.h>
 
 #include "core/text.hpp"
+#include "report/fold.hpp"
 
 namespace dtest {
 namespace {
 
 constexpr std::size_t most_listed = 10;
 
+/// Only an incident's id does not last, and it has no axes.
+std::string_view lasting(const std::string& id) {
+  return id.find('=') == std::string::npos ? std::string_view{} : id;
+}
+
 void add_failure(TestDigest& digest, const std::string& id, Status status, const Failure& failure) {
   auto distinct = std::ranges::find_if(digest.failures, [&](const DistinctFailure& other) {
-    return other.first->kind == failure.kind && other.first->site == failure.site &&
-           other.first->known == failure.known;
+    return other.smallest.kind == failure.kind && other.smallest.site == failure.site &&
+           other.smallest.known == failure.known;
   });
-  if (distinct == digest.failures.end()) {
-    digest.failures.push_back({id, &failure, status, 1});
-    return;
+  if (distinct == digest.failures.end()) distinct = digest.failures.insert(distinct, {id, failure, status});
+  if (size_of_case(id) < size_of_case(distinct->smallest_id)) {
+    distinct->smallest_id = id;
+    distinct->smallest = failure;
   }
   if (status == Status::failed) distinct->status = status;
-  ++distinct->cases;
-  if (distinct->other_ids.size() < most_listed) distinct->other_ids.push_back(id);
+  distinct->ids.push_back(lasting(id));
+  if (!failure.culprits.empty()) ++distinct->convictions[failure.culprits];
 }
 
 }  // namespace
+
+void TestDigest::add(const std::string& id, const Outcome& outcome) {
+  tally.add(outcome.status);
+  seconds += outcome.seconds;
+  if (outcome.status == Status::skipped) ++skips[outcome.reason];
+  if (outcome.status != Status::skipped && outcome.status != Status::not_run) tried.push_back(lasting(id));
+  for (const Failure& failure : outcome.failures)
+    add_failure(*this, id, status_of(failure, outcome), failure);
+  for (const std::string& note : outcome.notes) {
+    if (notes.size() < most_listed) notes.push_back(note);
+  }
+}
+
+std::string TestDigest::describe_others(const DistinctFailure& distinct) const {
+  const std::size_t cases = distinct.ids.size();
+  if (cases == 1) return "";
+  const std::string axes = shared_axes(distinct.ids, tried);
+  std::string text = fmt::format("{} {} alike{}{}", counted(cases - 1, "more case"),
+                                 cases == 2 ? "fails" : "fail", axes.empty() ? "" : ": ", axes);
+  const auto most =
+      std::ranges::max_element(distinct.convictions, {}, [](const auto& entry) { return entry.second; });
+  if (most == distinct.convictions.end()) return text;
+  return fmt::format("{}\n{} of the {} convict {}{}", text, most->second, cases, name_ranks(most->first),
+                     distinct.convictions.size() > 1 ? ", and some convict other ranks" : "");
+}
 
 Status status_of(const Failure& failure, const Outcome& outcome) {
   const bool has_other_reason = std::ranges::count(outcome.failures, "", &Failure::known) > 0;
@@ -34,27 +66,24 @@ Status status_of(const Failure& failure, const Outcome& outcome) {
 
 std::vector<TestDigest> digest_tests(const Run& run) {
   std::vector<TestDigest> digests;
+  // A test comes up again for each algorithm, protocol and environment.
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  std::size_t place = 0;
   run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
-    if (digests.empty() || digests.back().test.name != test.name || digests.back().test.suite != test.suite) {
-      digests.push_back({test});
+    if (digests.empty() || digests[place].test != test) {
+      place = places.try_emplace({test.suite, test.name}, digests.size()).first->second;
+      if (place == digests.size()) digests.push_back({test});
     }
-    TestDigest& digest = digests.back();
-    digest.tally.add(outcome.status);
-    digest.seconds += outcome.seconds;
-    if (outcome.status == Status::skipped) ++digest.skips[outcome.reason];
-    for (const Failure& failure : outcome.failures)
-      add_failure(digest, id, status_of(failure, outcome), failure);
-    for (const std::string& note : outcome.notes) {
-      if (digest.notes.size() < most_listed) digest.notes.push_back(note);
-    }
+    digests[place].add(id, outcome);
   });
   return digests;
 }
 
-std::string explain(const Failure& failure) {
+std::string explain(const Failure& failure, const std::string& others) {
   std::string text = failure.message;
   if (!failure.known.empty()) text += "\nknown defect: " + failure.known;
   if (!failure.culprits.empty()) text += "\nculprit: " + name_ranks(failure.culprits);
+  if (!others.empty()) text += "\n" + others;
   if (!failure.rerun.empty()) text += "\nrerun: " + failure.rerun;
   return text;
 }

@@ -7,20 +7,26 @@ namespace dtest {
 
 /// The failures of one test that have the same kind and site.
 struct DistinctFailure {
-  std::string first_id;
-  const Failure* first = nullptr;  ///< Points into the run.
+  std::string smallest_id;
+  Failure smallest;
   Status status = Status::failed;  ///< `known` if none of its cases failed.
-  std::size_t cases = 0;
-  std::vector<std::string> other_ids;  ///< A few.
+  std::vector<std::string_view> ids;
+  std::map<std::vector<int>, std::size_t> convictions;  ///< Cases by their culprits.
 };
 
+/// It refers to the ids of the run's cases.
 struct TestDigest {
   TestRecord test;
   Tally tally;
   double seconds = 0;
   std::vector<DistinctFailure> failures;
+  std::vector<std::string_view> tried;       ///< The points of a sweep that ran.
   std::map<std::string, std::size_t> skips;  ///< Cases by reason.
   std::vector<std::string> notes;            ///< The first few.
+
+  void add(const std::string& id, const Outcome& outcome);
+  /// "212 more cases fail alike: all have count >= 4097"; empty for a single case.
+  [[nodiscard]] std::string describe_others(const DistinctFailure& distinct) const;
 };
 
 std::vector<TestDigest> digest_tests(const Run& run);
@@ -28,7 +34,7 @@ std::vector<TestDigest> digest_tests(const Run& run);
 /// `known` for a known defect in a case that fails for another reason; otherwise the case's status.
 Status status_of(const Failure& failure, const Outcome& outcome);
 
-/// The message, the verdict on who is to blame, and the rerun line.
-std::string explain(const Failure& failure);
+/// The message, the verdict on who is to blame, what `others` says, and the rerun line.
+std::string explain(const Failure& failure, const std::string& others = "");
 
 }  // namespace dtest

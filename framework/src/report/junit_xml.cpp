@@ -57,11 +57,8 @@ void add_properties(pugi::xml_node suite, const RunInfo& info) {
   for (const auto& [name, value] : info.variables) add(name, value);
 }
 
-std::string details(const DistinctFailure& distinct) {
-  std::string text = distinct.first_id + "\n" + explain(*distinct.first);
-  if (distinct.cases == 1) return text;
-  return fmt::format("{}\n{} alike, such as:\n  {}", text, counted(distinct.cases - 1, "more case"),
-                     fmt::join(distinct.other_ids, "\n  "));
+std::string details(const TestDigest& digest, const DistinctFailure& distinct) {
+  return distinct.smallest_id + "\n" + explain(distinct.smallest, digest.describe_others(distinct));
 }
 
 void add_test(pugi::xml_node suite, const TestDigest& digest, const std::string& notice) {
@@ -76,8 +73,8 @@ void add_test(pugi::xml_node suite, const TestDigest& digest, const std::string&
   if (tally[Status::failed] > 0) {
     const auto first = std::ranges::find(digest.failures, Status::failed, &DistinctFailure::status);
     const bool found = first != digest.failures.end();
-    add_child(testcase, "failure", tally.describe(), found ? name(first->first->kind) : "",
-              found ? details(*first) : "");
+    add_child(testcase, "failure", tally.describe(), found ? name(first->smallest.kind) : "",
+              found ? details(digest, *first) : "");
   } else if (tally[Status::not_run] > 0) {
     add_child(testcase, "skipped", "not run to its end: " + tally.describe());
   } else if (tally[Status::passed] + tally[Status::known] == 0 && !digest.skips.empty()) {
@@ -86,16 +83,16 @@ void add_test(pugi::xml_node suite, const TestDigest& digest, const std::string&
   testcase.append_child("system-out").text() = safe(fmt::format("{}", fmt::join(output, "\n"))).c_str();
 
   for (const DistinctFailure& distinct : digest.failures) {
-    const Failure& failure = *distinct.first;
+    const Failure& failure = distinct.smallest;
     const std::string title =
         fmt::format("{} [{}{}: {}]", digest.test.name, failure.known.empty() ? "" : "known ",
                     name(failure.kind), failure.site);
     const pugi::xml_node extra = add_testcase(suite, digest.test, title, 0);
     if (distinct.status == Status::failed) {
       add_child(extra, "failure", std::string{split(failure.message, '\n').front()}, name(failure.kind),
-                details(distinct));
+                details(digest, distinct));
     } else {
-      add_child(extra, "skipped", "known defect: " + failure.known, "", details(distinct));
+      add_child(extra, "skipped", "known defect: " + failure.known, "", details(digest, distinct));
     }
   }
 }

@@ -36,9 +36,10 @@ int exit_code_of(const Run& run) {
   return tally[Status::passed] + tally[Status::known] > 0 ? exit_code::passed : exit_code::usage;
 }
 
-std::string rerun_line(const RunInfo& info, const std::string& id) {
-  return id.empty() || info.rerun.empty() ? info.rerun
-                                          : fmt::format("{} --case {}", info.rerun, shell_word(id));
+std::string rerun_line(const RunInfo& info, const std::string& id,
+                       const std::optional<std::string>& repeats) {
+  if (info.rerun.empty()) return "";
+  return info.rerun + repeats.value_or(info.rerun_repeats) + (id.empty() ? "" : " --case " + shell_word(id));
 }
 
 }  // namespace dtest

@@ -17,6 +17,8 @@ struct CaseRecord {
 struct TestRecord {
   std::string suite;
   std::string name;
+
+  friend bool operator==(const TestRecord&, const TestRecord&) = default;
 };
 
 /// A failure of start-up or shutdown. Reports show it as a case of the suite "dtest".
@@ -68,7 +70,9 @@ class Tally {
 
 int exit_code_of(const Run& run);
 
-/// The command that repeats one case; the whole run for an empty `id`.
-std::string rerun_line(const RunInfo& info, const std::string& id);
+/// The command that repeats one case; the whole run for an empty `id`. `repeats` replaces the run's own
+/// options for that.
+std::string rerun_line(const RunInfo& info, const std::string& id,
+                       const std::optional<std::string>& repeats = {});
 
 }  // namespace dtest

@@ -61,16 +61,19 @@ void RunLog::note(Failure failure, bool provisional) {
   if (!provisional) noted_.push_back(std::move(failure));
 }
 
-void RunLog::finish(std::size_t index, Outcome outcome) {
+void RunLog::finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats) {
   const std::scoped_lock lock{mutex_};
-  record(index, std::move(outcome));
+  record(index, std::move(outcome), repeats);
+  const bool test_goes_on =
+      index + 1 < run_.cases.size() && run_.cases[index + 1].test == run_.cases[index].test;
+  test_goes_on ? console_.warn_of_failure(run_.cases[index]) : console_.end_test();
   console_.progress(index + 1, run_);
 }
 
-void RunLog::record(std::size_t index, Outcome outcome) {
+void RunLog::record(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats) {
   CaseRecord& record = run_.cases.at(index);
   outcome.seconds = seconds_since(case_began_);
-  for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, record.id);
+  for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, record.id, repeats);
   record.outcome = std::move(outcome);
   current_.reset();
   noted_.clear();

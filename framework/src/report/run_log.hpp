@@ -31,7 +31,8 @@ class RunLog {
   void start(std::size_t index);
   /// A failure of the stage in progress, which `cut_short` adds to its own unless `provisional`.
   void note(Failure failure, bool provisional);
-  void finish(std::size_t index, Outcome outcome);
+  /// `repeats` is as for `rerun_line`.
+  void finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});
 
   /// Writes the reports and the verdict. Returns the exit code; never throws.
   int close();
@@ -42,7 +43,7 @@ class RunLog {
 
  private:
   void append(const std::string& lines) const;
-  void record(std::size_t index, Outcome outcome);
+  void record(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});
   int conclude(Run::State state);
 
   using Clock = std::chrono::steady_clock;

@@ -29,6 +29,18 @@ std::vector<Value> first_values(std::size_t count) {
   return values;
 }
 
+std::vector<Value> every_rank(const Scope& scope) {
+  return first_values(static_cast<std::size_t>(scope.ranks));
+}
+
+/// The values of an axis that the backend names; null for any other.
+const std::vector<std::string>* names_in(std::string_view axis, const Scope& scope) {
+  return axis == "mode"    ? &scope.modes
+         : axis == "algo"  ? &scope.algorithms
+         : axis == "proto" ? &scope.protocols
+                           : nullptr;
+}
+
 std::vector<Value> possible_sizes(const std::vector<int>& sizes, const Scope& scope) {
   std::set<Value> possible;
   for (const int size : sizes) {
@@ -77,6 +89,8 @@ const Sweep<Mode> all_modes =
     scoped_axis<Mode>("mode", [](const Scope& scope) { return first_values(scope.modes.size()); });
 const Sweep<std::size_t> edge_counts = scoped_axis<std::size_t>("count", edge_count_values);
 const Sweep<int> edge_group_sizes = scoped_axis<int>("ranks", edge_sizes);
+const Sweep<int> all_roots = scoped_axis<int>("root", every_rank);
+const Sweep<int> all_shifts = scoped_axis<int>("shift", every_rank);
 const Sweep<Layout> edge_layouts = layouts(Layout{}, Layout{true}, Layout{true, 1}, Layout{false, 1, 0},
                                            Layout{false, 0, 1}, Layout{false, 1, 1}, Layout{false, 2, 3});
 
@@ -84,7 +98,7 @@ std::string show_value(std::string_view axis, Value value, const Scope& scope) {
   if (axis == "dtype") return std::string{name(from_value<Dtype>(value))};
   if (axis == "op") return std::string{name(from_value<Op>(value))};
   if (axis == "layout") return describe(from_value<Layout>(value));
-  if (axis == "mode") return scope.modes.at(static_cast<std::size_t>(value));
+  if (const auto* names = names_in(axis, scope)) return names->at(static_cast<std::size_t>(value));
   return std::to_string(value);
 }
 
@@ -92,9 +106,11 @@ Value parse_value(std::string_view axis, std::string_view text, const Scope& sco
   if (axis == "dtype") return to_value(parse_dtype(text));
   if (axis == "op") return to_value(parse_op(text));
   if (axis == "layout") return to_value(parse_layout(text));
-  if (axis == "mode") {
-    return to_value(
-        parse_choice("mode", text, std::vector<std::string_view>{scope.modes.begin(), scope.modes.end()}));
+  if (const auto* names = names_in(axis, scope)) {
+    if (axis != "mode" && names->size() == 1 && normalized(text) != names->front())
+      throw UsageError(
+          fmt::format("this backend has no {} to choose", axis == "algo" ? "algorithm" : "protocol"));
+    return to_value(parse_choice(axis, text, std::vector<std::string_view>{names->begin(), names->end()}));
   }
   if (axis != "ranks" && axis != "count") {
     return text.starts_with('-') ? to_value(0 - parse_number(text.substr(1))) : to_value(parse_number(text));
@@ -110,7 +126,7 @@ Value parse_value(std::string_view axis, std::string_view text, const Scope& sco
 
 std::optional<Value> default_value(std::string_view axis, const Scope& scope) {
   if (axis == "ranks") return scope.ranks;
-  if (axis == "layout" || axis == "mode") return 0;
+  if (axis == "layout" || names_in(axis, scope) != nullptr) return 0;
   return std::nullopt;
 }
 

@@ -1,12 +1,15 @@
-// One rank's state in one run of one case: what stands behind World and Trial.
+// One rank's state in one run of one case.
 #pragma once
 
 #include <atomic>
 #include <optional>
 #include <thread>
 
+#include "platform/runtime.hpp"
 #include "runner/communicators.hpp"
+#include "runner/dispatcher.hpp"
 #include "runner/known_defects.hpp"
+#include "runner/trial_history.hpp"
 
 namespace dtest {
 
@@ -20,7 +23,10 @@ struct Services {
   Communicators& communicators;
   std::string backend_name;
   Library library;
-  std::vector<std::string> modes;
+  int device = 0;
+  bool shared_devices = false;
+  bool strict = false;
+  TrialHistory history;
 };
 
 namespace detail {
@@ -30,26 +36,41 @@ namespace detail {
 class CaseContext {
  public:
   /// What a vote tells besides agreement.
-  enum Flag : u64 { has_news = 1, left_early = 2, broke_communicator = 4, used_mpi = 8 };
+  enum Flag : u64 {
+    has_news = 1,
+    left_early = 2,
+    broke_communicator = 4,
+    used_mpi = 8,
+    skipped_a_gate = 16,
+    last_repeat = 32,
+  };
 
-  /// `test` tells tests apart. `key` stands for the seed, the case and its repeat.
-  CaseContext(Services& shared, Group members, const void* test, std::size_t mode, u64 serial, u64 key);
+  /// `test` tells tests apart. `data_key` stands for the seed, the case and its repeat.
+  CaseContext(Services& shared, Group members, const void* test, Variant how, u64 stage, u64 data_key);
 
   Services& services;
   const Group group;
-  const int rank;
+  const Variant variant;
+  const u64 serial;
+  const u64 key;
+  Dispatcher dispatcher{*this};
 
   /// Whether the case has ended on this rank. CHECK swallows exceptions, so this is what makes it stick.
   [[nodiscard]] bool is_over() const { return over_; }
   [[nodiscard]] bool is_unwinding() const { return std::uncaught_exceptions() > outer_exceptions_; }
   /// Throws Cancelled if the case is over. A destructor during unwinding gets false instead.
   [[nodiscard]] bool proceed() const;
+  void require_own_thread(Place place) const;
 
-  /// Waits for the group. The result is that of `proceed` afterwards.
-  bool gate(const Call& call);
-  void all_reduce(View input, View output, Op op, Place place);
+  /// Waits for the group, and ends the case unless all bring the same signature.
+  void gate(u64 signature);
+  /// Something that all ranks must have done alike by the next gate.
+  void extend_path(u64 signature);
+  void add_to_balance(u64 message) { balance_ ^= message; }
+  void raise(Flag flag) { flags_ |= flag; }
+
+  void end(Ending ending, std::string reason = "");
   [[noreturn]] void skip(const std::string& reason);
-  void skip_if_unsupported(const AllReduce& call);
   [[nodiscard]] MPI_Comm user_comm();
 
   /// Dropped once the case is over: it would be fallout.
@@ -58,29 +79,20 @@ class CaseContext {
   void leave_with(Finding finding);
   void enter_subcase(std::string path, int line);
 
-  /// The number of the trial, from 1, and the key of its data.
-  [[nodiscard]] std::pair<u64, u64> next_trial();
-  [[nodiscard]] Circumstances circumstances(const AllReduce& call) const;
-
   /// After the body. The result of the gate at which the ranks disagreed, if they did.
   [[nodiscard]] const std::optional<Ballot>& disagreement() const { return disagreement_; }
   /// Otherwise, what this rank brings to the last gate.
   [[nodiscard]] Ballot parting_ballot();
-  /// Replaces the communicators that `flags` call in doubt.
-  void clean_up(u64 flags, bool agreed) const;
+  /// Replaces the communicators that the last vote calls in doubt.
+  void clean_up(const Ballot& result) const;
 
  private:
-  void end(Ending ending, std::string reason = "");
-
   const void* test_;
   std::thread::id thread_ = std::this_thread::get_id();
-  std::size_t mode_;
-  u64 serial_;
-  u64 key_;
   MPI_Comm user_comm_;
   int outer_exceptions_ = std::uncaught_exceptions();
-  u64 trials_ = 0;
-  u64 path_ = 0;  ///< Stands for all subcases entered so far.
+  u64 path_ = 0;  ///< Stands for all subcases entered so far, and all collectives that passed no gate.
+  u64 balance_ = 0;
   std::atomic<u64> flags_ = 0;
   std::atomic<bool> over_ = false;
   bool ended_while_unwinding_ = false;

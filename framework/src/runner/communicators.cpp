@@ -19,17 +19,40 @@ auto Communicators::guarded(const char* what, Action action) {
   }
 }
 
-Communicator& Communicators::of_backend(Group group, std::size_t mode) {
-  std::unique_ptr<Communicator>& communicator = of_backend_[{group.size(), mode}];
-  if (!communicator) {
-    communicator = guarded("the start of a communicator", [&] {
-      MPI_Comm bootstrap = peers_.make_comm(group);
-      auto made = backend_.connect(bootstrap, mode);
-      PMPI_Comm_free(&bootstrap);
-      return made;
-    });
+CommSetup Communicators::setup_of(Variant variant) const {
+  CommSetup setup{scope_.modes.at(variant.mode),
+                  variant.algorithm == 0 ? "" : scope_.algorithms.at(variant.algorithm),
+                  variant.protocol == 0 ? "" : scope_.protocols.at(variant.protocol), options_};
+  setup.options.blocking = is_blocking(setup.mode);
+  return setup;
+}
+
+MPI_Comm Communicators::control(Group group) {
+  if (const auto found = control_.find(group.size()); found != control_.end()) return found->second;
+  return control_[group.size()] =
+             guarded("the start of a communicator", [&] { return peers_.make_comm(group); });
+}
+
+Communicator& Communicators::of_backend(Group group, Variant variant) {
+  if (const auto found = of_backend_.find({group.size(), variant}); found != of_backend_.end())
+    return *found->second;
+  // Each holds device memory, and the plan never comes back to an algorithm and protocol.
+  for (auto entry = of_backend_.begin(); entry != of_backend_.end();) {
+    const auto [size, other] = entry->first;
+    const bool done =
+        size == group.size() && (other.algorithm != variant.algorithm || other.protocol != variant.protocol);
+    if (done) guarded("the end of a communicator", [&] { entry->second->close(); });
+    entry = done ? of_backend_.erase(entry) : std::next(entry);
   }
-  return *communicator;
+  MPI_Comm bootstrap = control(group);
+  auto made =
+      guarded("the start of a communicator", [&] { return backend_.connect(bootstrap, setup_of(variant)); });
+  return *(of_backend_[{group.size(), variant}] = std::move(made));
+}
+
+std::optional<std::string> Communicators::refusal(Group group, Variant variant, const Call& call) const {
+  const auto found = refusals_.find(key_of(group, variant, call));
+  return found == refusals_.end() ? std::nullopt : std::optional{found->second};
 }
 
 MPI_Comm Communicators::for_user(Group group, const void* test) {

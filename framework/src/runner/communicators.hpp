@@ -1,12 +1,14 @@
-// One communicator for each group size and mode, made when first needed and kept for later cases.
+// One communicator for each group size and variant, made when first needed and kept for later cases.
 #pragma once
 
 #include <deque>
 #include <map>
 
-#include "backend/backend.hpp"
+#include <dtest/backend.hpp>
+#include <dtest/sweep.hpp>
 #include "control/peers.hpp"
 #include "control/watchdog.hpp"
+#include "runner/variant.hpp"
 
 namespace dtest {
 
@@ -14,22 +16,43 @@ namespace dtest {
 /// blocked inside the library, where nothing can release them.
 class Communicators {
  public:
-  Communicators(const Peers& peers, Backend& backend, Recorder& recorder, Watchdog& watchdog)
-      : peers_(peers), backend_(backend), recorder_(recorder), watchdog_(watchdog) {}
+  Communicators(const Peers& peers, Backend& backend, Recorder& recorder, Watchdog& watchdog, Scope scope,
+                CommOptions options)
+      : peers_(peers),
+        backend_(backend),
+        recorder_(recorder),
+        watchdog_(watchdog),
+        scope_(std::move(scope)),
+        options_(std::move(options)) {}
 
-  Communicator& of_backend(Group group, std::size_t mode);
+  [[nodiscard]] CommSetup setup_of(Variant variant) const;
+  /// For bootstraps, and for making smaller ones.
+  MPI_Comm control(Group group);
+  Communicator& of_backend(Group group, Variant variant);
   /// The one behind `World::mpi`. A test never gets one that another test used, and may have left messages
   /// on.
   MPI_Comm for_user(Group group, const void* test);
   void mark_used(Group group, const void* test) { for_user_.at(group.size()).used_by = test; }
 
   /// The next case gets a new one. An old MPI communicator is never freed, as messages may be under way.
-  void discard_of_backend(Group group, std::size_t mode) { of_backend_.erase({group.size(), mode}); }
+  void discard_of_backend(Group group, Variant variant) { of_backend_.erase({group.size(), variant}); }
   void discard_for_user(Group group) { for_user_.at(group.size()).comm = MPI_COMM_NULL; }
+
+  /// A call that the library turned down is not tried again with another count or mode, as each try costs a
+  /// communicator.
+  void remember_refusal(Group group, Variant variant, const Call& call, const std::string& reason) {
+    refusals_[key_of(group, variant, call)] = reason;
+  }
+  [[nodiscard]] std::optional<std::string> refusal(Group group, Variant variant, const Call& call) const;
 
   void close_all();
 
  private:
+  using RefusalKey = std::tuple<std::size_t, Variant, Collective, Dtype, Op>;
+  static RefusalKey key_of(Group group, Variant variant, const Call& call) {
+    return {group.size(), {variant.algorithm, variant.protocol}, call.collective, call.dtype, call.op};
+  }
+
   template <class Action>
   auto guarded(const char* what, Action action);
 
@@ -37,7 +60,11 @@ class Communicators {
   Backend& backend_;
   Recorder& recorder_;
   Watchdog& watchdog_;
-  std::map<std::pair<std::size_t, std::size_t>, std::unique_ptr<Communicator>> of_backend_;
+  Scope scope_;
+  CommOptions options_;
+  std::map<std::size_t, MPI_Comm> control_;
+  std::map<std::pair<std::size_t, Variant>, std::unique_ptr<Communicator>> of_backend_;
+  std::map<RefusalKey, std::string> refusals_;
 
   struct UserComm {
     MPI_Comm comm = MPI_COMM_NULL;

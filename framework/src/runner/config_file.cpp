@@ -40,13 +40,17 @@ std::string unquoted(std::string_view value, int line) {
 
 }  // namespace
 
-std::vector<Setting> parse_config(std::string bytes) {
+std::string as_plain_text(std::string bytes) {
   std::string text = to_utf8(std::move(bytes));
   boost::replace_all(text, "\xef\xbb\xbf", "");
   boost::replace_all(text, "\xc2\xa0", " ");  // no-break spaces, as pasted from a web page
   boost::replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
+  return text;
+}
 
+std::vector<Setting> parse_config(std::string bytes) {
+  const std::string text = as_plain_text(std::move(bytes));
   std::vector<Setting> settings;
   int number = 0;
   for (std::string_view line : split(text, '\n')) {

@@ -16,4 +16,7 @@ struct Setting {
 /// Boost's reader is not used: it cuts a value at any '#', and takes no BOM and no quotes.
 std::vector<Setting> parse_config(std::string bytes);
 
+/// A file as an editor saved it, in UTF-8 with plain spaces and newlines.
+std::string as_plain_text(std::string bytes);
+
 }  // namespace dtest

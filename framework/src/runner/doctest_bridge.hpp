@@ -7,6 +7,10 @@
 
 namespace dtest {
 
+namespace detail {
+class CaseContext;
+}
+
 /// The TEST_CASEs of the program, each to run on every rank.
 std::vector<detail::Test> plain_doctest_tests();
 

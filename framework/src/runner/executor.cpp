@@ -10,14 +10,19 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "runner/doctest_bridge.hpp"
+#include "runner/run_info.hpp"
+#include "runner/team.hpp"
 
 namespace dtest {
 namespace {
 
 using detail::CaseContext;
 
+constexpr u64 most_repeats = u64{1} << 36;
+
 bool is_clean(const Ballot& ballot) {
-  return ballot.same_signature() && ballot.same_digest() && (ballot.flags() & CaseContext::has_news) == 0;
+  return ballot.same_signature() && ballot.same_digest() && ballot.is_balanced() &&
+         (ballot.flags() & CaseContext::has_news) == 0;
 }
 
 /// A stuck stream or a dead device belongs to the case that left it so.
@@ -39,8 +44,7 @@ int severity(Status status) {
 
 }  // namespace
 
-void apply_expectations(Outcome& outcome, const Test& test, const std::vector<RankState>& states,
-                        bool strict) {
+void apply_expectations(Outcome& outcome, const Test& test, const std::vector<RankState>& states) {
   const auto fail = [&](const std::string& why) {
     outcome.status = Status::failed;
     outcome.failures.push_back({Kind::assertion, "expected failure", {}, {}, why});
@@ -66,7 +70,6 @@ void apply_expectations(Outcome& outcome, const Test& test, const std::vector<Ra
     outcome.status = Status::known;
     for (Failure& failure : outcome.failures) failure.known = "the test is marked may_fail";
   }
-  if (strict && outcome.status == Status::known) outcome.status = Status::failed;
 }
 
 double Executor::limit_of(const Test& test) const {
@@ -74,11 +77,14 @@ double Executor::limit_of(const Test& test) const {
 }
 
 void Executor::run(const std::vector<Case>& plan, std::size_t first) {
+  // Each case gets an equal share of the duration, and makes up for those before it.
+  const std::chrono::duration<double> share{options_.duration / static_cast<double>(plan.size())};
+  const auto began = Clock::now();
   for (std::size_t index = first; index < plan.size(); ++index) {
     const Case& planned = plan[index];
     if (log_ != nullptr) log_->start(index);
     if (planned.skip_reason.empty()) {
-      run_case(planned, index);
+      run_case(planned, index, began + std::chrono::round<Clock::duration>(share * (index - first + 1)));
     } else if (log_ != nullptr) {
       log_->finish(index, {.status = Status::skipped, .reason = planned.skip_reason});
     }
@@ -86,36 +92,54 @@ void Executor::run(const std::vector<Case>& plan, std::size_t first) {
   enter({Stage::shutdown, options_.timeout}, services_.peers.everyone());
 }
 
-void Executor::run_case(const Case& planned, std::size_t index) {
+void Executor::run_case(const Case& planned, std::size_t index, Clock::time_point due) {
   const Group group = active_.first(static_cast<std::size_t>(planned.ranks));
   const double limit = limit_of(*planned.test);
+  const bool timed = options_.duration > 0;
   if (!std::ranges::binary_search(group, services_.peers.rank())) {
     in_step_ = group.size();
-    sat_out_ += limit * static_cast<double>(options_.repeat);
+    if (limit > 0)
+      sat_out_ +=
+          timed ? limit + options_.duration : limit * static_cast<double>(options_.repeat.value_or(1));
     return;
   }
 
+  const u64 most = options_.repeat.value_or(timed ? most_repeats : 1);
   Outcome worst;
   u64 worst_repeat = 0;
+  u64 repeats = 0;
   u64 failed = 0;
-  for (u64 repeat = 0; repeat < options_.repeat; ++repeat) {
-    const u64 serial = 1 + index * options_.repeat + repeat;
+  for (bool last = false; !last;) {
+    const u64 serial = 1 + index * most_repeats + repeats;
+    const u64 iteration = options_.iteration + repeats++;
     enter({serial, limit, planned.ranks}, group);
-    Outcome outcome = run_once(planned, group, serial, repeat);
+    Outcome outcome = run_once(planned, group, serial, iteration - 1, log_ != nullptr && Clock::now() >= due);
+    last = repeats == most || (timed && was_last_repeat_);
     if (log_ == nullptr) continue;
-    if (outcome.status == Status::failed) ++failed;
-    if (repeat > 0 && severity(outcome.status) <= severity(worst.status)) continue;
+    if (!outcome.failures.empty() && (outcome.status == Status::failed || worst.status != Status::failed)) {
+      failed = outcome.status == worst.status ? failed + 1 : 1;
+    }
+    if (repeats > 1 && severity(outcome.status) <= severity(worst.status)) continue;
     worst = std::move(outcome);
-    worst_repeat = repeat + 1;
-    if (worst_repeat == options_.repeat) continue;
+    worst_repeat = iteration;
+    if (last) continue;
     for (const Failure& failure : worst.failures) log_->note(failure, false);
   }
   if (log_ == nullptr) return;
-  if (failed > 0 && options_.repeat > 1) {
-    worst.failures.back().message += fmt::format("\nfailed in {} of {} repeats, first in number {}", failed,
-                                                 options_.repeat, worst_repeat);
+  if (most > 1) {
+    worst.repeats = repeats;
+    worst.failed_repeats = failed;
   }
-  log_->finish(index, std::move(worst));
+  if (failed > 0 && most > 1) {
+    worst.failures.back().message +=
+        fmt::format("\nfailed in {} of {} repeats ({:.3g}%), first in number {}", failed, repeats,
+                    100.0 * static_cast<double>(failed) / static_cast<double>(repeats), worst_repeat);
+  }
+  // At the rate that was seen, so many repeats fail five times.
+  const bool names_repeats = timed && failed > 0;
+  const u64 enough = failed == repeats ? 1 : std::min(repeats, 5 * repeats / std::max<u64>(failed, 1));
+  log_->finish(index, std::move(worst),
+               names_repeats ? std::optional{repeat_options(worst_repeat, enough)} : std::nullopt);
 }
 
 void Executor::enter(Stage stage, Group group) {
@@ -132,16 +156,18 @@ void Executor::enter(Stage stage, Group group) {
   recorder.begin(stage, Activity::gate);
 }
 
-Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat) {
-  CaseContext context{services_,    group,  planned.test,
-                      planned.mode, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
-  World world{context};
+Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last) {
+  CaseContext context{services_,       group,  planned.test,
+                      planned.variant, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
+  if (last) context.raise(CaseContext::last_repeat);
+  services_.runtime.set_group_size(planned.ranks);
   {
+    World world{std::make_unique<detail::Team>(context)};
     const Doing doing{services_.recorder, Activity::test};
     run_under_doctest(context, [&] { planned.test->body(world, planned.point.data()); });
   }
   settle_device(context);
-  return agree(context, *planned.test);
+  return agree(context, planned);
 }
 
 /// The second half of a vote. Rank 0 keeps it for the start of the next stage.
@@ -154,7 +180,7 @@ void Executor::hold_or_wait(Group group, Ballot& ballot) {
 }
 
 /// The outcome is whole on rank 0 only. A clean case takes one vote, and details travel for any other.
-Outcome Executor::agree(CaseContext& context, const Test& test) {
+Outcome Executor::agree(CaseContext& context, const Case& planned) {
   const Peers& peers = services_.peers;
   Recorder& recorder = services_.recorder;
   const Group group = context.group;
@@ -168,7 +194,8 @@ Outcome Executor::agree(CaseContext& context, const Test& test) {
     }
   }
 
-  context.clean_up(result.flags(), result.same_signature());
+  context.clean_up(result);
+  was_last_repeat_ = (result.flags() & CaseContext::last_repeat) != 0;
   std::vector<RankState> states;
   if (!is_clean(result)) {
     for (const std::string& text : peers.collect(group, encode(recorder.state())))
@@ -181,7 +208,10 @@ Outcome Executor::agree(CaseContext& context, const Test& test) {
   Outcome outcome{.status = Status::passed};
   if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
   if (!states.empty()) outcome = judge_case(states, ranks_);
-  apply_expectations(outcome, test, states, options_.strict);
+  apply_expectations(outcome, *planned.test, states);
+  if (outcome.status == Status::failed)
+    expected_.apply(planned.id, planned.test->suite + "/" + planned.test->name, outcome);
+  if (options_.strict && outcome.status == Status::known) outcome.status = Status::failed;
   return outcome;
 }
 

@@ -5,6 +5,7 @@
 
 #include "report/run_log.hpp"
 #include "runner/case_context.hpp"
+#include "runner/expected_failures.hpp"
 #include "runner/options.hpp"
 #include "runner/plan.hpp"
 
@@ -15,19 +16,27 @@ namespace dtest {
 /// back the answer to the previous case's last vote.
 class Executor {
  public:
-  /// `active` holds the ranks that are not idle. `log` and `ranks` are set on rank 0 only.
+  /// `active` holds the ranks that are not idle. `log`, `ranks` and `expected` are set on rank 0 only.
   Executor(Services& services, const Options& options, Group active, RunLog* log,
-           const std::vector<RankInfo>& ranks)
-      : services_(services), options_(options), active_(active), log_(log), ranks_(ranks) {}
+           const std::vector<RankInfo>& ranks, const ExpectedFailures& expected)
+      : services_(services),
+        options_(options),
+        active_(active),
+        log_(log),
+        ranks_(ranks),
+        expected_(expected) {}
 
   /// Ends with every rank in the shutdown stage.
   void run(const std::vector<Case>& plan, std::size_t first);
 
  private:
-  void run_case(const Case& planned, std::size_t index);
+  using Clock = std::chrono::steady_clock;
+
+  /// Under --duration, it repeats until `due`.
+  void run_case(const Case& planned, std::size_t index, Clock::time_point due);
   void enter(Stage stage, Group group);
-  Outcome run_once(const Case& planned, Group group, u64 serial, u64 repeat);
-  Outcome agree(detail::CaseContext& context, const Test& test);
+  Outcome run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last);
+  Outcome agree(detail::CaseContext& context, const Case& planned);
   void hold_or_wait(Group group, Ballot& ballot);
   [[nodiscard]] double limit_of(const Test& test) const;
 
@@ -36,13 +45,14 @@ class Executor {
   Group active_;
   RunLog* log_;
   const std::vector<RankInfo>& ranks_;
+  const ExpectedFailures& expected_;
+  bool was_last_repeat_ = false;  ///< As the latest vote had it.
   std::optional<std::pair<Group, Ballot>> held_;
   std::size_t in_step_ = 0;  ///< The ranks of the latest case.
   double sat_out_ = 0;       ///< How long the cases may take that this rank has had no part in.
 };
 
-/// Applies doctest's should_fail, may_fail and expected_failures, and --strict.
-void apply_expectations(Outcome& outcome, const Test& test, const std::vector<RankState>& states,
-                        bool strict);
+/// Applies doctest's should_fail, may_fail and expected_failures.
+void apply_expectations(Outcome& outcome, const Test& test, const std::vector<RankState>& states);
 
 }  // namespace dtest

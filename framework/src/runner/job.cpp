@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "backend/mpi/library.hpp"
+#include "core/comm_options.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
@@ -124,6 +125,7 @@ void Job::meet_and_link() {
                  "the ranks were started with different options (a launcher may not pass DTEST_* "
                  "variables on to other hosts)");
     if (options_.resume && options_.results.empty()) throw UsageError("--resume needs --results DIR");
+    if (!options_.expected_failures.empty()) expected_ = ExpectedFailures{options_.expected_failures};
     const Addresses addresses = choose_addresses(options_.control_address, setup_.one_host);
     log_ = make_log(invocation_);
     return Json(watchdog_.preside(peers_.size(), addresses, scribe()));
@@ -156,11 +158,9 @@ void Job::meet_and_link() {
 
 void Job::find_devices() {
   begin_step();
-  const std::optional<BackendKit> nccl = nccl_kit();
   const auto look = [&] {
-    const bool wants_gpus = options_.backend != BackendChoice::mpi;
-    if (wants_gpus && nccl) runtime_ = nccl->make_runtime();
-    Probe probe = wants_gpus ? probe_gpus(runtime_.get()) : Probe{};
+    if (wants_gpus(options_)) runtime_ = make_cuda_runtime();
+    Probe probe = wants_gpus(options_) ? probe_gpus(runtime_.get()) : Probe{};
     probe.host = host_name();
     probe.local_rank = peers_.local_rank();
     return Json(probe);
@@ -183,15 +183,27 @@ void Job::find_devices() {
   setup_.shared_devices = decision.at("shared").get<bool>();
   setup_.compute_capability = decision.at("compute_capability").get<int>();
   const bool on_gpus = decision.at("on_gpus").get<bool>();
-  kit_ = on_gpus ? nccl.value() : mpi_kit();
-  if (!on_gpus) runtime_ = kit_.make_runtime();
+  entry_ = find_backend(options_.backend != "auto" ? options_.backend : on_gpus ? "nccl" : "mpi");
+  if (!on_gpus) runtime_ = make_host_runtime();
 }
 
 Scope Job::scope() const {
   Scope scope{options_.level, static_cast<int>(active_.size()), {}, backend_->modes()};
+  if (const auto blocking = options_.comm_options.blocking) {
+    std::erase_if(scope.modes, [&](const std::string& mode) { return is_blocking(mode) != *blocking; });
+    if (scope.modes.empty())
+      throw UsageError(
+          fmt::format("--comm-option blocking={}: {} has no such mode here", *blocking, entry_->name));
+  }
+  std::ranges::move(backend_->algorithms(), std::back_inserter(scope.algorithms));
+  std::ranges::move(backend_->protocols(), std::back_inserter(scope.protocols));
+  const CommSetup setup{.mode = scope.modes.at(0), .options = {.blocking = is_blocking(scope.modes.at(0))}};
   for (std::size_t index = 0; index < dtype_names.size(); ++index) {
     const auto dtype = static_cast<Dtype>(index);
-    if (!backend_->why_unsupported({dtype, Op::sum, 1})) scope.dtypes.push_back(dtype);
+    if (!backend_->why_unsupported(AllReduce{dtype, Op::sum, 1}, scope.ranks, setup))
+      scope.dtypes.push_back(dtype);
+    if (!backend_->why_unsupported(Broadcast{dtype, 1, 0}, scope.ranks, setup))
+      scope.moved_dtypes.push_back(dtype);
   }
   return scope;
 }
@@ -199,7 +211,7 @@ Scope Job::scope() const {
 RunInfo Job::describe_run() const {
   RunInfo info{.dtest_version = DTEST_VERSION,
                .started = utc_now(),
-               .backend = kit_.name,
+               .backend = entry_->name,
                .backend_version = backend_->library().description,
                .platform = std::string{runtime_->name()},
                .notice = placement_.notice,
@@ -208,6 +220,15 @@ RunInfo Job::describe_run() const {
                .seed = options_.seed,
                .level = std::string{name(options_.level)},
                .ranks = placement_.ranks};
+  std::vector<std::string_view> unheeded;
+  for (const auto& [key, value] : list_comm_options(options_.comm_options)) {
+    if (key != "blocking" && !backend_->heeds(key)) unheeded.push_back(key);
+  }
+  if (!unheeded.empty()) {
+    info.notice += fmt::format("{}Without effect on this library: --comm-option {}.",
+                               info.notice.empty() ? "" : " ", fmt::join(unheeded, ", "));
+  }
+  info.rerun_repeats = repeat_options(options_);
   info.versions["mpi"] = mpi_library().description;
   const Variables settings = placement_.on_gpus ? users_settings_ : Variables{};
   for (const auto& [name, value] : settings) {
@@ -218,7 +239,7 @@ RunInfo Job::describe_run() const {
       printable_line(options_.launched_as.empty() ? relaunch_command(invocation_.launcher, peers_.size(),
                                                                      invocation_.program, settings)
                                                   : options_.launched_as);
-  info.rerun += rerun_options(options_, kit_.name);
+  info.rerun += rerun_options(options_, entry_->name);
   return info;
 }
 
@@ -228,7 +249,7 @@ std::size_t Job::agree_on_plan() {
       runtime_->bind(device_, peers_.local_size());
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
-    backend_ = kit_.make_backend(*runtime_, setup_);
+    backend_ = entry_->make(*runtime_, setup_);
     tests_ = registered_tests();
     plan_ = make_plan(tests_, options_.selection, scope());
     return Json{{"library", backend_->library().description},
@@ -237,7 +258,7 @@ std::size_t Job::agree_on_plan() {
   };
   const auto open = [&](const Contributions& all) -> Json {
     require_same(all, "library",
-                 fmt::format("the ranks loaded different versions of the {} library", kit_.name));
+                 fmt::format("the ranks loaded different versions of the {} library", entry_->name));
     require_same(all, "plan",
                  "the ranks planned different cases; a sweep must not depend on the rank or its host");
     if (options_.list) {
@@ -257,19 +278,20 @@ std::size_t Job::agree_on_plan() {
 }
 
 void Job::execute(std::size_t first_case) {
-  Communicators communicators{peers_, *backend_, recorder_, watchdog_};
-  Services services{peers_,        recorder_, watchdog_,           *runtime_,        *backend_,
-                    communicators, kit_.name, backend_->library(), backend_->modes()};
+  Communicators communicators{peers_, *backend_, recorder_, watchdog_, scope(), options_.comm_options};
+  Services services{peers_,         recorder_,    watchdog_,           *runtime_, *backend_,
+                    communicators,  entry_->name, backend_->library(), device_,   setup_.shared_devices,
+                    options_.strict};
 
   // A library that cannot start at all is one error of set-up, not a failure of every case.
   const auto first = std::ranges::find(std::span{plan_}.subspan(first_case), "", &Case::skip_reason);
   if (std::to_address(first) != plan_.data() + plan_.size()) {
     const Group group = Group{active_}.first(static_cast<std::size_t>(first->ranks));
-    if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, first->mode);
+    if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, first->variant);
   }
   peers_.barrier(peers_.everyone());
 
-  Executor{services, options_, active_, log_.get(), placement_.ranks}.run(plan_, first_case);
+  Executor{services, options_, active_, log_.get(), placement_.ranks, expected_}.run(plan_, first_case);
   communicators.close_all();
   peers_.barrier(peers_.everyone());
 }

@@ -3,6 +3,7 @@
 
 #include "report/run_log.hpp"
 #include "runner/case_context.hpp"
+#include "runner/expected_failures.hpp"
 #include "runner/launcher.hpp"
 #include "runner/placement.hpp"
 #include "runner/run_info.hpp"
@@ -47,7 +48,8 @@ class Job {
   Peers peers_;
   Variables users_settings_ = nccl_settings(recorded_variables());  ///< Before a backend adds its own.
   std::unique_ptr<RunLog> log_;
-  BackendKit kit_;
+  const BackendEntry* entry_ = nullptr;
+  ExpectedFailures expected_;  ///< On rank 0.
   BackendSetup setup_;
   Placement placement_;  ///< On rank 0.
   std::vector<int> active_;

@@ -32,9 +32,7 @@ const auto wrong_outputs = std::to_array<WrongOutput>({
        const u64 blocks = std::min<u64>(32, (job.bytes() + 16383) / 16384);
        const u64 pack = 16 / job.recipe.format.bytes;
        const u64 covered = blocks * ((job.count / blocks + pack - 1) / pack * pack);
-       const u64 before =
-           job.in_place() ? oracle::input_at(job.recipe, 0, index) : oracle::poison_at(job.recipe, index);
-       return index >= covered && bits == before;
+       return index >= covered && bits == oracle::output_before(job, index);
      }},
     {"Open MPI up to 4.1.4 compares MPI_UNSIGNED_LONG as signed in min and max "
      "(https://github.com/open-mpi/ompi/issues/10648)",
@@ -44,27 +42,62 @@ const auto wrong_outputs = std::to_array<WrongOutput>({
               (c.call.op == Op::min || c.call.op == Op::max);
      },
      [](const oracle::Job& job, u64 index, u64 bits) {
+       const oracle::Origin origin = origin_of(job, index);
+       index = origin.index;
        auto best = static_cast<std::int64_t>(oracle::input_at(job.recipe, 0, index));
        for (u32 rank = 1; rank < job.recipe.ranks; ++rank) {
          const auto next = static_cast<std::int64_t>(oracle::input_at(job.recipe, rank, index));
          best = job.recipe.op == Op::min ? std::min(best, next) : std::max(best, next);
        }
-       return bits == static_cast<u64>(best);
+       return origin.written && bits == static_cast<u64>(best);
+     }},
+    {"Open MPI 4.1 saturates sums of 8- and 16-bit integers where it uses vector instructions, and wraps "
+     "them elsewhere; "
+     "--mca op ^avx avoids it (https://github.com/open-mpi/ompi/issues/8045)",
+     [](const Circumstances& c) {
+       const Format format = format_of(c.call.dtype);
+       return c.library.name == "Open MPI" && c.library.version >= 40100 && c.library.version < 40200 &&
+              reduces(c.call.collective) && c.call.op == Op::sum && !format.is_float && format.bytes <= 2;
+     },
+     [](const oracle::Job& job, u64 index, u64 bits) {
+       const Format& format = job.recipe.format;
+       const oracle::Origin origin = origin_of(job, index);
+       std::int64_t sum = 0;
+       for (u32 rank = 0; rank < job.recipe.ranks; ++rank)
+         sum += static_cast<std::int64_t>(extend(format, oracle::input_at(job.recipe, rank, origin.index)));
+       const auto largest = static_cast<std::int64_t>(format.largest);
+       const std::int64_t clamped = std::clamp(sum, format.is_signed ? -largest - 1 : 0, largest);
+       return origin.written && bits == (static_cast<u64>(clamped) & format.mask());
+     }},
+});
+
+struct Crash {
+  const char* description;
+  bool (*applies)(const Circumstances&);
+};
+
+const auto crashes = std::to_array<Crash>({
+    {"Gloo divides by zero in an all-gather of no elements (https://github.com/pytorch/pytorch/issues/85234)",
+     [](const Circumstances& c) {
+       return c.library.name == "Gloo" && c.call.collective == Collective::all_gather && c.call.count == 0;
      }},
 });
 
 }  // namespace
 
-std::string known_wrong_output(const Circumstances& circumstances, const oracle::Job& job,
-                               const oracle::Summary& summary, const oracle::Download& download) {
+std::string known_wrong_output(const Circumstances& circumstances, const oracle::Scene& scene) {
   for (const WrongOutput& defect : wrong_outputs) {
-    const auto explained = [&](u64 index, u64 bits) { return defect.gives(job, index, bits); };
-    if (defect.applies(circumstances) &&
-        oracle::each_wrong(job, summary, oracle::output, download, explained)) {
+    const auto explained = [&](u64 index, u64 bits) { return defect.gives(scene.job, index, bits); };
+    if (defect.applies(circumstances) && oracle::each_wrong(scene, oracle::output, explained))
       return defect.description;
-    }
   }
   return "";
+}
+
+std::string known_crash(const Circumstances& circumstances) {
+  const auto found =
+      std::ranges::find_if(crashes, [&](const Crash& crash) { return crash.applies(circumstances); });
+  return found == crashes.end() ? "" : found->description;
 }
 
 std::string known_error(const Circumstances& circumstances, int code) {

@@ -2,23 +2,26 @@
 // failure of the same case still fails. docs/known-defects.md lists them.
 #pragma once
 
-#include "backend/backend.hpp"
-#include "oracle/explain.hpp"
+#include <dtest/backend.hpp>
+
+#include "oracle/samples.hpp"
 
 namespace dtest {
 
 struct Circumstances {
   const Library& library;
   std::string_view mode;
-  AllReduce call;
+  Call call;
   int ranks;
 };
 
 /// The defect that explains every wrong output element, with its link; or nothing.
-std::string known_wrong_output(const Circumstances& circumstances, const oracle::Job& job,
-                               const oracle::Summary& summary, const oracle::Download& download);
+std::string known_wrong_output(const Circumstances& circumstances, const oracle::Scene& scene);
 
 /// The defect that explains why the library refused the call with `code`; or nothing.
 std::string known_error(const Circumstances& circumstances, int code);
+
+/// The defect with which the call would end the process; or nothing.
+std::string known_crash(const Circumstances& circumstances);
 
 }  // namespace dtest

@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 #include <boost/program_options.hpp>
 
+#include "backend/backend.hpp"
+#include "core/comm_options.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
@@ -68,7 +70,32 @@ void add_to_axis(Options& options, const std::string& name, const std::string& v
   add_items(options.selection.axes[name], value);
 }
 
-constexpr auto backend_names = std::to_array<std::string_view>({"auto", "nccl", "mpi"});
+void set_backend(Options& options, const std::string& name, const std::string& value) {
+  // dtest's own are always names, so that a build without one can say so.
+  std::vector<std::string_view> names{"auto", "nccl", "mpi", "gloo"};
+  for (const BackendEntry& entry : backends()) {
+    if (std::ranges::count(names, entry.name) == 0) names.emplace_back(entry.name);
+  }
+  options.backend = names.at(parse_choice(name, value, names));
+  if (options.backend != "auto" && options.backend != "nccl" && find_backend(options.backend) == nullptr)
+    throw UsageError("this dtest was built without Gloo; install libgloo-dev and build it again");
+}
+
+void add_comm_options(Options& options, const std::string&, const std::string& value) {
+  // A name may hold a comma.
+  const Texts items = split_list(value);
+  const bool is_list = !items.empty() && std::ranges::all_of(items, [](const std::string& item) {
+    return item.find('=') != std::string::npos;
+  });
+  for (const std::string& item : is_list ? items : Texts{value}) set_comm_option(options.comm_options, item);
+  check_comm_options(options.comm_options);
+}
+
+void set_duration(Options& options, const std::string&, const std::string& value) {
+  options.duration = parse_seconds(value);
+  if (options.duration <= 0 || options.duration > 1e8)
+    throw UsageError(fmt::format("{} is not above 0 and below 3 years", value));
+}
 constexpr auto color_names = std::to_array<std::string_view>({"auto", "always", "never"});
 
 struct Section {
@@ -91,20 +118,29 @@ const std::vector<Section>& sections() {
         {"count", "LIST", "Replace the element counts: 4097,1M", add_to_axis, true},
         {"ranks", "LIST", "Replace the group sizes: 2,3", add_to_axis, true},
         {"layout", "LIST", "Replace the buffer layouts: inplace,send+1:recv+3", add_to_axis, true},
-        {"mode", "LIST", "Replace the modes: blocking,nonblocking", add_to_axis, true}}},
+        {"mode", "LIST", "Replace the modes: blocking,nonblocking", add_to_axis, true},
+        {"root", "LIST", "Replace the roots: 0,3", add_to_axis, true},
+        {"algo", "LIST", "Run each case with these algorithms: ring,tree", add_to_axis, true},
+        {"proto", "LIST", "Run each case with these protocols: ll,ll128,simple", add_to_axis, true}}},
       {"Running",
-       {{"backend", "NAME", "auto (default), nccl or mpi", set_choice<&Options::backend, backend_names>},
+       {{"backend", "NAME", "auto (default), nccl, mpi or gloo", set_backend},
+        {"comm-option", "KEY=VALUE", "An option of every communicator: traffic_class=3", add_comm_options,
+         true},
         {"surplus-ranks", "WHAT", "With more ranks than GPUs: refuse (default), idle or share",
          set_choice<&Options::surplus, surplus_names>},
         {"seed", "N", "Seed of all data (default 1)",
          [](Options& o, Name, Name v) { o.seed = parse_number(v); }},
         {"repeat", "N", "Run each case N times, with new data", set_positive<&Options::repeat>},
+        {"duration", "TIME", "Repeat the cases for this long in all: 90s, 10m", set_duration},
+        {"iteration", "N", "Start with the data of repeat N", set_positive<&Options::iteration>},
         {"timeout", "SECONDS", "Deadline for each case, start-up and shutdown (default 180); 0 for none",
          [](Options& o, Name, Name v) { o.timeout = parse_seconds(v); }},
         {"control-address", "WHERE", "Interface or address of rank 0 for the watchdogs, or off",
          set_text<&Options::control_address>}}},
       {"Verdict and reports",
        {{"strict", nullptr, "A known library defect fails the run", set_switch<&Options::strict>},
+        {"expected-failures", "FILE", "Globs of cases, one a line, whose failures count as known",
+         set_text<&Options::expected_failures>},
         {"expect-ranks", "N", "Refuse to run unless exactly N ranks take part",
          set_positive<&Options::expect_ranks>},
         {"expect-hosts", "N", "Refuse to run unless exactly N hosts take part",
@@ -143,6 +179,8 @@ std::string_view nearest_option(std::string_view name) {
 
 [[noreturn]] void refuse_unknown(std::string_view typed) {
   const std::string_view name = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
+  if (name.starts_with("env-matrix"))
+    throw UsageError("--env-matrix starts several jobs; use dtest launch -np N --env-matrix");
   const std::string_view guess = nearest_option(name.substr(0, name.find('=')));
   const std::string advice = name == "np" || name == "n"
                                  ? "the number of ranks goes to mpirun or to `dtest launch`"

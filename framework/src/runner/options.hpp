@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <dtest/comm_options.hpp>
 #include <dtest/types.hpp>
 
 #include "platform/binding.hpp"
@@ -10,7 +11,6 @@
 
 namespace dtest {
 
-enum class BackendChoice : std::uint8_t { automatic, nccl, mpi };
 enum class Color : std::uint8_t { automatic, always, never };
 
 struct Options {
@@ -23,12 +23,16 @@ struct Options {
   bool list = false;
   Selection selection;
   Level level = Level::standard;
-  BackendChoice backend = BackendChoice::automatic;
+  std::string backend = "auto";
+  CommOptions comm_options;
   Surplus surplus = Surplus::refuse;
   std::uint64_t seed = default_seed;
-  std::uint64_t repeat = 1;
+  std::optional<std::uint64_t> repeat;
+  std::uint64_t iteration = 1;  ///< The number of the first repeat.
+  double duration = 0;
   double timeout = default_timeout;
   bool strict = false;
+  std::string expected_failures;
   std::optional<std::uint64_t> expect_ranks;
   std::optional<std::uint64_t> expect_hosts;
   std::string results;

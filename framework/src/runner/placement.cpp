@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/backend.hpp"
 #include "control/statements.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -18,7 +19,7 @@ bool has_no_gpu(const Probe& probe) {
 }
 
 void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>& ranks,
-                  BackendChoice choice) {
+                  const std::string& backend) {
   Statements troubles;
   for (const RankInfo& rank : ranks) {
     const Probe& probe = probes[static_cast<std::size_t>(rank.rank)];
@@ -29,9 +30,9 @@ void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>&
                                                     : probe.cause);
   }
   if (troubles.all().empty()) return;
-  const char* headline = troubles.ranks().size() < ranks.size() ? "only some ranks can use a GPU"
-                         : choice == BackendChoice::nccl        ? "--backend nccl cannot run"
-                                                         : "a GPU seems to be present, and cannot be used";
+  const std::string headline = troubles.ranks().size() < ranks.size() ? "only some ranks can use a GPU"
+                               : backend != "auto"                    ? "--backend " + backend + " cannot run"
+                                                   : "a GPU seems to be present, and cannot be used";
   throw UsageError(fmt::format("{}\n{}\n--backend mpi tests MPI on the host's CPU instead.", headline,
                                troubles.render(ranks)));
 }
@@ -72,14 +73,19 @@ void check_expectation(const char* noun, const std::optional<std::uint64_t>& exp
 
 }  // namespace
 
+bool wants_gpus(const Options& options) {
+  const BackendEntry* entry = find_backend(options.backend);
+  return entry == nullptr || entry->platform == "cuda";
+}
+
 Placement place_job(const std::vector<Probe>& probes, const Options& options) {
   Placement placement;
   for (const Probe& probe : probes) {
     placement.ranks.push_back({static_cast<int>(placement.ranks.size()), probe.host, "host CPU"});
   }
-  if (options.backend == BackendChoice::automatic && std::ranges::all_of(probes, has_no_gpu)) {
+  if (options.backend == "auto" && std::ranges::all_of(probes, has_no_gpu)) {
     placement.notice = "No NVIDIA GPU was found, so MPI was tested on the host CPU, and NCCL was NOT.";
-  } else if (options.backend != BackendChoice::mpi) {
+  } else if (wants_gpus(options)) {
     require_gpus(probes, placement.ranks, options.backend);
     assign_gpus(probes, options.surplus, placement);
   }

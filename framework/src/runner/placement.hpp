@@ -26,6 +26,9 @@ struct Placement {
   std::string notice;
 };
 
+/// Whether the backend runs on GPUs, or may.
+bool wants_gpus(const Options& options);
+
 /// Throws UsageError if the job cannot run where the user meant it to.
 Placement place_job(const std::vector<Probe>& probes, const Options& options);
 

@@ -35,8 +35,8 @@ class TestPlanner {
     for (const Axis& axis : products_.front()) names_.push_back(axis.name);
     check_names();
     own_axes_ = names_.size();
-    // The runner acts on these two, so every test has them.
-    for (const char* name : {"ranks", "mode"}) {
+    // The runner acts on these, so every test has them.
+    for (const char* name : {"ranks", "mode", "algo", "proto"}) {
       if (has_axis(name)) continue;
       names_.emplace_back(name);
       const Axis axis{name, [name](const Scope& given) { return std::vector{*default_value(name, given)}; }};
@@ -50,7 +50,7 @@ class TestPlanner {
     std::vector<Case> cases;
     for (const Product& product : products_) add_product(product, replacements, cases);
     if (cases.empty()) {
-      cases.push_back({&test_, path_, {}, scope_.ranks, 0, "its sweep has no point in this job"});
+      cases.push_back({&test_, path_, {}, scope_.ranks, {}, "its sweep has no point in this job"});
     }
     return cases;
   }
@@ -77,6 +77,8 @@ class TestPlanner {
         throw UsageError(fmt::format("a whole id of {} has to give {}=; a glob needs a *", path_, name));
       point.push_back(*value);
     }
+    if (!fit_into_group(point, [](const std::string&) { return true; }))
+      throw UsageError(fmt::format("the root or shift in '{}' is not below its number of ranks", id));
     return make_case(std::move(point));
   }
 
@@ -117,8 +119,21 @@ class TestPlanner {
     for (const auto& row : cover(dimensions)) {
       std::vector<Value> point(row.size());
       for (std::size_t axis = 0; axis < row.size(); ++axis) point[axis] = values[axis][row[axis]];
-      cases.push_back(make_case(std::move(point)));
+      if (fit_into_group(point, [&](const std::string& name) { return replacements.contains(name); }))
+        cases.push_back(make_case(std::move(point)));
     }
+  }
+
+  /// Wraps a root or shift around a smaller group. False if it is too large and the user has named it.
+  template <class IsNamed>
+  [[nodiscard]] bool fit_into_group(std::vector<Value>& point, IsNamed is_named) const {
+    const Value ranks = point[static_cast<std::size_t>(std::ranges::find(names_, "ranks") - names_.begin())];
+    for (std::size_t axis = 0; axis < names_.size(); ++axis) {
+      if (!is_within_group(names_[axis])) continue;
+      if ((point[axis] < 0 || point[axis] >= ranks) && is_named(names_[axis])) return false;
+      point[axis] %= ranks;
+    }
+    return true;
   }
 
   [[nodiscard]] Case make_case(std::vector<Value> point) const {
@@ -128,7 +143,9 @@ class TestPlanner {
       const std::string& name = names_[axis];
       const Value value = made.point[axis];
       if (name == "ranks") made.ranks = static_cast<int>(value);
-      if (name == "mode") made.mode = static_cast<std::size_t>(value);
+      if (name == "mode") made.variant.mode = static_cast<std::size_t>(value);
+      if (name == "algo") made.variant.algorithm = static_cast<std::size_t>(value);
+      if (name == "proto") made.variant.protocol = static_cast<std::size_t>(value);
       // A swept group size is always named, so that the id means the same in a larger job.
       if (value == default_value(name, scope_) && (name != "ranks" || axis >= own_axes_)) continue;
       made.id.append(1, std::exchange(separator, ','))
@@ -164,6 +181,9 @@ class Planner {
       if (suites.contains(normalized(test.suite))) add_test(test);
     }
     check_effects(tests);
+    // Changing either means new communicators.
+    std::ranges::stable_sort(
+        plan_, {}, [](const Case& each) { return std::pair{each.variant.algorithm, each.variant.protocol}; });
   }
 
   std::vector<Case> plan() && { return std::move(plan_); }
@@ -197,6 +217,12 @@ class Planner {
         std::ranges::all_of(replacements_, [&](const auto& axis) { return planner.has_axis(axis.first); });
     std::vector<Case> cases;
     std::vector<const std::string*> globs;
+    // A glob such as "*" does not ask for an opt-in test, but one that starts with its suite does.
+    const auto names_suite = [&](const std::string& pattern) {
+      return pattern.starts_with(test.suite + "/") || pattern == test.name;
+    };
+    if (test.opt_in && selection_.suites.empty() && std::ranges::none_of(selection_.cases, names_suite))
+      return;
     bool whole_test = selection_.cases.empty();
     for (const std::string& pattern : selection_.cases) {
       if (auto named = parse("--case", [&] { return planner.from_id(pattern); })) {

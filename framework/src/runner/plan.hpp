@@ -4,6 +4,7 @@
 #include "runner/axes.hpp"
 #include "runner/registry.hpp"
 #include "runner/selection.hpp"
+#include "runner/variant.hpp"
 
 namespace dtest {
 
@@ -14,12 +15,12 @@ struct Case {
   std::string id;
   std::vector<Value> point;
   int ranks = 1;
-  std::size_t mode = 0;
+  Variant variant;
   std::string skip_reason;  ///< Set if it is not to run.
 };
 
-/// The cases point into `tests`, and follow their order. Throws UsageError for any part of `selection`
-/// that has no effect.
+/// The cases point into `tests`, and follow their order within each algorithm and protocol. Throws UsageError
+/// for any part of `selection` that has no effect.
 std::vector<Case> make_plan(const std::vector<Test>& tests, const Selection& selection, const Scope& scope);
 
 }  // namespace dtest

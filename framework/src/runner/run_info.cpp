@@ -8,6 +8,7 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "core/comm_options.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "runner/launcher.hpp"
@@ -51,9 +52,20 @@ std::string rerun_options(const Options& options, const std::string& backend) {
   }
   if (options.seed != Options::default_seed) text += fmt::format(" --seed {}", options.seed);
   if (options.timeout != Options::default_timeout) text += fmt::format(" --timeout {}", options.timeout);
-  if (options.repeat > 1) text += fmt::format(" --repeat {}", options.repeat);
+  for (const auto& [key, value] : list_comm_options(options.comm_options))
+    text += " --comm-option " + shell_word(fmt::format("{}={}", key, value));
   if (options.strict) text += " --strict";
   return text;
+}
+
+std::string repeat_options(std::uint64_t iteration, std::uint64_t repeats) {
+  return (iteration > 1 ? fmt::format(" --iteration {}", iteration) : "") +
+         (repeats > 1 ? fmt::format(" --repeat {}", repeats) : "");
+}
+
+std::string repeat_options(const Options& options) {
+  return repeat_options(options.iteration, options.repeat.value_or(1)) +
+         (options.duration > 0 ? fmt::format(" --duration {}", options.duration) : "");
 }
 
 std::string utc_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
@@ -67,7 +79,9 @@ std::string digest_of(const std::vector<Case>& plan) {
 Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& options) {
   std::string decisive = fmt::format("{} {} {} {} {} {} {} {} {}", digest_of(plan), binary_identity(),
                                      info.backend, info.backend_version, info.ranks.size(), info.notice,
-                                     options.seed, options.repeat, options.strict);
+                                     options.seed, info.rerun_repeats, options.strict);
+  for (const auto& [key, value] : list_comm_options(options.comm_options))
+    decisive += fmt::format(" {}={}", key, value);
   for (const auto& [name, value] : nccl_settings(info.variables))
     decisive += fmt::format(" {}={}", name, value);
   info.plan = fmt::format("{:016x}", hash_text(decisive));

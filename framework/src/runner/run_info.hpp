@@ -21,6 +21,10 @@ Variables differences(Variables own, const Variables& reference);
 /// The options that repeat a case's data and verdict, each after a space.
 std::string rerun_options(const Options& options, const std::string& backend);
 
+/// Those that say how often to run it.
+std::string repeat_options(const Options& options);
+std::string repeat_options(std::uint64_t iteration, std::uint64_t repeats);
+
 std::string utc_now();
 
 /// Stands for the cases and their order.

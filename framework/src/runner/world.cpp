@@ -1,57 +1,66 @@
+// World's methods that make no call of the library themselves.
 #include <dtest/world.hpp>
 
-#include <cmath>
+#include <array>
 #include <limits>
 
 #include <fmt/format.h>
 
-#include "core/format.hpp"
-#include "runner/case_context.hpp"
+#include "backend/mpi/library.hpp"
+#include "runner/team.hpp"
 
 namespace dtest {
-namespace {
 
-bool fits(Dtype dtype, double scalar) {
-  const Format format = format_of(dtype);
-  const double limit = std::ldexp(1, static_cast<int>(format.digits()));
-  return format.is_float ||
-         (scalar == std::floor(scalar) && scalar < limit && scalar >= (format.is_signed ? -limit : 0));
+World::World(std::unique_ptr<detail::Team> team) : team_(std::move(team)) {}
+World::~World() = default;
+
+int World::rank() const { return team_->rank(); }
+int World::size() const { return team_->size(); }
+MPI_Comm World::mpi() const { return team_->user_comm(); }
+std::string_view World::backend() const { return team_->context.services.backend_name; }
+Platform& World::platform() const { return team_->context.services.runtime; }
+CommOptions World::options() const { return team_->setup.options; }
+std::uint64_t World::seed() const { return team_->key(); }
+
+void World::barrier(Place place) {
+  team_->context.dispatcher.require_outside("barrier()");
+  team_->gate({"barrier()", std::nullopt, place});
 }
 
-void check_arguments(const View& input, const View& output, Op op, Place place) {
-  const auto refuse = [&](const std::string& why) {
-    throw Error(fmt::format("all_reduce at {}: {}", describe(place), why));
-  };
-  if (input.dtype != output.dtype || input.count != output.count) {
-    refuse(fmt::format("the input is {} of {}, and the output {} of {}", input.count, name(input.dtype),
-                       output.count, name(output.dtype)));
+void World::group(const std::function<void()>& body) { team_->context.dispatcher.group(body); }
+void World::queue(const std::function<void()>& body) { team_->context.dispatcher.queue(body); }
+Graph World::capture(const std::function<void()>& body) {
+  return Graph{team_->context.dispatcher.capture(body)};
+}
+void World::use_stream(int stream) { team_->context.dispatcher.use_stream(stream); }
+void World::wait_for_stream(int stream) { team_->context.dispatcher.wait_for_stream(stream); }
+
+void Graph::launch(Place place) const {
+  if (recording_->dispatcher == nullptr)
+    throw Error(
+        fmt::format("the graph launched at {} ended with a communicator that it uses", describe(place)));
+  recording_->dispatcher->replay(*recording_, place);
+}
+
+void World::skip(const std::string& reason) { team_->context.skip(reason); }
+
+void World::require_memory(std::size_t bytes, Place place) {
+  team_->context.dispatcher.require_outside("require_memory()");
+  if (!team_->gate({"require_memory()", std::nullopt, place})) return;
+  constexpr double gibibyte = 1 << 30;
+  // The pool rounds up by as much as an eighth.
+  const std::array own{static_cast<double>(bytes) * 1.125 / gibibyte,
+                       static_cast<double>(platform().available_memory()) / gibibyte};
+  std::vector<std::array<double, 2>> all(static_cast<std::size_t>(size()));
+  check_mpi(PMPI_Allgather(own.data(), 2, MPI_DOUBLE, all.data(), 2, MPI_DOUBLE, team_->control()),
+            "MPI_Allgather");
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    const auto [needed, available] = all[rank];
+    if (needed <= available) continue;
+    skip(fmt::format("NOT ENOUGH MEMORY: rank {} needs {:.1f} GiB, and has {:.1f}", team_->members()[rank],
+                     needed, available));
   }
-  const auto from = reinterpret_cast<std::uintptr_t>(input.data);
-  const auto to = reinterpret_cast<std::uintptr_t>(output.data);
-  if (input.count > 0 && (from == 0 || to == 0)) refuse("a buffer is null");
-  if (from != to && from < to + output.bytes() && to < from + input.bytes())
-    refuse("the buffers overlap in part");
-  if (op == Op::premulsum && !fits(input.dtype, input.scalar)) {
-    refuse(fmt::format("the scalar {} is no {}", input.scalar, name(input.dtype)));
-  }
 }
-
-}  // namespace
-
-int World::rank() const { return context_.rank; }
-int World::size() const { return static_cast<int>(context_.group.size()); }
-MPI_Comm World::mpi() const { return context_.user_comm(); }
-std::string_view World::backend() const { return context_.services.backend_name; }
-Platform& World::platform() const { return context_.services.runtime; }
-
-void World::barrier(Place place) { context_.gate({"barrier()", std::nullopt, place}); }
-
-void World::all_reduce(View input, View output, Op op, Place place) {
-  check_arguments(input, output, op, place);
-  context_.all_reduce(input, output, op, place);
-}
-
-void World::skip(const std::string& reason) { context_.skip(reason); }
 
 Memory World::allocate_elements(std::size_t count, std::size_t size) const {
   if (count > std::numeric_limits<std::size_t>::max() / size)

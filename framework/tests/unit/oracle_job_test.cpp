@@ -108,7 +108,7 @@ TEST_SUITE("oracle") {
                                  "after the output: 1 byte changed, at offsets 168..168",
                                  "before the input",
                                  "after the input"};
-      CHECK(explain(buffers.job, summary, static_cast<Region>(region), download).text ==
+      CHECK(explain({buffers.job, summary, download}, static_cast<Region>(region)).text ==
             Has{words.at(region)});
     }
   }
@@ -120,8 +120,8 @@ TEST_SUITE("oracle") {
       buffers.reduce(written);
       if (garbage) store(buffers.job.recipe.format, buffers.job.output.data, count - 1, 0);
       const Library library{"NCCL", version};
-      return !known_wrong_output({library, "blocking", {Dtype::float32, Op::avg, count}, 1}, buffers.job,
-                                 verify_on_host(buffers.job), download)
+      return !known_wrong_output({library, "blocking", AllReduce{Dtype::float32, Op::avg, count}, 1},
+                                 {buffers.job, verify_on_host(buffers.job), download})
                   .empty();
     };
     CHECK(known(22809, 4097, 4096));
@@ -133,10 +133,11 @@ TEST_SUITE("oracle") {
 
   TEST_CASE("NCCL's refusal of one-rank float8 is known only for that call and code") {
     const Library library{"NCCL", 22809};
-    CHECK(known_error({library, "blocking", {Dtype::float8_e4m3, Op::avg, 1}, 1}, 4) == Has{"onerank.cu"});
-    CHECK(known_error({library, "blocking", {Dtype::float8_e4m3, Op::avg, 1}, 1}, 1).empty());
-    CHECK(known_error({library, "blocking", {Dtype::float8_e4m3, Op::avg, 1}, 2}, 4).empty());
-    CHECK(known_error({library, "blocking", {Dtype::float16, Op::avg, 1}, 1}, 4).empty());
+    CHECK(known_error({library, "blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 1}, 4) ==
+          Has{"onerank.cu"});
+    CHECK(known_error({library, "blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 1}, 1).empty());
+    CHECK(known_error({library, "blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 2}, 4).empty());
+    CHECK(known_error({library, "blocking", AllReduce{Dtype::float16, Op::avg, 1}, 1}, 4).empty());
   }
 }
 

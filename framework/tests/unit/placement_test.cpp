@@ -50,13 +50,13 @@ TEST_SUITE("placement") {
   TEST_CASE("auto takes the host only where no rank has a GPU") {
     std::vector<Probe> probes = seeing({"", ""});
     CHECK(place_job(probes, {}).notice == Has{"NCCL was NOT"});
-    CHECK(refusal([&] { place_job(probes, {.backend = BackendChoice::nccl}); }) ==
+    CHECK(refusal([&] { place_job(probes, {.backend = "nccl"}); }) ==
           Has{"ranks 0-1: no NVIDIA GPU was found: error 35"});
     CHECK(refusal([] { place_job(seeing({"a", ""}), {}); }) ==
           Has{"only some ranks can use a GPU\nrank 1 (node)"});
     probes[1].hardware = "PCI device 0000:3b:00.0";
     CHECK(refusal([&] { place_job(probes, {}); }) == Has{"present (PCI device 0000:3b:00.0), but error 35"});
-    CHECK_FALSE(place_job(probes, {.backend = BackendChoice::mpi}).on_gpus);
+    CHECK_FALSE(place_job(probes, {.backend = "mpi"}).on_gpus);
   }
 
   TEST_CASE("a GPU is found without a driver, and other NVIDIA devices are no GPU") {

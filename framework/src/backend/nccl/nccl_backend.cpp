@@ -1,25 +1,39 @@
-// Links only to what NCCL 2.18 has, and asks the loaded library for its version before using more.
+// What NCCL can do, by version and hardware.
 #include <cstdlib>
 #include <optional>
 
 #include <fmt/format.h>
 
+#include "backend/backend.hpp"
 #include "backend/nccl/nccl_communicator.hpp"
-#include "core/errors.hpp"
+#include "backend/nccl/nccl_config.hpp"
+#include "core/calls.hpp"
 #include "core/format.hpp"
 #include "core/text.hpp"
 
 namespace dtest {
 namespace {
 
-constexpr int oldest_version = 21800;
 constexpr int float8_version = 22400;
 constexpr int hopper = 90;
 
-std::string version_text(int version) {
-  // Up to 2.8 the code had one digit less.
-  const int major = version < 10000 ? 1000 : 10000;
-  return fmt::format("{}.{}.{}", version / major, version % major / 100, version % 100);
+/// What no hardware can do. Before 2.24 NCCL would fall back to its ring in silence.
+std::optional<std::string> why_impossible(Collective collective, const CommSetup& setup) {
+  const std::string& algorithm = setup.algorithm;
+  if (algorithm.empty() && setup.protocol.empty()) return std::nullopt;
+  const bool gathers_or_scatters =
+      collective == Collective::all_gather || collective == Collective::reduce_scatter;
+  const bool all_reduce = collective == Collective::all_reduce || collective == Collective::barrier;
+  if (!all_reduce && !gathers_or_scatters && collective != Collective::broadcast &&
+      collective != Collective::reduce)
+    return "NCCL makes this call of sends and receives, which have no algorithm or protocol to choose";
+  if (algorithm.empty() || algorithm == "ring") return std::nullopt;
+  const bool in_network = algorithm == "nvls" || algorithm == "collnetdirect";
+  if (!(algorithm == "pat" ? gathers_or_scatters : all_reduce || (in_network && gathers_or_scatters)))
+    return fmt::format("NCCL has no {} {}", algorithm, name(collective));
+  if (algorithm != "tree" && !setup.protocol.empty() && setup.protocol != "simple")
+    return fmt::format("NCCL's {} needs the protocol simple", algorithm);
+  return std::nullopt;
 }
 
 /// NCCL refuses two ranks on one GPU of one host, so each rank claims a host of its own. That leaves
@@ -36,17 +50,11 @@ void pose_as_separate_hosts(const BackendSetup& setup) {
 
 class NcclBackend final : public Backend {
  public:
-  NcclBackend(CudaRuntime& runtime, const BackendSetup& setup)
-      : runtime_(runtime), compute_capability_(setup.compute_capability) {
-    if (setup.shared_devices) pose_as_separate_hosts(setup);
-    check_nccl(ncclGetVersion(&version_), "ncclGetVersion");
-    if (version_ < oldest_version) {
-      throw UsageError(
-          fmt::format("NCCL {} is loaded, and dtest needs 2.18 or newer", version_text(version_)));
-    }
-  }
+  explicit NcclBackend(int compute_capability) : compute_capability_(compute_capability) {}
 
-  [[nodiscard]] Library library() const override { return {"NCCL", version_, version_text(version_)}; }
+  [[nodiscard]] Library library() const override {
+    return {"NCCL", library_.version, nccl_version_text(library_.version)};
+  }
 
   [[nodiscard]] std::vector<std::string> modes() const override {
     // This variable overrides every communicator's configuration, so the other mode would not be real.
@@ -56,14 +64,28 @@ class NcclBackend final : public Backend {
     return {"blocking", "nonblocking"};
   }
 
-  [[nodiscard]] std::optional<std::string> why_unsupported(const AllReduce& call) const override {
+  [[nodiscard]] std::vector<std::string> algorithms() const override {
+    return {"ring", "tree", "collnetdirect", "collnetchain", "nvls", "nvlstree", "pat"};
+  }
+  [[nodiscard]] std::vector<std::string> protocols() const override { return {"ll", "ll128", "simple"}; }
+  [[nodiscard]] bool heeds(std::string_view option) const override {
+    return nccl_heeds(option, library_.version);
+  }
+
+  [[nodiscard]] std::optional<std::string> why_lacking(Feature feature) const override {
+    if (feature == Feature::shrink)
+      return library_.shrink != nullptr ? std::nullopt : too_old("shrinking", "2.27");
+    return library_.register_buffer != nullptr ? std::nullopt : too_old("registering a buffer", "2.19");
+  }
+
+  [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call, int /*ranks*/,
+                                                           const CommSetup& setup) const override {
+    if (auto reason = why_impossible(call.collective, setup)) return reason;
     const Format format = format_of(call.dtype);
     if (!format.is_float && format.bytes == 2) return "NCCL has no 16-bit integers";
     if (!format.is_float || format.bytes > 1) return std::nullopt;
-    if (version_ < float8_version) {
-      return fmt::format("float8 needs NCCL 2.24, and {} is loaded", version_text(version_));
-    }
-    if (compute_capability_ < hopper) {
+    if (library_.version < float8_version) return too_old("float8", "2.24");
+    if (compute_capability_ < hopper && reduces(call.collective)) {
       return fmt::format("float8 reductions need compute capability 9.0, and a GPU here has {}.{}",
                          compute_capability_ / 10, compute_capability_ % 10);
     }
@@ -72,7 +94,7 @@ class NcclBackend final : public Backend {
 
   /// An NVLink switch (NVLS) may do the arithmetic, and NVIDIA does not say what it makes of subnormals
   /// or NaN. It takes sums of 16 bits and more, and min and max of 16 bits.
-  [[nodiscard]] Semantics semantics(const AllReduce& call, int ranks) const override {
+  [[nodiscard]] Semantics semantics(const Call& call, int ranks) const override {
     const std::size_t bytes = size_of(call.dtype);
     const bool compares = call.op == Op::min || call.op == Op::max;
     const bool in_switch = compute_capability_ >= hopper && ranks > 1 &&
@@ -80,23 +102,30 @@ class NcclBackend final : public Backend {
     return {.keeps_subnormals = !in_switch, .nan_loses_min_max = !in_switch};
   }
 
-  [[nodiscard]] std::unique_ptr<Communicator> connect(MPI_Comm group, std::size_t mode) override {
-    return connect_nccl(group, modes().at(mode) == "blocking", runtime_);
+  [[nodiscard]] std::unique_ptr<Communicator> connect(MPI_Comm members, const CommSetup& setup) override {
+    return connect_nccl(members, setup, library_);
   }
 
+  void begin_group() override { check_nccl(ncclGroupStart(), "ncclGroupStart"); }
+  void end_group() override { library_.check_operation(ncclGroupEnd(), "ncclGroupEnd"); }
+
  private:
-  CudaRuntime& runtime_;
+  [[nodiscard]] std::optional<std::string> too_old(const char* what, const char* since) const {
+    return fmt::format("{} needs NCCL {}, and {} is loaded", what, since,
+                       nccl_version_text(library_.version));
+  }
+
+  NcclLibrary library_;
   int compute_capability_;
-  int version_ = 0;
 };
 
 }  // namespace
 
-std::optional<BackendKit> nccl_kit() {
-  return BackendKit{"nccl", [] { return std::make_unique<CudaRuntime>(); },
-                    [](Runtime& runtime, const BackendSetup& setup) {
-                      return std::make_unique<NcclBackend>(dynamic_cast<CudaRuntime&>(runtime), setup);
-                    }};
+std::optional<BackendEntry> nccl_entry() {
+  return BackendEntry{"nccl", "cuda", [](Platform&, const BackendSetup& setup) {
+                        if (setup.shared_devices) pose_as_separate_hosts(setup);
+                        return std::make_unique<NcclBackend>(setup.compute_capability);
+                      }};
 }
 
 }  // namespace dtest

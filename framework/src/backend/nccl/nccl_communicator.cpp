@@ -2,10 +2,9 @@
 
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "backend/mpi/library.hpp"
-#include "core/errors.hpp"
+#include "backend/nccl/nccl_calls.hpp"
+#include "backend/nccl/nccl_config.hpp"
 #include "core/format.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
@@ -13,130 +12,133 @@
 namespace dtest {
 namespace {
 
-ncclDataType_t native_type(Dtype dtype) {
-  switch (dtype) {
-    case Dtype::int8: return ncclInt8;
-    case Dtype::uint8: return ncclUint8;
-    case Dtype::int32: return ncclInt32;
-    case Dtype::uint32: return ncclUint32;
-    case Dtype::int64: return ncclInt64;
-    case Dtype::uint64: return ncclUint64;
-    case Dtype::float16: return ncclFloat16;
-    case Dtype::bfloat16: return ncclBfloat16;
-    case Dtype::float32: return ncclFloat32;
-    case Dtype::float64: return ncclFloat64;
-    // By number: a binary built with a header from before 2.24 may run on a library that has them.
-    case Dtype::float8_e4m3: return static_cast<ncclDataType_t>(10);
-    case Dtype::float8_e5m2: return static_cast<ncclDataType_t>(11);
-    default: throw Error(fmt::format("NCCL has no {}", name(dtype)));
-  }
-}
-
-ncclRedOp_t built_in_op(Op op) {
-  switch (op) {
-    case Op::prod: return ncclProd;
-    case Op::min: return ncclMin;
-    case Op::max: return ncclMax;
-    case Op::avg: return ncclAvg;
-    default: return ncclSum;
-  }
-}
-
 class NcclCommunicator final : public Communicator {
  public:
-  NcclCommunicator(bool blocking, CudaRuntime& runtime) : blocking_(blocking), runtime_(runtime) {}
-  ~NcclCommunicator() override { abort(); }
+  NcclCommunicator(CommSetup setup, NcclLibrary& library) : setup_(std::move(setup)), library_(library) {}
+  ~NcclCommunicator() override {
+    if (*comm_ != nullptr) ncclCommAbort(*comm_);
+    if (starting_) static_cast<void>(comm_.release());  // NCCL's thread may still write the handle
+  }
 
   /// Apart from the constructor, so that the destructor aborts the handle that a failed start leaves.
-  void start(MPI_Comm group) {
-    int rank = 0;
-    int size = 0;
-    MPI_Comm_rank(group, &rank);
-    MPI_Comm_size(group, &size);
-    const ncclUniqueId id = share_unique_id(group);
-    const DeviceGuard guard{runtime_, runtime_.own_device()};
-    if (blocking_) return finish(ncclCommInitRank(&comm_, size, id, rank), "ncclCommInitRank");
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
-    finish(ncclCommInitRankConfig(&comm_, size, id, rank, &config), "ncclCommInitRankConfig");
+  /// `make(handle, config)` starts it, with the help of `parent` if there is one. False if that gives none.
+  template <class Make>
+  bool open(const char* call, const NcclCommunicator* parent, Make make) {
+    const ScopedVariable algorithm{"NCCL_ALGO", setup_.algorithm};
+    const ScopedVariable protocol{"NCCL_PROTO", setup_.protocol};
+    forced_ = !environment("NCCL_ALGO").empty() || !environment("NCCL_PROTO").empty();
+    ncclConfig_t config = make_nccl_config(setup_.options);
+    starting_ = parent != nullptr;
+    check_nccl(make(comm_.get(), &config), call);
+    if (parent != nullptr) parent->await(call);
+    starting_ = false;
+    if (*comm_ == nullptr) return false;
+    await(call);
+    check_nccl(ncclCommUserRank(*comm_, &rank_), "ncclCommUserRank");
+    check_nccl(ncclCommCount(*comm_, &size_), "ncclCommCount");
+    return true;
   }
 
-  void all_reduce(View input, View output, Op op, const ShouldStop& should_stop) override {
-    const DeviceGuard guard{runtime_, runtime_.own_device()};
-    const ncclDataType_t type = native_type(input.dtype);
-    ncclRedOp_t reduction = built_in_op(op);
-    if (op == Op::premulsum) {
-      u64 scalar = encode(format_of(input.dtype), input.scalar);  // little-endian, as every CUDA host is
-      check_nccl(ncclRedOpCreatePreMulSum(&reduction, &scalar, type, ncclScalarHostImmediate, comm_),
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int size() const override { return size_; }
+
+  void start(const Operation& operation) override {
+    const Call& call = operation.call;
+    ncclRedOp_t reduction = nccl_op(call.op);
+    refused_ = false;
+    if (call.op == Op::premulsum) {
+      u64 scalar =
+          encode(format_of(call.dtype), operation.input.scalar);  // little-endian, as every CUDA host is
+      check_nccl(ncclRedOpCreatePreMulSum(&reduction, &scalar, nccl_type(call.dtype), ncclScalarHostImmediate,
+                                          *comm_),
                  "ncclRedOpCreatePreMulSum");
+      reductions_.push_back(reduction);
     }
-    runtime_.mark_collective();
-    in_flight_ = true;
-    const ncclResult_t queued =
-        ncclAllReduce(input.data, output.data, input.count, type, reduction, comm_, runtime_.stream());
-    in_flight_ = queued != ncclInvalidArgument;
-    // A non-blocking communicator launches from another thread. Until then the stream is out of bounds.
-    finish(queued, "ncclAllReduce", should_stop);
-    poll([&] {
-      const bool done = runtime_.stream_is_idle();
-      check_nccl(state(), "ncclAllReduce");
-      if (!done && should_stop()) throw Cancelled{};
-      return done;
-    });
-    in_flight_ = false;
-    if (op == Op::premulsum) check_nccl(ncclRedOpDestroy(reduction, comm_), "ncclRedOpDestroy");
+    latest_ = nccl_name(call.collective);
+    library_.forced = forced_;
+    const ncclResult_t queued = issue({library_, *comm_, rank_, size_}, operation, reduction);
+    refused_ = queued == ncclInvalidArgument;
+    library_.check_operation(queued, latest_);
   }
 
-  // This comes before the test's buffers go, as freeing them would wait for the stuck kernel.
-  [[nodiscard]] bool recover() override {
-    if (in_flight_ || state() != ncclSuccess) abort();
-    return comm_ != nullptr;
+  // A non-blocking communicator launches from another thread. Until then the stream is out of bounds.
+  [[nodiscard]] bool test() override {
+    const ncclResult_t now = state();
+    library_.check_operation(now, latest_);
+    if (now == ncclInProgress) return false;
+    // A launched operation has its own copy of the scalar.
+    for (const ncclRedOp_t reduction : std::exchange(reductions_, {}))
+      check_nccl(ncclRedOpDestroy(reduction, *comm_), "ncclRedOpDestroy");
+    return true;
+  }
+
+  [[nodiscard]] bool survived() const override { return refused_ && state() == ncclSuccess; }
+
+  [[nodiscard]] std::unique_ptr<Communicator> split(int colour, int key, MPI_Comm /*members*/,
+                                                    const CommSetup& setup) override {
+    return derive("ncclCommSplit", setup, [&](ncclComm_t* made, ncclConfig_t* config) {
+      return ncclCommSplit(*comm_, colour < 0 ? NCCL_SPLIT_NOCOLOR : colour, key, made, config);
+    });
+  }
+
+  [[nodiscard]] std::unique_ptr<Communicator> shrink(const std::vector<int>& excluded, MPI_Comm /*members*/,
+                                                     const CommSetup& setup) override {
+    std::vector<int> list = excluded;  // NCCL sorts it
+    return derive("ncclCommShrink", setup, [&](ncclComm_t* made, ncclConfig_t* config) {
+      return library_.shrink(*comm_, list.data(), static_cast<int>(list.size()), made, config, 0);
+    });
+  }
+
+  void register_buffer(View buffer) override {
+    void* handle = nullptr;
+    check_nccl(library_.register_buffer(*comm_, buffer.data, buffer.bytes(), &handle), "ncclCommRegister");
+    if (handle != nullptr) registrations_.push_back(handle);
   }
 
   void close() override {
-    finish(ncclCommFinalize(comm_), "ncclCommFinalize");
-    check_nccl(ncclCommDestroy(std::exchange(comm_, nullptr)), "ncclCommDestroy");
+    for (void* handle : registrations_)
+      check_nccl(library_.deregister_buffer(*comm_, handle), "ncclCommDeregister");
+    check_nccl(ncclCommFinalize(*comm_), "ncclCommFinalize");
+    await("ncclCommFinalize");
+    check_nccl(ncclCommDestroy(std::exchange(*comm_, nullptr)), "ncclCommDestroy");
   }
 
  private:
   [[nodiscard]] ncclResult_t state() const {
     ncclResult_t result = ncclSuccess;
-    const ncclResult_t asked = ncclCommGetAsyncError(comm_, &result);
+    const ncclResult_t asked = ncclCommGetAsyncError(*comm_, &result);
     return asked == ncclSuccess ? result : asked;
   }
 
   /// Polls in both modes, as NCCL_COMM_BLOCKING overrides the configuration.
-  void finish(ncclResult_t started, const char* call, const ShouldStop& should_stop = {}) const {
-    check_nccl(started, call);
+  void await(const char* call) const {
     poll([&] {
       const ncclResult_t now = state();
       check_nccl(now, call);
-      if (now == ncclInProgress && should_stop && should_stop()) throw Cancelled{};
       return now != ncclInProgress;
     });
   }
 
-  void abort() {
-    if (comm_ != nullptr) ncclCommAbort(std::exchange(comm_, nullptr));
+  template <class Make>
+  std::unique_ptr<Communicator> derive(const char* call, const CommSetup& setup, Make make) const {
+    auto made = std::make_unique<NcclCommunicator>(setup, library_);
+    return made->open(call, this, make) ? std::move(made) : nullptr;
   }
 
-  bool blocking_;
-  bool in_flight_ = false;
-  CudaRuntime& runtime_;
-  ncclComm_t comm_ = nullptr;
+  CommSetup setup_;
+  NcclLibrary& library_;
+  std::unique_ptr<ncclComm_t> comm_ = std::make_unique<ncclComm_t>();
+  int rank_ = 0;
+  int size_ = 0;
+  bool starting_ = false;
+  bool forced_ = false;
+  bool refused_ = false;
+  const char* latest_ = "NCCL";
+  std::vector<ncclRedOp_t> reductions_;
+  std::vector<void*> registrations_;
 };
 
 }  // namespace
-
-void check_nccl(ncclResult_t result, const char* call) {
-  if (result == ncclSuccess || result == ncclInProgress) return;
-  const char* last = ncclGetLastError(nullptr);
-  const std::string_view detail = trimmed(last == nullptr ? "" : last);
-  throw LibraryError(
-      fmt::format("{} failed with NCCL error {}: {}{}{}", call, static_cast<int>(result),
-                  ncclGetErrorString(result), detail.empty() ? "" : "\nNCCL's last warning: ", detail),
-      result);
-}
 
 ncclUniqueId share_unique_id(MPI_Comm group) {
   int rank = 0;
@@ -147,10 +149,21 @@ ncclUniqueId share_unique_id(MPI_Comm group) {
   return id;
 }
 
-std::unique_ptr<Communicator> connect_nccl(MPI_Comm group, bool blocking, CudaRuntime& runtime) {
-  auto communicator = std::make_unique<NcclCommunicator>(blocking, runtime);
-  communicator->start(group);
-  return communicator;
+std::unique_ptr<Communicator> connect_nccl(MPI_Comm group, const CommSetup& setup, NcclLibrary& library) {
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(group, &rank);
+  MPI_Comm_size(group, &size);
+  const ncclUniqueId id = share_unique_id(group);
+  // The plain form is what most applications call.
+  const bool plain = setup.options == CommOptions{.blocking = true};
+  auto made = std::make_unique<NcclCommunicator>(setup, library);
+  made->open(plain ? "ncclCommInitRank" : "ncclCommInitRankConfig", nullptr,
+             [&](ncclComm_t* comm, ncclConfig_t* config) {
+               return plain ? ncclCommInitRank(comm, size, id, rank)
+                            : ncclCommInitRankConfig(comm, size, id, rank, config);
+             });
+  return made;
 }
 
 }  // namespace dtest

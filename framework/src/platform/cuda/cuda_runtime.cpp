@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
-#include "core/poll.hpp"
 #include "platform/cuda/launch.hpp"
 
 namespace dtest {
@@ -118,18 +117,19 @@ void CudaRuntime::settle() {
   synchronize();
 }
 
-void CudaRuntime::bind(int device, int /*neighbours*/) {
+void CudaRuntime::bind(int device, int neighbours) {
+  neighbours_ = neighbours;
   select_device(device);
   device_ = device;
   most_blocks_ =
       static_cast<unsigned>(native_properties(device).multiProcessorCount) * blocks_per_multiprocessor;
 
-  cudaStream_t stream = nullptr;
-  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-  stream_.reset(stream);
-  cudaEvent_t event = nullptr;
-  check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-  mark_.reset(event);
+  native_stream(0);
+  for (Owner<cudaEvent_t>* owner : {&mark_, &order_}) {
+    cudaEvent_t event = nullptr;
+    check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+    owner->reset(event);
+  }
   void* memory = nullptr;
   check_cuda(cudaMallocHost(&memory, staging_bytes), "cudaMallocHost");
   staging_.reset(memory);
@@ -145,24 +145,14 @@ void CudaRuntime::bind(int device, int /*neighbours*/) {
                                   [](void* block) { cudaFree(block); }));
 }
 
-bool CudaRuntime::stream_is_idle() const {
-  const cudaError_t state = cudaStreamQuery(stream());
-  if (state != cudaErrorNotReady) check_cuda(state, "cudaStreamQuery");
-  return state == cudaSuccess;
-}
-
-void CudaRuntime::wait() const {
-  poll([this] { return stream_is_idle(); });
-}
-
-void CudaRuntime::mark_collective() {
-  check_cuda(cudaEventRecord(mark_.get(), stream()), "cudaEventRecord");
-  marked_ = true;
-}
-
-bool CudaRuntime::is_behind() const {
-  // Without the first call this thread could open a context on device 0.
-  return marked_ && cudaSetDevice(device_) == cudaSuccess && cudaEventQuery(mark_.get()) == cudaErrorNotReady;
+std::size_t CudaRuntime::available_memory() const {
+  const int previous = current_device();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(cudaSetDevice(device_), "cudaSetDevice");
+  check_cuda(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+  check_cuda(cudaSetDevice(previous), "cudaSetDevice");
+  return free / sharers_ + memory_stats().cached;
 }
 
 void CudaRuntime::copy_to_device(void* device, const void* host, std::size_t bytes) {
@@ -171,7 +161,7 @@ void CudaRuntime::copy_to_device(void* device, const void* host, std::size_t byt
     const std::size_t part = std::min(staging_bytes, bytes - done);
     std::memcpy(staging_.get(), static_cast<const std::byte*>(host) + done, part);
     check_cuda(cudaMemcpyAsync(static_cast<std::byte*>(device) + done, staging_.get(), part,
-                               cudaMemcpyHostToDevice, stream()),
+                               cudaMemcpyHostToDevice, own_stream()),
                "cudaMemcpyAsync");
     wait();
   }
@@ -182,7 +172,7 @@ void CudaRuntime::copy_to_host(void* host, const void* device, std::size_t bytes
   for (std::size_t done = 0; done < bytes; done += staging_bytes) {
     const std::size_t part = std::min(staging_bytes, bytes - done);
     check_cuda(cudaMemcpyAsync(staging_.get(), static_cast<const std::byte*>(device) + done, part,
-                               cudaMemcpyDeviceToHost, stream()),
+                               cudaMemcpyDeviceToHost, own_stream()),
                "cudaMemcpyAsync");
     wait();
     std::memcpy(static_cast<std::byte*>(host) + done, staging_.get(), part);
@@ -191,9 +181,9 @@ void CudaRuntime::copy_to_host(void* host, const void* device, std::size_t bytes
 
 /// A kernel reads only as many arguments as it has.
 void CudaRuntime::launch(const void* kernel, oracle::Job job, void* summary) {
-  const auto blocks = static_cast<unsigned>(std::min<u64>(job.count / block_threads + 1, most_blocks_));
+  const auto blocks = static_cast<unsigned>(std::min<u64>(job.elements() / block_threads + 1, most_blocks_));
   std::array<void*, 2> arguments{&job, &summary};
-  check_cuda(cudaLaunchKernel(kernel, dim3{blocks}, dim3{block_threads}, arguments.data(), 0, stream()),
+  check_cuda(cudaLaunchKernel(kernel, dim3{blocks}, dim3{block_threads}, arguments.data(), 0, own_stream()),
              "cudaLaunchKernel");
 }
 
@@ -206,14 +196,16 @@ void CudaRuntime::fill(const oracle::Job& job) {
 oracle::Summary CudaRuntime::verify(const oracle::Job& job) {
   const DeviceGuard guard{*this, device_};
   oracle::Summary summary;
-  check_cuda(cudaMemsetAsync(summary_.get(), 0, sizeof summary, stream()), "cudaMemsetAsync");
+  check_cuda(cudaMemsetAsync(summary_.get(), 0, sizeof summary, own_stream()), "cudaMemsetAsync");
   launch(cuda::verify_kernel(), job, summary_.get());
   copy_to_host(&summary, summary_.get(), sizeof summary);
-  if (summary.checked != job.count) {
+  if (summary.checked != job.elements()) {
     throw Error(fmt::format("the device checked {} of {} elements: its kernel did not run to the end",
-                            summary.checked, job.count));
+                            summary.checked, job.elements()));
   }
   return summary;
 }
+
+std::unique_ptr<Runtime> make_cuda_runtime() { return std::make_unique<CudaRuntime>(); }
 
 }  // namespace dtest

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
+#include <vector>
 
 #include <cuda_runtime_api.h>
 
@@ -12,7 +14,6 @@ namespace dtest {
 /// Throws LibraryError, or DeviceLost for an error that only a new process clears.
 void check_cuda(cudaError_t result, const char* call);
 
-/// All of dtest's device work goes through one stream.
 class CudaRuntime final : public Runtime {
  public:
   CudaRuntime();
@@ -35,11 +36,20 @@ class CudaRuntime final : public Runtime {
   [[nodiscard]] bool is_behind() const override;
   void settle() override;
 
-  [[nodiscard]] int own_device() const { return device_; }
-  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
-  [[nodiscard]] bool stream_is_idle() const;
-  /// Marks the place in the stream that `is_behind` asks about.
-  void mark_collective();
+  void set_group_size(int ranks) override {
+    sharers_ = static_cast<std::size_t>(std::min(ranks, neighbours_));
+  }
+  [[nodiscard]] std::size_t available_memory() const override;
+
+  // In cuda_streams.cpp.
+  [[nodiscard]] bool has_streams() const override { return true; }
+  [[nodiscard]] void* stream(int number) override { return native_stream(number); }
+  void make_wait(int waiting, int awaited) override;
+  void queue_copy(void* to, const void* from, std::size_t bytes, int stream) override;
+  [[nodiscard]] bool is_idle() const override;
+  [[nodiscard]] std::shared_ptr<void> capture(const std::function<void()>& body) override;
+  void launch_graph(void* graph, int stream) override;
+  void mark_collective(int stream) override;
 
  private:
   template <class Handle>
@@ -47,12 +57,17 @@ class CudaRuntime final : public Runtime {
 
   void launch(const void* kernel, oracle::Job job, void* summary);
   void wait() const;
+  cudaStream_t native_stream(int number);
+  [[nodiscard]] cudaStream_t own_stream() const { return streams_.front().get(); }
 
   cudaError_t probe_ = cudaSuccess;
   int device_count_ = 0;
   int device_ = 0;
   unsigned most_blocks_ = 1;
-  Owner<cudaStream_t> stream_{nullptr, cudaStreamDestroy};
+  int neighbours_ = 1;
+  std::size_t sharers_ = 1;
+  std::vector<Owner<cudaStream_t>> streams_;
+  Owner<cudaEvent_t> order_{nullptr, cudaEventDestroy};
   Owner<cudaEvent_t> mark_{nullptr, cudaEventDestroy};
   Owner<void*> staging_{nullptr, cudaFreeHost};
   Owner<void*> summary_{nullptr, cudaFree};

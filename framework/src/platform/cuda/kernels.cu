@@ -5,7 +5,8 @@
 namespace {
 
 __device__ dtest::oracle::Stride share_of(const dtest::oracle::Job& job) {
-  return {dtest::u64{blockIdx.x} * blockDim.x + threadIdx.x, dtest::u64{gridDim.x} * blockDim.x, job.count};
+  return {dtest::u64{blockIdx.x} * blockDim.x + threadIdx.x, dtest::u64{gridDim.x} * blockDim.x,
+          job.elements()};
 }
 
 }  // namespace

@@ -1,19 +1,16 @@
-#include <unistd.h>
-
+#include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
 #include <fmt/format.h>
 
 #include "oracle/host.hpp"
+#include "platform/host/memory.hpp"
 #include "platform/runtime.hpp"
 
 namespace dtest {
 namespace {
-
-std::size_t physical_memory() {
-  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-}
 
 void require_device_zero(int device) {
   if (device != 0)
@@ -40,19 +37,40 @@ class HostRuntime final : public Runtime {
 
   void bind(int device, int neighbours) override {
     require_device_zero(device);
-    // Linux grants memory that it lacks, and kills the process later. A trial needs two buffers.
-    const std::size_t largest = physical_memory() / static_cast<std::size_t>(neighbours) / 2;
+    neighbours_ = neighbours;
+    set_group_size(neighbours);
     use_pool(std::make_shared<Pool>(
-        [largest](std::size_t bytes) { return bytes > largest ? nullptr : std::aligned_alloc(256, bytes); },
+        [largest = largest_](std::size_t bytes) {
+          return bytes > *largest ? nullptr : std::aligned_alloc(256, bytes);
+        },
         [](void* block) { std::free(block); }));
   }
 
+  void set_group_size(int ranks) override {
+    sharers_ = static_cast<std::size_t>(std::min(ranks, neighbours_));
+    // Linux grants memory that it lacks, and kills the process later. A trial needs two buffers.
+    *largest_ = physical_memory_ / sharers_ / 2;
+  }
+
+  [[nodiscard]] std::size_t available_memory() const override {
+    return available_host_memory() / sharers_ + memory_stats().cached;
+  }
+
+  void queue_copy(void* to, const void* from, std::size_t bytes, int /*stream*/) override {
+    copy(to, from, bytes);
+  }
   void copy_to_device(void* device, const void* host, std::size_t bytes) override {
     copy(device, host, bytes);
   }
   void copy_to_host(void* host, const void* device, std::size_t bytes) override { copy(host, device, bytes); }
   void fill(const oracle::Job& job) override { oracle::fill_on_host(job); }
   oracle::Summary verify(const oracle::Job& job) override { return oracle::verify_on_host(job); }
+
+ private:
+  std::size_t physical_memory_ = physical_memory();
+  int neighbours_ = 1;
+  std::size_t sharers_ = 1;
+  std::shared_ptr<std::atomic<std::size_t>> largest_ = std::make_shared<std::atomic<std::size_t>>();
 };
 
 }  // namespace

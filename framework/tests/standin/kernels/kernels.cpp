@@ -31,11 +31,14 @@ using dtest::oracle::Summary;
 /// The kernels also touch the guards, so those too must lie within the allocation.
 bool translate(Job& job, const Launch& launch, const char* what) {
   constexpr std::size_t guard = dtest::oracle::guard_bytes;
-  for (std::byte** data : {&job.input.data, &job.output.data}) {
-    if (*data == nullptr) continue;
-    *data -= guard;
-    if (!translate(*data, job.bytes() + 2 * guard, job.recipe.format.bytes, launch, what)) return false;
-    *data += guard;
+  const Job given = job;
+  for (const auto region : {dtest::oracle::input, dtest::oracle::output}) {
+    std::byte*& data = region == dtest::oracle::input ? job.input.data : job.output.data;
+    if (data == nullptr) continue;
+    data -= guard;
+    if (!translate(data, bytes_beside(given, region) + 2 * guard, job.recipe.format.bytes, launch, what))
+      return false;
+    data += guard;
   }
   return true;
 }

@@ -1,0 +1,152 @@
+// For adding a collective library to dtest. Tests need none of this. docs/backends.md is the guide.
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <dtest/calls.hpp>
+#include <dtest/comm_options.hpp>
+#include <dtest/platform.hpp>
+
+namespace dtest {
+
+/// The library turned a call down, on every rank, as one that it cannot make. The case is skipped.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
+/// One call with its buffers, whose shapes dtest has checked. A buffer that this rank does not use may be
+/// null, and must be left alone.
+struct Operation {
+  Call call;
+  View input;
+  View output;
+  /// By NCCL's rule: the buffers are the same, or the smaller is this rank's block of the larger.
+  bool in_place = false;
+  /// Between `begin_group` and `end_group`, where a `send` or `recv` must not wait for its peer.
+  bool grouped = false;
+  Blocks sent;  ///< For `all_to_all_v`, as is `received`.
+  Blocks received;
+  void* stream = nullptr;  ///< A cudaStream_t on the platform "cuda".
+};
+
+/// What a communicator is made with.
+struct CommSetup {
+  std::string mode;
+  std::string algorithm;  ///< Empty leaves it to the library, as for `protocol`.
+  std::string protocol;
+  CommOptions options;  ///< `blocking` is always set, and overrules the mode.
+};
+
+/// dtest calls it from one thread, with the rank's own device current. Methods throw Error when they fail.
+class Communicator {
+ public:
+  Communicator() = default;
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  /// Without `close` before it, this is an abort: it stops what it can, and waits for no peer.
+  virtual ~Communicator() = default;
+
+  /// As the library sees them.
+  [[nodiscard]] virtual int rank() const = 0;
+  [[nodiscard]] virtual int size() const = 0;
+
+  /// May return before the operation is complete. Outside a group, dtest then polls `test`.
+  virtual void start(const Operation& operation) = 0;
+  /// Whether all that was started is complete, or on a device queued in its stream. It should not block:
+  /// between two polls dtest can release the rank from a peer that failed.
+  [[nodiscard]] virtual bool test() = 0;
+  /// After `start` or `test` threw: whether nothing of that call is left, and later ones will work.
+  [[nodiscard]] virtual bool survived() const { return false; }
+
+  /// All ranks call it. `members` holds those of this colour in their new order, and lasts for the call. With
+  /// a negative colour it is MPI_COMM_NULL, and the result is null.
+  [[nodiscard]] virtual std::unique_ptr<Communicator> split(int colour, int key, MPI_Comm members,
+                                                            const CommSetup& setup) = 0;
+  /// Only the ranks that remain call it. They make up `members`.
+  [[nodiscard]] virtual std::unique_ptr<Communicator> shrink(const std::vector<int>& excluded,
+                                                             MPI_Comm members, const CommSetup& setup) = 0;
+  /// The buffer stays registered until `close`.
+  virtual void register_buffer(View /*buffer*/) {}
+
+  /// The orderly end, on all of its ranks together.
+  virtual void close() = 0;
+};
+
+struct Library {
+  std::string name;  ///< "NCCL", "Open MPI"
+  int version = 0;   ///< 22809 for 2.28.9, 40104 for 4.1.4; 0 if unknown.
+  std::string description;
+};
+
+enum class Feature : std::uint8_t { shrink, registration };
+
+/// Every answer must be the same on all ranks.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual Library library() const = 0;
+
+  /// The values of the `mode` axis, of which the first is the default. One whose name starts with
+  /// "nonblocking" sets the option `blocking` to false.
+  [[nodiscard]] virtual std::vector<std::string> modes() const { return {"blocking"}; }
+  /// What --algo and --proto can choose, in lower case.
+  [[nodiscard]] virtual std::vector<std::string> algorithms() const { return {}; }
+  [[nodiscard]] virtual std::vector<std::string> protocols() const { return {}; }
+  /// Whether the member of CommOptions with this name reaches the library.
+  [[nodiscard]] virtual bool heeds(std::string_view /*option*/) const { return false; }
+
+  /// A reason becomes a skip.
+  [[nodiscard]] virtual std::optional<std::string> why_unsupported(const Call& call, int ranks,
+                                                                   const CommSetup& setup) const = 0;
+  [[nodiscard]] virtual std::optional<std::string> why_lacking(Feature feature) const = 0;
+  [[nodiscard]] virtual Semantics semantics(const Call& /*call*/, int /*ranks*/) const { return {}; }
+
+  /// Collective over `members`, which carries the bootstrap and lasts for the call.
+  [[nodiscard]] virtual std::unique_ptr<Communicator> connect(MPI_Comm members, const CommSetup& setup) = 0;
+
+  /// They nest, and may enclose operations of several communicators. `end_group` is called even after an
+  /// operation threw.
+  virtual void begin_group() {}
+  virtual void end_group() {}
+};
+
+/// What the ranks agreed on before the backend starts.
+struct BackendSetup {
+  int rank = 0;
+  int compute_capability = 0;  ///< The lowest in the job.
+  bool shared_devices = false;
+  bool one_host = true;
+};
+
+struct BackendEntry {
+  std::string name;      ///< For --backend.
+  std::string platform;  ///< "host" or "cuda": where its buffers are.
+  /// The platform outlives the backend. It has no memory to give under --list, or on an idle rank.
+  std::function<std::unique_ptr<Backend>(Platform&, const BackendSetup&)> make;
+};
+
+/// Call it before `main`, as the initialiser of a constant. Returns true.
+bool register_backend(BackendEntry entry);
+
+/// For a library on the host that lacks a type or an op. Floats of 8 and 16 bits round once in each step.
+namespace host_arithmetic {
+/// output[i] = left[i] op right[i]; avg and premulsum add. `output` may be either operand.
+void combine(Dtype dtype, Op op, const void* left, const void* right, void* output, std::size_t count);
+/// Writes `input` times its scalar to `output`, which may be the input's own memory.
+void scale(View input, void* output);
+/// Integers round toward zero.
+void divide(View data, int divisor);
+}  // namespace host_arithmetic
+
+}  // namespace dtest

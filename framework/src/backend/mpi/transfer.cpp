@@ -1,0 +1,134 @@
+#include "backend/mpi/transfer.hpp"
+
+#include <climits>
+#include <cstring>
+
+#include "backend/mpi/library.hpp"
+
+namespace dtest::mpi {
+namespace {
+
+constexpr int tag = 0;
+
+void move_bytes(View to, const void* from) {
+  if (to.count > 0 && to.data != from) std::memmove(to.data, from, to.bytes());
+}
+
+}  // namespace
+
+template <class Blocking, class Nonblocking, class... Arguments>
+void Transfer::call(const char* name, Blocking blocking, Nonblocking nonblocking, Arguments... arguments) {
+  const int result = blocking_ ? blocking(arguments..., comm_) : nonblocking(arguments..., comm_, &request_);
+  if (result == MPI_SUCCESS) return;
+  const std::string function = blocking_
+                                   ? std::string{"MPI_"} + name
+                                   : std::string{"MPI_I"} + static_cast<char>(*name - 'A' + 'a') + (name + 1);
+  check_mpi(result, function.c_str());
+}
+
+void Transfer::start(Platform& platform) {
+  MPI_Comm_rank(comm_, &rank_);
+  MPI_Comm_size(comm_, &size_);
+  count_ = static_cast<int>(operation_.call.count);
+  const int root = operation_.call.root;
+  MPI_Datatype type = typing_.type;
+  void* const input = operation_.input.data;
+  void* const output = operation_.output.data;
+  const bool in_place_at_root = operation_.in_place && rank_ == root;
+  switch (operation_.call.collective) {
+    case Collective::all_reduce:
+    case Collective::reduce:
+    case Collective::reduce_scatter: return start_reduction(platform);
+    case Collective::broadcast:
+      return call("Bcast", MPI_Bcast, MPI_Ibcast, rank_ == root ? input : output, count_, type, root);
+    case Collective::all_gather:
+      return call("Allgather", MPI_Allgather, MPI_Iallgather, operation_.in_place ? MPI_IN_PLACE : input,
+                  count_, type, output, count_, type);
+    case Collective::all_to_all:
+      return call("Alltoall", MPI_Alltoall, MPI_Ialltoall, input, count_, type, output, count_, type);
+    case Collective::all_to_all_v: return start_uneven();
+    case Collective::gather:
+      return call("Gather", MPI_Gather, MPI_Igather, in_place_at_root ? MPI_IN_PLACE : input, count_, type,
+                  output, count_, type, root);
+    case Collective::scatter:
+      return call("Scatter", MPI_Scatter, MPI_Iscatter, input, count_, type,
+                  in_place_at_root ? MPI_IN_PLACE : output, count_, type, root);
+    case Collective::barrier: return call("Barrier", MPI_Barrier, MPI_Ibarrier);
+    default: return start_pairwise();
+  }
+}
+
+void Transfer::start_reduction(Platform& platform) {
+  const auto [collective, dtype, op, count, root] = operation_.call;
+  const View& input = operation_.input;
+  const bool in_place = operation_.in_place && (collective != Collective::reduce || rank_ == root);
+  const void* send = in_place ? MPI_IN_PLACE : input.data;
+  // In place, MPI takes the whole input from the receive buffer.
+  void* receive = in_place ? input.data : operation_.in_place ? nullptr : operation_.output.data;
+  if (op == Op::premulsum) {
+    if (!in_place) send = (scaled_ = platform.allocate(input.bytes())).data();
+    host_arithmetic::scale(input, in_place ? input.data : scaled_.data());
+  }
+  const auto [type, how] = typing_;
+  if (collective == Collective::all_reduce)
+    return call("Allreduce", MPI_Allreduce, MPI_Iallreduce, send, receive, count_, type, how);
+  if (collective == Collective::reduce)
+    return call("Reduce", MPI_Reduce, MPI_Ireduce, send, receive, count_, type, how, root);
+  call("Reduce_scatter_block", MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, send, receive, count_,
+       type, how);
+}
+
+void Transfer::start_uneven() {
+  for (const Blocks* blocks : {&operation_.sent, &operation_.received}) {
+    for (const auto member : {&Block::count, &Block::offset}) {
+      for (const Block& block : *blocks) {
+        if (block.*member > INT_MAX) throw Error("MPI_Alltoallv takes counts and offsets below 2^31");
+        layout_.push_back(static_cast<int>(block.*member));
+      }
+    }
+  }
+  const auto row = [&](std::size_t number) { return &layout_[number * static_cast<std::size_t>(size_)]; };
+  call("Alltoallv", MPI_Alltoallv, MPI_Ialltoallv, operation_.input.data, row(0), row(1), typing_.type,
+       operation_.output.data, row(2), row(3), typing_.type);
+}
+
+void Transfer::start_pairwise() {
+  const int peer = operation_.call.root;
+  blocking_ = blocking_ && !operation_.grouped;
+  if (operation_.call.collective == Collective::send)
+    return call("Send", MPI_Send, MPI_Isend, operation_.input.data, count_, typing_.type, peer, tag);
+  if (blocking_) return;
+  check_mpi(MPI_Irecv(operation_.output.data, count_, typing_.type, peer, tag, comm_, &request_),
+            "MPI_Irecv");
+}
+
+/// MPI_Recv cannot be left again, so it is entered only once the message is there.
+bool Transfer::try_to_receive() const {
+  const int peer = operation_.call.root;
+  int arrived = 0;
+  check_mpi(MPI_Iprobe(peer, tag, comm_, &arrived, MPI_STATUS_IGNORE), "MPI_Iprobe");
+  if (arrived == 0) return false;
+  check_mpi(MPI_Recv(operation_.output.data, count_, typing_.type, peer, tag, comm_, MPI_STATUS_IGNORE),
+            "MPI_Recv");
+  return true;
+}
+
+bool Transfer::test() {
+  if (blocking_ && operation_.call.collective == Collective::recv) return try_to_receive();
+  int done = 1;
+  if (!blocking_) check_mpi(MPI_Test(&request_, &done, MPI_STATUS_IGNORE), "MPI_Test");
+  if (done != 0) finish();
+  return done != 0;
+}
+
+void Transfer::finish() const {
+  const auto [collective, dtype, op, count, root] = operation_.call;
+  // MPI has one buffer for a broadcast, and leaves an in-place block at the start of the input.
+  if ((collective == Collective::broadcast && rank_ == root) ||
+      (collective == Collective::reduce_scatter && operation_.in_place))
+    move_bytes(operation_.output, operation_.input.data);
+  if (reduces(collective) && op == Op::avg && (collective != Collective::reduce || rank_ == root))
+    host_arithmetic::divide(operation_.output, size_);
+}
+
+}  // namespace dtest::mpi

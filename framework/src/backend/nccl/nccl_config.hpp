@@ -1,0 +1,30 @@
+// How a CommSetup reaches NCCL.
+#pragma once
+
+#include <nccl.h>
+
+#include <dtest/backend.hpp>
+
+namespace dtest {
+
+/// It points to the texts in `options`.
+ncclConfig_t make_nccl_config(const CommOptions& options);
+
+/// Whether both the header that dtest was built with and a library of `version` have this option.
+bool nccl_heeds(std::string_view option, int version);
+
+/// Sets a variable for a scope, unless the value is empty. NCCL reads NCCL_ALGO and NCCL_PROTO whenever it
+/// makes a communicator, and has no other way to choose them.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable();
+
+ private:
+  const char* name_ = nullptr;
+  std::optional<std::string> earlier_;
+};
+
+}  // namespace dtest

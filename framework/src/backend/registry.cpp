@@ -1,0 +1,38 @@
+#include <algorithm>
+
+#include "backend/backend.hpp"
+
+namespace dtest {
+namespace {
+
+std::vector<BackendEntry>& entries() {
+  static std::vector<BackendEntry> all = [] {
+    std::vector built_in{mpi_entry()};
+    if (auto nccl = nccl_entry()) built_in.push_back(std::move(*nccl));
+    return built_in;
+  }();
+  return all;
+}
+
+}  // namespace
+
+bool register_backend(BackendEntry entry) {
+  entries().push_back(std::move(entry));
+  return true;
+}
+
+const std::vector<BackendEntry>& backends() { return entries(); }
+
+const BackendEntry* find_backend(std::string_view name) {
+  const auto found = std::ranges::find(entries(), name, &BackendEntry::name);
+  if (found == entries().end()) return nullptr;
+  // Registering happens before `main`, where there is no way to report these.
+  if (std::ranges::count(entries(), name, &BackendEntry::name) > 1)
+    throw Error("two backends are registered as '" + found->name + "'");
+  if (found->platform != "host" && found->platform != "cuda")
+    throw Error("the backend '" + found->name + "' asks for the platform '" + found->platform +
+                "', not host or cuda");
+  return &*found;
+}
+
+}  // namespace dtest

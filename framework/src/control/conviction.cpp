@@ -1,0 +1,199 @@
+#include "control/conviction.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "control/statements.hpp"
+#include "core/calls.hpp"
+#include "core/text.hpp"
+
+namespace dtest {
+namespace {
+
+using Ranks = std::vector<int>;
+
+/// With fewer right elements elsewhere, a fault that depends on the data may have hit one rank by luck.
+constexpr u64 enough_right_elements = 16;
+
+/// The clues of all ranks, taken together.
+struct Facts {
+  Clue clue;
+  Ranks seen;
+  Ranks sources;
+  Guess guess;
+
+  [[nodiscard]] bool is_minority() const { return 2 * std::ssize(seen) < clue.ranks; }
+  [[nodiscard]] bool saw(int rank) const { return std::ranges::binary_search(seen, rank); }
+  [[nodiscard]] bool caused_by(std::initializer_list<Diagnosis> causes) const {
+    return std::ranges::count(causes, guess.cause) > 0;
+  }
+};
+
+/// The explanations that fit on every rank, each strong if it is so on any.
+std::vector<Guess> common_guesses(const std::vector<Sighting>& sightings) {
+  std::vector<Guess> common = sightings.front().finding->clue.guesses;
+  for (const Sighting& sighting : sightings) {
+    const std::vector<Guess>& own = sighting.finding->clue.guesses;
+    std::vector<Guess> kept;
+    for (Guess guess : common) {
+      const auto same = std::ranges::find_if(own, [&](const Guess& other) {
+        return other.cause == guess.cause && other.suspect == guess.suspect;
+      });
+      if (same == own.end()) continue;
+      guess.strong |= same->strong;
+      guess.foreign |= same->foreign;
+      kept.push_back(std::move(guess));
+    }
+    common = std::move(kept);
+  }
+  return common;
+}
+
+Guess choose(const std::vector<Guess>& guesses) {
+  const auto best = std::ranges::find(guesses, true, &Guess::strong);
+  if (best == guesses.end()) return {};
+  // These two describe the damage without predicting it, so any rival is as likely.
+  if ((best->cause == Diagnosis::flipped || best->cause == Diagnosis::precision) && best != guesses.begin())
+    return {};
+  Guess chosen = *best;
+  for (const Guess& rival : guesses) {
+    if (!rival.strong || best->suspect < 0 || rival.suspect < 0 || rival.suspect == best->suspect) continue;
+    if (rival.cause != best->cause) return {};
+    chosen.suspect = -1;
+  }
+  return chosen;
+}
+
+Ranks convict_in_reduction(const Facts& facts) {
+  const int suspect = facts.guess.suspect;
+  if (facts.clue.collective == Collective::all_reduce && facts.is_minority()) {
+    // A contribution that reached most ranks may have been lost at either end.
+    return suspect < 0 || facts.seen == Ranks{suspect} ? facts.seen : Ranks{};
+  }
+  if (suspect >= 0) return {suspect};
+  // Any sender could have spoilt one element of a sum.
+  const bool own_doing =
+      facts.caused_by({Diagnosis::unwritten, Diagnosis::stale, Diagnosis::misplaced, Diagnosis::unscaled});
+  return facts.clue.collective == Collective::reduce_scatter && facts.is_minority() && own_doing ? facts.seen
+                                                                                                 : Ranks{};
+}
+
+bool sender_did_it(const Facts& facts) {
+  if (facts.sources.size() != 1) return false;
+  const Clue& clue = facts.clue;
+  const bool own_copy_wrong = facts.saw(facts.sources.front());
+  const auto receivers = std::ssize(facts.seen) - (own_copy_wrong ? 1 : 0);
+  if (receivers < 2 || facts.guess.foreign) return false;
+  // With one sender, a fault of the whole library looks like a fault of the root.
+  if (clue.collective == Collective::broadcast)
+    return receivers == clue.ranks - 1 && !own_copy_wrong && facts.guess.cause == Diagnosis::flipped;
+  if (!output_has_blocks(clue.collective)) return false;
+  if (clue.collective == Collective::all_gather && facts.is_minority()) return false;
+  return !own_copy_wrong || (facts.guess.cause != Diagnosis::unwritten && !clue.at_edge);
+}
+
+Ranks convict_in_move(const Facts& facts) {
+  const Collective collective = facts.clue.collective;
+  const bool is_luck = facts.clue.count * static_cast<u64>(facts.clue.ranks - 1) < enough_right_elements;
+  if (sender_did_it(facts)) return is_luck ? Ranks{} : facts.sources;
+  if (collective == Collective::gather || !facts.is_minority()) return {};
+  // Most ranks got the very same data intact.
+  if (collective == Collective::broadcast || collective == Collective::all_gather) return facts.seen;
+  if (facts.guess.cause == Diagnosis::unwritten && collective != Collective::send_recv) return facts.seen;
+  const bool receivers_doing = facts.sources.size() > 1 || facts.sources == facts.seen;
+  return facts.seen.size() == 1 && receivers_doing && !is_luck ? facts.seen : Ranks{};
+}
+
+Ranks convict(const Facts& facts) {
+  if (facts.clue.ranks < 2) return {};
+  if (facts.guess.cause == Diagnosis::unused_buffer)
+    return std::ssize(facts.seen) < facts.clue.ranks ? facts.seen : Ranks{};
+  return reduces(facts.clue.collective) ? convict_in_reduction(facts) : convict_in_move(facts);
+}
+
+std::string what_happened(const Facts& facts, const Ranks& culprits) {
+  const int suspect = facts.guess.suspect;
+  const std::string whose = suspect < 0                  ? "a rank's"
+                            : culprits == Ranks{suspect} ? "its"
+                                                         : fmt::format("rank {}'s", suspect);
+  switch (facts.guess.cause) {
+    case Diagnosis::unwritten: return "the output was never written in";
+    case Diagnosis::unused_buffer: return "a write to memory that the call must leave alone, in";
+    case Diagnosis::unscaled:
+      return suspect < 0 ? "an unscaled average, the plain sum, in"
+                         : whose + " contribution to the average is unscaled in";
+    case Diagnosis::saturated: return "saturation in";
+    case Diagnosis::stale:
+      return suspect < 0 ? "stale data from an earlier call in"
+                         : whose + " contribution is stale data from an earlier call in";
+    case Diagnosis::misplaced: return "a block from the wrong rank or offset in";
+    case Diagnosis::missing: return whose + " contribution is missing from";
+    case Diagnosis::doubled: return whose + " contribution is counted twice in";
+    case Diagnosis::precision: return "lost precision in";
+    case Diagnosis::flipped: return "a flipped bit in";
+    default: return "unexplained wrong values in";
+  }
+}
+
+std::string headline(const Facts& facts, const Ranks& culprits, const std::vector<RankInfo>& ranks) {
+  const Clue& clue = facts.clue;
+  std::string text = culprits.empty() ? "" : introduce(culprits, ranks) + ": ";
+  text += what_happened(facts, culprits);
+  text += clue.first == clue.last ? fmt::format(" element {}", clue.first)
+                                  : fmt::format(" elements {}..{}", clue.first, clue.last);
+  if (!facts.guess.detail.empty()) text += " (" + facts.guess.detail + ")";
+  if (facts.sources.size() == 1) {
+    text += culprits == facts.sources && culprits != facts.seen
+                ? ", in the data that it sent"
+                : ", in the data from " + introduce(facts.sources, ranks);
+  }
+  const bool all_alike = clue.collective == Collective::all_reduce ||
+                         clue.collective == Collective::all_gather ||
+                         clue.collective == Collective::broadcast;
+  if (all_alike && culprits == facts.seen && facts.is_minority())
+    return text + (culprits.size() == 1 ? "; it disagrees" : "; they disagree") + " with the other ranks";
+  if (std::ssize(facts.seen) == clue.ranks && clue.ranks > 1)
+    return text + fmt::format(", seen on all {} ranks", clue.ranks);
+  return text + ", seen on " + introduce(facts.seen, ranks);
+}
+
+}  // namespace
+
+Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<RankInfo>& ranks) {
+  // A rank keeps only its first few findings, so only the earliest trial is sure to have all its witnesses.
+  const auto trial_of = [](const Sighting& sighting) {
+    return std::pair{sighting.finding->clue.trial, sighting.finding->clue.team};
+  };
+  Statements everyone;
+  for (const Sighting& sighting : sightings) everyone.add(sighting.rank, "");
+  const auto earliest = trial_of(std::ranges::min(sightings, {}, trial_of));
+  const bool others =
+      std::erase_if(sightings, [&](const Sighting& s) { return trial_of(s) != earliest; }) > 0;
+
+  Facts facts{.clue = sightings.front().finding->clue, .guess = choose(common_guesses(sightings))};
+  Statements texts;
+  std::set<int> sources;
+  for (const auto& [rank, finding] : sightings) {
+    texts.add(rank, finding->text);
+    sources.insert(finding->clue.sources.begin(), finding->clue.sources.end());
+    facts.clue.first = std::min(facts.clue.first, finding->clue.first);
+    facts.clue.last = std::max(facts.clue.last, finding->clue.last);
+    facts.clue.at_edge |= finding->clue.at_edge;
+  }
+  facts.seen = texts.ranks();
+  facts.sources.assign(sources.begin(), sources.end());
+
+  const Ranks culprits = convict(facts);
+  return {.kind = Kind::wrong_data,
+          .site = std::string{diagnosis_names.at(static_cast<std::size_t>(facts.guess.cause))},
+          .culprits = culprits,
+          .seen_by = everyone.ranks(),
+          .message =
+              fmt::format("{}\n{}{}", headline(facts, culprits, ranks), texts.render(ranks, Statements::few),
+                          others ? "\nother calls of this case went wrong too" : ""),
+          .known = sightings.front().finding->known};
+}
+
+}  // namespace dtest

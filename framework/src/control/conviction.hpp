@@ -1,0 +1,18 @@
+// From the ranks' clues about one trial to what happened, and who did it. Pure. docs/diagnosis.md lists the
+// rules.
+#pragma once
+
+#include "core/result.hpp"
+
+namespace dtest {
+
+/// A wrong output, as one rank saw it.
+struct Sighting {
+  int rank;
+  const Finding* finding;
+};
+
+/// One failure for the earliest trial among `sightings`, which ascend by rank.
+Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<RankInfo>& ranks);
+
+}  // namespace dtest

@@ -1,0 +1,77 @@
+// The part of CudaRuntime that queues work and waits for it.
+#include "core/poll.hpp"
+#include "platform/cuda/cuda_runtime.hpp"
+
+namespace dtest {
+namespace {
+
+bool is_done(cudaStream_t stream) {
+  const cudaError_t state = cudaStreamQuery(stream);
+  if (state != cudaErrorNotReady) check_cuda(state, "cudaStreamQuery");
+  return state == cudaSuccess;
+}
+
+}  // namespace
+
+cudaStream_t CudaRuntime::native_stream(int number) {
+  while (std::ssize(streams_) <= number) {
+    cudaStream_t stream = nullptr;
+    check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+    streams_.emplace_back(stream, cudaStreamDestroy);
+  }
+  return streams_[static_cast<std::size_t>(number)].get();
+}
+
+// One event serves all, as a wait takes the event's state at the time of the call.
+void CudaRuntime::make_wait(int waiting, int awaited) {
+  check_cuda(cudaEventRecord(order_.get(), native_stream(awaited)), "cudaEventRecord");
+  check_cuda(cudaStreamWaitEvent(native_stream(waiting), order_.get(), 0), "cudaStreamWaitEvent");
+}
+
+void CudaRuntime::queue_copy(void* to, const void* from, std::size_t bytes, int stream) {
+  check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, native_stream(stream)),
+             "cudaMemcpyAsync");
+}
+
+bool CudaRuntime::is_idle() const {
+  return std::ranges::count_if(streams_, [](const auto& stream) { return !is_done(stream.get()); }) == 0;
+}
+
+void CudaRuntime::wait() const {
+  poll([this] { return is_done(own_stream()); });
+}
+
+std::shared_ptr<void> CudaRuntime::capture(const std::function<void()>& body) {
+  // Thread-locally, as NCCL's threads and the watchdog go on making CUDA calls.
+  check_cuda(cudaStreamBeginCapture(own_stream(), cudaStreamCaptureModeThreadLocal),
+             "cudaStreamBeginCapture");
+  cudaGraph_t graph = nullptr;
+  try {
+    body();
+  } catch (...) {
+    if (cudaStreamEndCapture(own_stream(), &graph) == cudaSuccess) cudaGraphDestroy(graph);
+    cudaGetLastError();
+    throw;
+  }
+  check_cuda(cudaStreamEndCapture(own_stream(), &graph), "cudaStreamEndCapture");
+  const Owner<cudaGraph_t> owner{graph, cudaGraphDestroy};
+  cudaGraphExec_t executable = nullptr;
+  check_cuda(cudaGraphInstantiateWithFlags(&executable, graph, 0), "cudaGraphInstantiateWithFlags");
+  return Owner<cudaGraphExec_t>{executable, cudaGraphExecDestroy};
+}
+
+void CudaRuntime::launch_graph(void* graph, int stream) {
+  check_cuda(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph), native_stream(stream)), "cudaGraphLaunch");
+}
+
+void CudaRuntime::mark_collective(int stream) {
+  check_cuda(cudaEventRecord(mark_.get(), native_stream(stream)), "cudaEventRecord");
+  marked_ = true;
+}
+
+bool CudaRuntime::is_behind() const {
+  // Without the first call this thread could open a context on device 0.
+  return marked_ && cudaSetDevice(device_) == cudaSuccess && cudaEventQuery(mark_.get()) == cudaErrorNotReady;
+}
+
+}  // namespace dtest

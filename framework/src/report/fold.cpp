@@ -1,0 +1,134 @@
+#include "report/fold.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/text.hpp"
+
+namespace dtest {
+namespace {
+
+constexpr std::size_t most_named = 4;
+
+/// Between words, as "a, b and c".
+template <class Words>
+std::string listed(const Words& words, const char* conjunction) {
+  const std::vector<std::string> all(words.begin(), words.end());
+  if (all.size() == 1) return all.front();
+  return fmt::format("{} {} {}", fmt::join(all.begin(), all.end() - 1, ", "), conjunction, all.back());
+}
+
+std::optional<std::uint64_t> number_in(std::string_view text) {
+  std::uint64_t number = 0;
+  const char* const begin = std::to_address(text.begin());
+  const auto [end, error] = std::from_chars(begin, begin + text.size(), number);
+  return error == std::errc{} && end == begin + text.size() ? std::optional{number} : std::nullopt;
+}
+
+template <class Visit>
+void each_pair(std::string_view id, Visit visit) {
+  for (const std::string_view pair : split(id.substr(id.rfind('/') + 1), ',')) {
+    if (const std::size_t equals = pair.find('='); equals != std::string_view::npos)
+      visit(pair.substr(0, equals), pair.substr(equals + 1));
+  }
+}
+
+using Values = std::set<std::string_view>;
+
+/// The values of each axis. An id leaves out those that are at their default.
+std::map<std::string_view, Values> values_in(Ids ids, const std::vector<std::string_view>& axes) {
+  std::map<std::string_view, Values> values;
+  std::map<std::string_view, std::size_t> named;
+  for (const std::string_view id : ids) {
+    each_pair(id, [&](std::string_view axis, std::string_view value) {
+      values[axis].insert(value);
+      ++named[axis];
+    });
+  }
+  for (const std::string_view axis : axes) {
+    if (named[axis] < ids.size())
+      values[axis].insert(axis == "layout"                    ? "aligned"
+                          : axis == "algo" || axis == "proto" ? "auto"
+                                                              : "default");
+  }
+  return values;
+}
+
+std::set<std::uint64_t> numbers_in(const Values& values) {
+  std::set<std::uint64_t> numbers;
+  for (const std::string_view value : values) {
+    const auto number = number_in(value);
+    if (!number) return {};
+    numbers.insert(*number);
+  }
+  return numbers;
+}
+
+/// What sets the failing values apart from the others that were tried, if that is short to say.
+std::string condition(std::string_view axis, const Values& failing, const Values& tried) {
+  const std::set<std::uint64_t> bad = numbers_in(failing);
+  const std::set<std::uint64_t> all = numbers_in(tried);
+  if (!all.empty()) {
+    const auto is_between = [&](std::uint64_t number) {
+      return number >= *bad.begin() && number <= *bad.rbegin();
+    };
+    const bool has_gaps = std::ranges::count_if(all, is_between) > std::ssize(bad);
+    if (bad.size() == 1 || (bad.size() <= most_named && has_gaps))
+      return fmt::format("{} {}", axis, fmt::join(bad, " or "));
+    const bool from = *bad.begin() > *all.begin();
+    const bool to = *bad.rbegin() < *all.rbegin();
+    if (from && to) return fmt::format("{} from {} to {}", axis, *bad.begin(), *bad.rbegin());
+    if (from || to)
+      return fmt::format("{} {} {}", axis, from ? ">=" : "<=", from ? *bad.begin() : *bad.rbegin());
+  }
+  Values good;
+  std::ranges::set_difference(tried, failing, std::inserter(good, good.end()));
+  if (failing.size() <= most_named && failing.size() <= good.size() + 1)
+    return fmt::format("{} {}", axis, listed(failing, "or"));
+  return good.size() <= most_named ? fmt::format("{} other than {}", axis, listed(good, "and")) : "";
+}
+
+}  // namespace
+
+std::pair<std::uint64_t, std::uint64_t> size_of_case(std::string_view id) {
+  std::pair<std::uint64_t, std::uint64_t> size;
+  each_pair(id, [&](std::string_view axis, std::string_view value) {
+    if (axis == "count") size.first = number_in(value).value_or(0);
+    if (axis == "ranks") size.second = number_in(value).value_or(0);
+  });
+  return size;
+}
+
+std::string shared_axes(Ids failing, Ids tried) {
+  std::vector<std::string_view> axes;
+  for (const std::string_view id : tried) {
+    each_pair(id, [&](std::string_view axis, std::string_view) {
+      if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+    });
+  }
+  auto bad = values_in(failing, axes);
+  auto all = values_in(tried, axes);
+  std::vector<std::string> conditions;
+  std::vector<std::string_view> affected;
+  for (const std::string_view axis : axes) {
+    if (all[axis].size() < 2) continue;
+    if (bad[axis] == all[axis]) {
+      affected.push_back(axis == "ranks" ? "group size" : axis);
+    } else if (std::string text = condition(axis, bad[axis], all[axis]); !text.empty()) {
+      conditions.push_back(std::move(text));
+    }
+  }
+  std::vector<std::string> parts;
+  if (!conditions.empty()) parts.push_back(fmt::format("all have {}", fmt::join(conditions, ", ")));
+  if (!affected.empty()) parts.push_back(fmt::format("every {} is affected", listed(affected, "and")));
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+}  // namespace dtest

@@ -1,0 +1,335 @@
+#include "runner/dispatcher.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/calls.hpp"
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "core/poll.hpp"
+#include "core/text.hpp"
+#include "runner/team.hpp"
+
+namespace dtest::detail {
+namespace {
+
+constexpr int stream_count = 16;
+
+/// A rank that left may have done its part first, and then the call still ends by itself.
+constexpr std::chrono::seconds grace{1};
+
+/// Counts an open section for a scope.
+class Within {
+ public:
+  explicit Within(int& depth) : depth_(++depth) {}
+  Within(const Within&) = delete;
+  Within& operator=(const Within&) = delete;
+  ~Within() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+/// Leaves what the ranks will compare afterwards.
+void account_for(const Action& action, bool gated) {
+  Team& team = *action.team;
+  const Operation& operation = action.operation;
+  const Call& call = operation.call;
+  const auto message = [&](int peer, std::size_t count, bool sending) {
+    const int from = sending ? team.rank() : peer;
+    const int to = sending ? peer : team.rank();
+    const u64 route = combine(combine(team.key(), static_cast<u64>(from)), static_cast<u64>(to));
+    team.context.add_to_balance(combine(combine(route, team.next_message(from, to, sending)),
+                                        count * 16 + static_cast<u64>(call.dtype)));
+  };
+  for (std::size_t peer = 0; peer < operation.sent.size(); ++peer) {
+    message(static_cast<int>(peer), operation.sent[peer].count, true);
+    message(static_cast<int>(peer), operation.received[peer].count, false);
+  }
+  if (gated) return;
+  team.context.raise(CaseContext::skipped_a_gate);
+  is_pairwise(call.collective) ? message(call.root, call.count, call.collective == Collective::send)
+                               : team.note_ungated(call);
+}
+
+bool uses(const Script& script, const Team& team) {
+  return std::ranges::count(script, &team, &Action::team) > 0;
+}
+
+}  // namespace
+
+bool Patience::is_over() {
+  if (recorder_.is_cancelled()) return true;
+  if (sure_of_peers_ || !recorder_.is_deserted()) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (!deserted_since_) deserted_since_ = now;
+  return now - *deserted_since_ > grace;
+}
+
+void Dispatcher::submit(Team& team, Operation operation, Place place) {
+  const Call call = operation.call;
+  static_cast<void>(team.communicator());
+  const bool gated = !is_inside() && !is_pairwise(call.collective) && call.collective != Collective::barrier;
+  context_.require_own_thread(place);
+  if (!(gated ? team.gate({"", call, place}) : context_.proceed())) return;
+  team.skip_if_unsupported(call);
+  gated_ = gated;
+  add({Action::Type::operation, &team, std::move(operation), place, stream_});
+}
+
+void Dispatcher::copy(View from, View to, Place place) {
+  if (groups_ > 0) throw Error(fmt::format("copy at {}: a group has no order to put it in", describe(place)));
+  context_.require_own_thread(place);
+  gated_ = false;
+  if (context_.proceed()) add({Action::Type::copy, nullptr, {.input = from, .output = to}, place, stream_});
+}
+
+void Dispatcher::add(Action action) {
+  if (groups_ > 0 || capturing_) return script_.push_back(std::move(action));
+  run([&] { perform({std::move(action)}); });
+}
+
+/// The library sees nothing of a section until it is whole, so an exception in `body` leaves nothing open.
+Script Dispatcher::record(const std::function<void()>& body) {
+  const std::size_t first = script_.size();
+  try {
+    body();
+  } catch (...) {
+    script_.resize(first);
+    throw;
+  }
+  const auto start = script_.begin() + static_cast<std::ptrdiff_t>(first);
+  Script recorded{std::move_iterator{start}, std::move_iterator{script_.end()}};
+  script_.resize(first);
+  return recorded;
+}
+
+void Dispatcher::group(const std::function<void()>& body) {
+  if (!context_.proceed()) return;
+  Script script = record([&] {
+    const Within within{groups_};
+    script_.push_back({Action::Type::begin_group});
+    body();
+    script_.push_back({Action::Type::end_group});
+  });
+  if (groups_ > 0 || capturing_) {
+    std::ranges::move(script, std::back_inserter(script_));
+  } else {
+    gated_ = false;
+    run([&] { perform(script); });
+  }
+}
+
+void Dispatcher::queue(const std::function<void()>& body) {
+  if (groups_ > 0 || capturing_) throw Error("a queue cannot be inside a group or a capture");
+  if (!context_.proceed()) return;
+  try {
+    const Within within{queues_};
+    body();
+  } catch (...) {
+    // The test's buffers are about to go, and the peers may never come.
+    if (queues_ == 0) abandon();
+    throw;
+  }
+  if (queues_ > 0) return;
+  stream_ = 0;
+  gated_ = false;
+  run([] {});
+}
+
+std::shared_ptr<Recording> Dispatcher::capture(const std::function<void()>& body) {
+  require_outside("a capture");
+  auto recording = std::make_shared<Recording>(Recording{this});
+  {
+    const std::unique_ptr<bool, void (*)(bool*)> on_leaving{&capturing_, [](bool* flag) { *flag = false; }};
+    capturing_ = true;
+    recording->script = record(body);
+  }
+  std::erase_if(recordings_, [](const auto& earlier) { return earlier.expired(); });
+  recordings_.push_back(recording);
+  gated_ = false;
+  run([&] {
+    recording->device_graph = context_.services.runtime.capture([&] { perform(recording->script, true); });
+  });
+  return recording;
+}
+
+void Dispatcher::replay(const Recording& recording, Place place) {
+  if (groups_ > 0 || capturing_) throw Error("a graph cannot be launched inside a group or a capture");
+  context_.require_own_thread(place);
+  gated_ = false;
+  run([&] {
+    if (!recording.device_graph) return perform(recording.script);
+    context_.services.recorder.record(latest_ = {"a graph's launch", {}, place});
+    if (in_flight_.empty()) context_.services.runtime.mark_collective(stream_);
+    for (const Action& action : recording.script) {
+      if (action.team == nullptr) continue;
+      account_for(action, false);
+      involve(*action.team);
+    }
+    context_.services.runtime.launch_graph(recording.device_graph.get(), stream_);
+  });
+}
+
+void Dispatcher::use_stream(int stream) {
+  if (queues_ == 0) throw Error("streams can be chosen only inside a queue");
+  if (stream < 0 || stream >= stream_count)
+    throw Error(fmt::format("there is no stream {}, only 0 to {}", stream, stream_count - 1));
+  stream_ = stream;
+}
+
+void Dispatcher::wait_for_stream(int stream) {
+  if (groups_ > 0) throw Error("a group has no order to put a wait in");
+  const int waiting = stream_;
+  use_stream(stream);
+  stream_ = waiting;
+  run([&] { context_.services.runtime.make_wait(waiting, stream); });
+}
+
+void Dispatcher::require_outside(std::string_view what) const {
+  if (is_inside()) throw Error(fmt::format("{} cannot be inside a group, a queue or a capture", what));
+}
+
+/// Outside a queue, the work is complete when this returns.
+void Dispatcher::run(const std::function<void()>& work) {
+  if (!context_.proceed()) return;
+  guard([&] {
+    work();
+    if (queues_ > 0) return;
+    await(true);
+    in_flight_.clear();
+  });
+}
+
+void Dispatcher::perform(const Script& script, bool captured) {
+  Backend& backend = context_.services.backend;
+  int depth = 0;
+  try {
+    for (const Action& action : script) {
+      const View& input = action.operation.input;
+      switch (action.type) {
+        case Action::Type::operation: start(action, depth > 0, captured); break;
+        case Action::Type::copy:
+          context_.services.recorder.record(latest_ = {"copy()", {}, action.place});
+          context_.services.runtime.queue_copy(action.operation.output.data, input.data, input.bytes(),
+                                               action.stream);
+          break;
+        case Action::Type::begin_group:
+          backend.begin_group();
+          ++depth;
+          break;
+        case Action::Type::end_group: --depth; backend.end_group();
+      }
+      if (depth == 0) await(false);
+    }
+  } catch (...) {
+    while (depth-- > 0) {
+      try {
+        backend.end_group();
+      } catch (const Error&) {
+        // ignored: it repeats the first error
+      }
+    }
+    throw;
+  }
+}
+
+void Dispatcher::start(const Action& action, bool grouped, bool captured) {
+  Runtime& runtime = context_.services.runtime;
+  latest_ = {"", action.operation.call, action.place};
+  if (!captured) {
+    if (!gated_) context_.services.recorder.record(latest_);
+    account_for(action, gated_);
+    // A later mark could be stuck behind another rank's fault.
+    if (in_flight_.empty()) runtime.mark_collective(action.stream);
+  }
+  involve(*action.team);
+  Operation operation = action.operation;
+  operation.grouped = grouped;
+  operation.stream = runtime.stream(action.stream);
+  action.team->communicator().start(operation);
+}
+
+void Dispatcher::involve(Team& team) {
+  std::erase(in_flight_, &team);
+  in_flight_.push_back(&team);
+}
+
+void Dispatcher::await(bool with_device) {
+  const Runtime& runtime = context_.services.runtime;
+  Patience patience{context_.services.recorder, gated_};
+  const auto done = [&] {
+    const bool idle = !with_device || runtime.is_idle();
+    const bool ready =
+        std::ranges::count_if(in_flight_, [](Team* team) { return !team->communicator().test(); }) == 0;
+    if (!(idle && ready) && patience.is_over()) throw Cancelled{};
+    return idle && ready;
+  };
+  runtime.has_streams() ? poll(done) : poll_busily(done);
+}
+
+void Dispatcher::guarded(Team& team, const Step& step, const std::function<void()>& call) {
+  latest_ = step;
+  gated_ = false;
+  involve(team);
+  guard([&] {
+    call();
+    std::erase(in_flight_, &team);
+  });
+}
+
+void Dispatcher::guard(const std::function<void()>& call) {
+  Services& services = context_.services;
+  const Doing doing{services.recorder, Activity::library};
+  try {
+    const DeviceGuard guard{services.runtime, services.device};
+    return call();
+  } catch (const Cancelled&) {
+    context_.end(Ending::released);
+  } catch (const DeviceLost& error) {
+    services.watchdog.fail(Fault::Cause::crash, error.what());
+  } catch (const Unsupported& error) {
+    if (gated_ && in_flight_.back()->is_whole())
+      services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error.what());
+    context_.end(Ending::skipped, printable(error.what()));
+  } catch (const std::exception& error) {
+    const auto* refusal = dynamic_cast<const LibraryError*>(&error);
+    const bool may_be_known = refusal != nullptr && latest_.call && !in_flight_.empty();
+    context_.leave_with(
+        {Kind::exception, latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
+         printable(fmt::format("{}: {}", describe(latest_), error.what())),
+         may_be_known ? known_error(in_flight_.back()->circumstances(*latest_.call), refusal->code()) : "",
+         true});
+    if (context_.group.size() > 1) services.watchdog.cancel_peers(context_.serial);
+  }
+  if (gated_ && !in_flight_.empty() && in_flight_.back()->communicator().survived()) in_flight_.clear();
+  abandon();
+  static_cast<void>(context_.proceed());
+}
+
+// This comes before the test's buffers go, as freeing them would wait for a stuck kernel.
+void Dispatcher::abandon() {
+  stream_ = 0;
+  Runtime& runtime = context_.services.runtime;
+  // On the host nothing can stop a call, which may write to its buffers at any later time.
+  if (!in_flight_.empty() && !runtime.has_streams()) runtime.retire_memory_in_use();
+  for (Team* team : std::exchange(in_flight_, {})) {
+    forget(*team);
+    team->abort();
+  }
+}
+
+void Dispatcher::forget(Team& team) {
+  if (std::ranges::count(in_flight_, &team) > 0 || uses(script_, team)) {
+    context_.leave_with({Kind::exception, "communicator in use",
+                         "a World ended inside the group, queue or capture that uses it"});
+    abandon();
+  }
+  for (const auto& entry : recordings_) {
+    const auto recording = entry.lock();
+    if (recording && (team.is_whole() || uses(recording->script, team))) *recording = {};
+  }
+}
+
+}  // namespace dtest::detail

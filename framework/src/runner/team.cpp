@@ -1,0 +1,140 @@
+#include "runner/team.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/library.hpp"
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "core/poll.hpp"
+#include "core/text.hpp"
+
+namespace dtest::detail {
+namespace {
+
+u64 signature_of(const Call& call) {
+  const u64 kinds =
+      static_cast<u64>(call.collective) << 16 | static_cast<u64>(call.dtype) << 8 | static_cast<u64>(call.op);
+  return combine(combine(kinds, call.count), static_cast<u64>(call.root));
+}
+
+}  // namespace
+
+Team::Team(CaseContext& whole)
+    : context(whole),
+      setup(whole.services.communicators.setup_of(whole.variant)),
+      is_whole_(true),
+      members_(whole.group),
+      rank_(static_cast<int>(std::ranges::lower_bound(members_, whole.services.peers.rank()) -
+                             members_.begin())),
+      key_(whole.key),
+      control_(whole.services.communicators.control(members_)),
+      communicator_(&whole.services.communicators.of_backend(members_, whole.variant)) {}
+
+Team::Team(CaseContext& whole, CommSetup made_with, MPI_Comm control, u64 key)
+    : context(whole), setup(std::move(made_with)), is_whole_(false), key_(key), control_(control) {
+  int count = 0;
+  MPI_Comm_size(control_, &count);
+  MPI_Comm_rank(control_, &rank_);
+  own_members_.resize(static_cast<std::size_t>(count));
+  const int own = context.services.peers.rank();
+  check_mpi(PMPI_Allgather(&own, 1, MPI_INT, own_members_.data(), 1, MPI_INT, control_), "MPI_Allgather");
+  check_mpi(PMPI_Comm_dup(control_, &user_comm_), "MPI_Comm_dup");
+  members_ = own_members_;
+}
+
+Team::~Team() {
+  try {
+    context.dispatcher.forget(*this);
+    if (!is_whole_ && !context.is_over() && !context.is_unwinding()) close();
+  } catch (...) {
+    // ignored: the context knows why the case is over
+  }
+  if (!is_whole_) abort();
+}
+
+void Team::close() {
+  if (communicator_ != nullptr) {
+    const Step step{"the end of a communicator"};
+    gate(step);
+    context.dispatcher.guarded(*this, step, [&] { communicator_->close(); });
+  }
+  PMPI_Comm_free(&user_comm_);
+  PMPI_Comm_free(&control_);
+}
+
+Communicator& Team::communicator() const {
+  if (communicator_ == nullptr) throw Error("the communicator was aborted");
+  return *communicator_;
+}
+
+void Team::abort() {
+  if (std::exchange(communicator_, nullptr) == nullptr) return;
+  const Doing doing{context.services.recorder, Activity::library};
+  owned_.reset();
+  if (!is_whole_) return;
+  context.raise(CaseContext::broke_communicator);
+  context.services.communicators.discard_of_backend(members_, context.variant);
+}
+
+void Team::note_ungated(const Call& call) {
+  is_whole_ ? context.extend_path(signature_of(call))
+            : static_cast<void>(ungated_ = combine(ungated_, signature_of(call)));
+}
+
+bool Team::gate(const Step& step, u64 extra) {
+  context.require_own_thread(step.place);
+  if (!context.proceed()) return false;
+  context.services.recorder.record(step);
+  const u64 signature = combine(step.call ? signature_of(*step.call) : hash_text(step.name), extra);
+  is_whole_ ? context.gate(signature) : gate_among_members(step, combine(signature, ungated_));
+  return context.proceed();
+}
+
+// A rank that leaves the test votes with the whole case, so this wait has to be one that can be abandoned.
+void Team::gate_among_members(const Step& step, u64 signature) {
+  static std::list<std::vector<u64>> in_use;  // MPI may write to an abandoned one until the process ends.
+  std::vector<u64>& all = in_use.emplace_back(members_.size(), signature);
+  const Doing doing{context.services.recorder, Activity::gate};
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(
+      PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, all.data(), 1, MPI_UINT64_T, control_, &request),
+      "MPI_Iallgather");
+  int done = 0;
+  Patience patience{context.services.recorder};
+  poll([&] {
+    check_mpi(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    return done != 0 || patience.is_over();
+  });
+  if (done == 0) return context.end(Ending::released);
+  const auto alike = std::ranges::count(all, signature);
+  const bool has_majority = std::ranges::any_of(
+      all, [&](u64 other) { return alike == size() || 2 * std::ranges::count(all, other) > size(); });
+  in_use.pop_back();
+  if (alike == size()) return;
+  std::vector<int> sorted = own_members_;
+  std::ranges::sort(sorted);
+  context.leave_with(
+      {.kind = Kind::mismatch,
+       .site = "ranks disagree",
+       .text = fmt::format("called {}, on the communicator of {}", describe(step), name_ranks(sorted)),
+       .witness = !has_majority || 2 * alike > size()});
+}
+
+void Team::skip_if_unsupported(const Call& call) const {
+  const Services& services = context.services;
+  if (const auto reason = services.backend.why_unsupported(call, size(), setup)) context.skip(*reason);
+  if (const std::string defect = known_crash(circumstances(call)); !defect.empty() && !services.strict)
+    context.skip("a known crash, which --strict runs: " + defect);
+  if (!is_whole_) return;
+  if (const auto reason = services.communicators.refusal(members_, context.variant, call))
+    context.skip(*reason);
+}
+
+Circumstances Team::circumstances(const Call& call) const {
+  return {context.services.library, setup.mode, call, size()};
+}
+
+}  // namespace dtest::detail

@@ -1,0 +1,73 @@
+// What stands behind a World: some ranks of a case, and their communicator.
+#pragma once
+
+#include <dtest/world.hpp>
+
+#include "runner/case_context.hpp"
+
+namespace dtest::detail {
+
+class Team {
+ public:
+  /// All ranks of the case.
+  explicit Team(CaseContext& whole);
+  /// One that a test makes. It takes over `control`, which holds its ranks.
+  Team(CaseContext& whole, CommSetup made_with, MPI_Comm control, u64 key);
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  static Team& of(const World& world) { return *world.team_; }
+
+  CaseContext& context;
+  const CommSetup setup;
+
+  [[nodiscard]] bool is_whole() const { return is_whole_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int size() const { return static_cast<int>(members_.size()); }
+  /// World ranks, in the team's order.
+  [[nodiscard]] Group members() const { return members_; }
+  /// The same on all its ranks.
+  [[nodiscard]] u64 key() const { return key_; }
+  [[nodiscard]] MPI_Comm control() const { return control_; }
+  [[nodiscard]] MPI_Comm user_comm() { return is_whole_ ? context.user_comm() : user_comm_; }
+
+  /// Throws Error after `abort`.
+  [[nodiscard]] Communicator& communicator() const;
+  void adopt(std::unique_ptr<Communicator> made) { communicator_ = (owned_ = std::move(made)).get(); }
+  void abort();
+
+  /// Waits for the team. The result is that of `CaseContext::proceed` afterwards. `extra` must agree too.
+  bool gate(const Step& step, u64 extra = 0);
+  /// For a collective that passes no gate: the next one compares it.
+  void note_ungated(const Call& call);
+
+  void skip_if_unsupported(const Call& call) const;
+  [[nodiscard]] Circumstances circumstances(const Call& call) const;
+
+  /// From 1.
+  [[nodiscard]] u64 next_trial() { return ++trials_; }
+  [[nodiscard]] u64 next_child() { return ++children_; }
+  /// From 1, for each sender and receiver.
+  [[nodiscard]] u64 next_message(int from, int to, bool sending) { return ++messages_[{from, to, sending}]; }
+
+ private:
+  void gate_among_members(const Step& step, u64 signature);
+  void close();
+
+  bool is_whole_;
+  std::vector<int> own_members_;
+  Group members_;
+  int rank_ = 0;
+  u64 key_;
+  MPI_Comm control_;
+  MPI_Comm user_comm_ = MPI_COMM_NULL;
+  std::unique_ptr<Communicator> owned_;
+  Communicator* communicator_ = nullptr;
+  u64 ungated_ = 0;
+  u64 trials_ = 0;
+  u64 children_ = 0;
+  std::map<std::tuple<int, int, bool>, u64> messages_;
+};
+
+}  // namespace dtest::detail

@@ -1,0 +1,23 @@
+#include <numeric>
+
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+namespace {
+
+struct Library {
+  static void all_gather(World& world, View input, View output) { world.all_gather(input, output); }
+};
+
+}  // namespace
+
+DTEST_CASE("lists the ranks in order") {
+  std::vector<int> ranks(static_cast<std::size_t>(world.size()), -1);
+  auto all = world.upload(ranks);
+  world.all_gather(world.upload(std::vector{world.rank()}), all);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  CHECK(world.download(all) == ranks);
+}
+
+DTEST_CONFORMANCE("allgather", Library);

@@ -1,0 +1,51 @@
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+namespace {
+
+struct Library {
+  static void all_to_all(World& world, View input, View output) { world.all_to_all(input, output); }
+};
+
+struct Uneven {
+  static void all_to_all_v(World& world, View input, const Blocks& sent, View output,
+                           const Blocks& received) {
+    world.all_to_all_v(input, sent, output, received);
+  }
+};
+
+}  // namespace
+
+DTEST_CASE("transposes") {
+  std::vector<long> row;
+  std::vector<long> column;
+  for (long peer = 0; peer < world.size(); ++peer) {
+    row.push_back(100'000L * world.rank() + peer);
+    column.push_back(100'000L * peer + world.rank());
+  }
+  auto output = world.upload(std::vector(row.size(), -1L));
+  world.all_to_all(world.upload(row), output);
+  CHECK(world.download(output) == column);
+}
+
+// The matrix below leaves gaps between the blocks. This has none, as in a mixture of experts.
+DTEST_CASE("packs uneven blocks") {
+  std::vector<int> input;
+  std::vector<int> expected;
+  Blocks sent;
+  Blocks received;
+  const auto count = [](int from, int to) { return static_cast<std::size_t>(from + 2 * to + 1) % 4; };
+  for (int peer = 0; peer < world.size(); ++peer) {
+    sent.push_back({input.size(), count(world.rank(), peer)});
+    input.insert(input.end(), sent.back().count, 10'000 * world.rank() + peer);
+    received.push_back({expected.size(), count(peer, world.rank())});
+    expected.insert(expected.end(), received.back().count, 10'000 * peer + world.rank());
+  }
+  auto output = world.upload(std::vector(expected.size(), -1));
+  world.all_to_all_v(world.upload(input), sent, output, received);
+  CHECK(world.download(output) == expected);
+}
+
+DTEST_CONFORMANCE("alltoall", Library);
+DTEST_CONFORMANCE("uneven", Uneven);

@@ -1,0 +1,22 @@
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+namespace {
+
+struct Library {
+  static void broadcast(World& world, View input, View output, int root) {
+    world.broadcast(input, output, root);
+  }
+};
+
+}  // namespace
+
+DTEST_SWEEP("gives every rank the root's value", all_roots) {
+  const auto [root] = point;
+  auto data = world.upload(std::vector{world.rank() + 1});
+  world.broadcast(data, root);
+  CHECK(world.download(data).front() == root + 1);
+}
+
+DTEST_CONFORMANCE("broadcast", Library);

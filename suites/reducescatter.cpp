@@ -1,0 +1,25 @@
+#include <numeric>
+
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+namespace {
+
+struct Library {
+  static void reduce_scatter(World& world, View input, View output, Op op) {
+    world.reduce_scatter(input, output, op);
+  }
+};
+
+}  // namespace
+
+DTEST_CASE("gives each rank the sum of its own block") {
+  std::vector<long> values(static_cast<std::size_t>(world.size()));
+  std::iota(values.begin(), values.end(), 1);
+  auto own = world.upload(std::vector{-1L});
+  world.reduce_scatter(world.upload(values), own, Op::sum);
+  CHECK(world.download(own).front() == (world.rank() + 1L) * world.size());
+}
+
+DTEST_CONFORMANCE("reducescatter", Library);

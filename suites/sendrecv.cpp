@@ -1,0 +1,65 @@
+#include <deque>
+
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+namespace {
+
+struct Library {
+  static void send_recv(World& world, View input, int to, View output, int from) {
+    world.send_recv(input, to, output, from);
+  }
+};
+
+// On both sides of where libraries change from eager to rendezvous messages.
+auto sizes() { return counts(0, 1, 1021, 4097, 131'073); }
+
+}  // namespace
+
+DTEST_CASE("passes a token around the ring", min_ranks(2)) {
+  const int n = world.size();
+  auto token = world.upload(std::vector{0});
+  if (world.rank() > 0) world.recv(token, world.rank() - 1);
+  world.send(world.upload(std::vector{world.download(token).front() + 1}), (world.rank() + 1) % n);
+  if (world.rank() == 0) world.recv(token, n - 1);
+  CHECK(world.download(token).front() == (world.rank() == 0 ? n : world.rank()));
+}
+
+// Outside a group, where a send may wait for its recv. Rank 0 receives first, so the ring cannot deadlock.
+DTEST_SWEEP("one at a time", dtypes(Dtype::float32, Dtype::uint8) * sizes() * edge_group_sizes * all_modes,
+            min_ranks(2)) {
+  const auto [dtype, count, n, mode] = point;
+  Trial trial{world, SendRecv{dtype, count, 1}};
+  if (world.rank() == 0) world.recv(trial.output(), n - 1);
+  world.send(trial.input(), (world.rank() + 1) % n);
+  if (world.rank() != 0) world.recv(trial.output(), world.rank() - 1);
+  trial.verify();
+}
+
+DTEST_SWEEP("all pairs at once",
+            dtypes(Dtype::float32, Dtype::uint8) * sizes() * edge_group_sizes * all_modes) {
+  const auto [dtype, count, n, mode] = point;
+  world.require_memory(2 * count * size_of(dtype) * static_cast<std::size_t>(n));
+  std::deque<Trial> trials;
+  for (int shift = 0; shift < n; ++shift) trials.emplace_back(world, SendRecv{dtype, count, shift});
+  world.group([&] {
+    for (const Trial& trial : trials) trial.run();
+  });
+  for (Trial& trial : trials) trial.verify();
+}
+
+// The messages have one size and one route, so only their order tells them apart.
+DTEST_SWEEP("keeps the order", sizes() * spread(all_shifts) * edge_group_sizes * all_modes) {
+  const auto [count, shift, n, mode] = point;
+  std::deque<Trial> trials;
+  while (trials.size() < 4) trials.emplace_back(world, SendRecv{Dtype::int32, count, shift});
+  world.group([&, to = (world.rank() + shift) % n, from = (world.rank() + n - shift) % n] {
+    for (const Trial& trial : trials) world.send(trial.input(), to);
+    for (const Trial& trial : trials) world.recv(trial.output(), from);
+  });
+  for (Trial& trial : trials) trial.verify();
+}
+
+// Shift 0 sends to itself, and shift 1 is the ring.
+DTEST_CONFORMANCE("sendrecv", Library);

@@ -1,0 +1,95 @@
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+// Random calls back to back, with nothing between them that would hide a race. Every result is checked.
+namespace {
+
+constexpr std::size_t calls_in_sequence = 24;
+
+/// The standard fixes this engine's numbers, and not those of its distributions.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  template <class T>
+  T below(T limit) {
+    return static_cast<T>(engine_() % static_cast<std::uint64_t>(limit));
+  }
+  template <class T>
+  T among(std::initializer_list<T> choices) {
+    return std::data(choices)[below(choices.size())];
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+void add_trial(World& world, Dice& dice, std::deque<Trial>& trials) {
+  Call call{static_cast<Collective>(dice.below(static_cast<int>(Collective::send_recv) + 1)),
+            dice.among({Dtype::uint8, Dtype::int32, Dtype::int64, Dtype::float16, Dtype::bfloat16,
+                        Dtype::float32, Dtype::float64})};
+  if (reduces(call.collective)) call.op = dice.among({Op::sum, Op::sum, Op::prod, Op::min, Op::max});
+  // Small and large by turns, so that protocols change from call to call.
+  const std::size_t largest = std::size_t{2} << dice.below(18);
+  call.count = 1 + dice.below(largest) / static_cast<std::size_t>(world.size());
+  call.root = dice.below(world.size());
+  const bool in_place = dice.below(2) == 0 && call.collective != Collective::send_recv &&
+                        call.collective != Collective::all_to_all &&
+                        call.collective != Collective::all_to_all_v;
+  trials.emplace_back(world, call, Pattern::exact,
+                      Layout{in_place, dice.below<std::uint16_t>(4), dice.below<std::uint16_t>(4)});
+}
+
+/// Now and then this rank falls behind.
+void dawdle(Dice& own_dice) {
+  if (own_dice.below(4) == 0) std::this_thread::sleep_for(std::chrono::microseconds(own_dice.below(500)));
+}
+
+Sweep<int> sequences(const Scope& scope) {
+  std::vector<int> numbers(scope.level == Level::smoke ? 2 : scope.level == Level::standard ? 16 : 256);
+  std::iota(numbers.begin(), numbers.end(), 1);
+  return axis("sequence", numbers);
+}
+
+}  // namespace
+
+DTEST_SWEEP("random calls", sequences(scope) * edge_group_sizes * spread(all_modes)) {
+  Dice dice{world.seed()};
+  Dice own_dice{world.seed() + 1 + static_cast<std::uint64_t>(world.rank())};
+  std::deque<Trial> trials;
+  while (trials.size() < calls_in_sequence) add_trial(world, dice, trials);
+  world.queue([&] {
+    for (auto next = trials.begin(); next != trials.end();) {
+      dawdle(own_dice);
+      if (dice.below(4) > 0 || trials.end() - next < 3) {
+        next++->run();
+      } else {
+        world.group([&] { std::for_each_n(next, 3, [](const Trial& trial) { trial.run(); }); });
+        next += 3;
+      }
+    }
+  });
+  for (Trial& trial : trials) trial.verify();
+}
+
+// A library that reuses its staging buffers too soon mixes such calls up.
+DTEST_SWEEP("one call over and over", counts(1, 1021, 65'537) * spread(edge_group_sizes) * all_modes) {
+  Dice own_dice{world.seed() + static_cast<std::uint64_t>(world.rank())};
+  std::deque<Trial> trials;
+  while (trials.size() < calls_in_sequence)
+    trials.emplace_back(world, AllReduce{Dtype::float32, Op::sum, std::get<0>(point)});
+  world.queue([&] {
+    for (const Trial& trial : trials) {
+      dawdle(own_dice);
+      trial.run();
+    }
+  });
+  for (Trial& trial : trials) trial.verify();
+}
