@@ -51,8 +51,8 @@ dtest_layer(control
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
 dtest_layer(report
-  SOURCES console.cpp digest.cpp files.cpp fold.cpp journal.cpp junit_xml.cpp results_folder.cpp
-          results_json.cpp run.cpp run_log.cpp
+  SOURCES console.cpp digest.cpp files.cpp fold.cpp journal.cpp junit_xml.cpp merge.cpp
+          results_folder.cpp results_json.cpp run.cpp run_log.cpp
   USES dtest_core pugixml::pugixml)
 
 dtest_layer(runner
@@ -64,6 +64,7 @@ dtest_layer(runner
 
 dtest_layer(commands
   SOURCES help.cpp launch.cpp launch_line.cpp report.cpp run.cpp subprocess.cpp
+          env_matrix.cpp launch_job.cpp launch_matrix.cpp matrix_folder.cpp redirect.cpp understudy.cpp
   USES dtest_runner)
 
 add_library(dtest_main STATIC src/commands/main.cpp)

@@ -25,6 +25,8 @@ Options of launch:
   --launcher PROGRAM     mpirun (default), srun, or a path
   --nccl-lib DIR         Load libnccl.so.2 from this folder
   --max-restarts N       Give up after N restarts in a row that ran one case each (default 25)
+  --env-matrix NAME=A,B  Run the job once for each value (or "unset"), into one report; may be repeated.
+                         Alone: as is, NCCL without P2P, without P2P and SHM, and without NVLS
   --launcher-arg WORD    Passed to the launcher, as is everything after --
 
 An option can also be a variable: DTEST_EXPECT_RANKS=8.

@@ -1,55 +1,20 @@
-// MPI cannot take a rank back after it died, so getting past a fatal case means starting the job again.
-// The journal tells this process how far each attempt came.
-#include <unistd.h>
-
-#include <algorithm>
-#include <optional>
-#include <thread>
+#include <cstdlib>
+#include <filesystem>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "backend/mpi/library.hpp"
-#include "commands/launch_line.hpp"
-#include "commands/report.hpp"
-#include "commands/subprocess.hpp"
+#include "commands/launch_job.hpp"
+#include "commands/launch_matrix.hpp"
 #include "core/errors.hpp"
+#include "core/result.hpp"
 #include "core/text.hpp"
-#include "report/console.hpp"
-#include "report/journal.hpp"
 #include "runner/launcher.hpp"
 
 namespace dtest {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// How long past the timeout a launcher may stay once the reports are written.
-constexpr double lingering_seconds = 8;
-
-/// For the journal of a run without --results. The working directory comes first, as rank 0 may be on a
-/// host that shares it and not /tmp.
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    for (const fs::path& parent : {fs::current_path(), fs::temp_directory_path()}) {
-      path_ = parent / ".dtest-XXXXXX";
-      if (mkdtemp(path_.data()) != nullptr) return;
-    }
-    throw UsageError("cannot make a folder for the journal; name one with --results");
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 void prefer_nccl_in(const std::string& folder) {
   if (!fs::exists(fs::path{folder} / "libnccl.so.2")) {
@@ -58,171 +23,6 @@ void prefer_nccl_in(const std::string& folder) {
   const std::string rest = environment("LD_LIBRARY_PATH");
   setenv("LD_LIBRARY_PATH", (fs::absolute(folder).string() + (rest.empty() ? "" : ":" + rest)).c_str(), 1);
 }
-
-bool was_interrupted(const Run& run) {
-  bool interrupted = false;
-  run.each([&](const auto&, const auto&, const Outcome& outcome) { interrupted |= outcome.interrupted; });
-  return interrupted;
-}
-
-class Launch {
- public:
-  Launch(const std::string& program, LaunchRequest request, const Options& options)
-      : request_(std::move(request)),
-        folder_(options.results),
-        color_(use_color(options.color, true)),
-        resume_(options.resume),
-        timeout_(options.timeout) {
-    Arguments& arguments = request_.test_arguments;
-    arguments.insert(arguments.begin(), fs::read_symlink("/proc/self/exe"));
-    arguments.insert(arguments.end(), {"--launched-as", launch_again(program, request_)});
-    if (options.color == Color::automatic && !options.given.contains("color") && color_)
-      arguments.emplace_back("--color=always");
-    if (options.list) return;
-    if (folder_.empty()) {
-      folder_ = scratch_.emplace().path();
-      arguments.insert(arguments.end(), {"--results", folder_, "--scratch-results"});
-    }
-    static_cast<void>(ResultsFolder{folder_});  // Refuses a bad folder before anything starts.
-  }
-
-  int start(bool quiet = true) {
-    Arguments words = launcher_words(request_, mpi_library(), environment_entries(), quiet);
-    words.insert(words.end(), request_.test_arguments.begin(), request_.test_arguments.end());
-    // Open MPI 4's mpirun can deadlock after ranks have died inside MPI_Finalize.
-    using Clock = std::chrono::steady_clock;
-    const auto before = journal_stamp();
-    auto last_at_work = Clock::now();
-    return supervisor_.run(words, [&] {
-      std::error_code ignored;
-      const bool reported = journal_stamp() != before && fs::exists(fs::path{folder_} / "junit.xml", ignored);
-      if (!reported) last_at_work = Clock::now();
-      return timeout_ > 0 &&
-             Clock::now() - last_at_work > std::chrono::duration<double>(timeout_ + lingering_seconds);
-    });
-  }
-
-  int run_to_the_end() {
-    while (true) {
-      const auto before = journal_stamp();
-      const int code = start();
-      if (journal_stamp() == before) return explain_silence(code);
-      if (const auto verdict = review(code)) return *verdict;
-      if (!std::exchange(resume_, true)) request_.test_arguments.emplace_back("--resume");
-    }
-  }
-
- private:
-  [[nodiscard]] std::pair<fs::file_time_type, std::uintmax_t> journal_stamp() const {
-    std::error_code ignored;
-    const fs::path journal = fs::path{folder_} / "journal.jsonl";
-    return {fs::last_write_time(journal, ignored), fs::file_size(journal, ignored)};
-  }
-
-  /// The job wrote nothing. With codes 2 and 3 it has said why.
-  int explain_silence(int code) {
-    if (code == exit_code::cut_short || supervisor_.was_interrupted()) return exit_code::cut_short;
-    if (code == exit_code::usage) return code;
-    const bool was_quiet =
-        std::ranges::count(launcher_words(request_, mpi_library(), {}, true), "--quiet") > 0;
-    if (code != exit_code::passed && was_quiet) {
-      request_.test_arguments = {request_.test_arguments.front(), "--version"};
-      start(false);  // for the launcher's own account
-    }
-    print_problem(fmt::format(
-        "{} ended with exit code {}, and rank 0 wrote no journal to {}.\nEither the job did not start, "
-        "or rank 0's host does not share that folder.",
-        request_.launcher, code, folder_));
-    return exit_code::usage;
-  }
-
-  /// Rank 0 can outlive a launcher that was killed.
-  [[nodiscard]] std::unique_ptr<ResultsFolder> claim_folder() const {
-    for (int tries = 0; tries < 50; ++tries) {
-      try {
-        return std::make_unique<ResultsFolder>(folder_);
-      } catch (const UsageError&) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(100));
-      }
-    }
-    return std::make_unique<ResultsFolder>(folder_);
-  }
-
-  /// The exit code, or nothing if the job is to start again.
-  std::optional<int> review(int code) {
-    const auto folder = claim_folder();
-    const auto before = journal_stamp();
-    Run run = folder->recover();
-    const bool recovered = journal_stamp() != before;
-    const std::string shown = scratch_ ? "" : folder_;
-    const std::size_t done = run.next_case();
-    const bool has_reports = fs::exists(folder->path() / "junit.xml");
-    if (!has_reports || recovered) {
-      folder->write_reports(run);
-      const bool in_incident = !run.incidents.empty() && run.incidents.size() > incidents_;
-      print_run(run, shown, color_, recovered && !in_incident && done > 0 ? done - 1 : done,
-                recovered ? incidents_ : run.incidents.size());
-    }
-    incidents_ = run.incidents.size();
-
-    if (run.state != Run::State::cut_short) {
-      const int verdict = exit_code_of(run);
-      if (verdict != exit_code::passed || code == exit_code::passed) return verdict;
-      if (code == exit_code::usage) return code;
-      // A rank crashed or hung in its exit handlers, when no watchdog was left.
-      const Failure failure{
-          Kind::crash,
-          "exit",
-          {},
-          {},
-          fmt::format("the run passed, but then {} ended with exit code {}", request_.launcher, code),
-          rerun_line(run.info, "")};
-      folder->append(journal::incident(
-          run.incidents.emplace_back(Incident{"exit", {.status = Status::failed, .failures = {failure}}})));
-      return conclude(*folder, run, Run::State::cut_short);
-    }
-    if (supervisor_.was_interrupted() || was_interrupted(run)) return exit_code::cut_short;
-    if (done == run.cases.size() && done > 0) return conclude(*folder, run, Run::State::complete);
-    return weigh_progress(done);
-  }
-
-  int conclude(const ResultsFolder& folder, Run& run, Run::State state) const {
-    run.state = state;
-    folder.append(journal::ended(run));
-    folder.write_reports(run);
-    print_run(run, scratch_ ? "" : folder_, color_, run.cases.size(), incidents_);
-    return exit_code_of(run);
-  }
-
-  std::optional<int> weigh_progress(std::size_t done) {
-    const std::size_t gained = done - std::min(std::exchange(done_, done), done);
-    stalls_ = gained == 0 ? stalls_ + 1 : 0;
-    barren_ = gained <= 1 ? barren_ + 1 : 0;
-    if (stalls_ >= 2) {
-      print_problem(
-          "giving up: two attempts in a row made no progress, as they ended before their first case");
-    } else if (barren_ > request_.max_restarts) {
-      print_problem(fmt::format(
-          "giving up: {} in a row made no progress beyond one fatal case; --max-restarts allows more",
-          counted(barren_, "attempt")));
-    } else {
-      return std::nullopt;
-    }
-    return exit_code::cut_short;
-  }
-
-  LaunchRequest request_;
-  std::string folder_;
-  std::optional<ScratchFolder> scratch_;
-  bool color_;
-  bool resume_;
-  double timeout_;
-  Supervisor supervisor_;
-  std::size_t done_ = 0;
-  std::size_t incidents_ = 0;
-  std::size_t stalls_ = 0;
-  std::size_t barren_ = 0;
-};
 
 }  // namespace
 
@@ -241,9 +41,9 @@ int launch_command(const std::string& program, const Arguments& arguments) {
   }
   if (!request.nccl_lib.empty()) prefer_nccl_in(request.nccl_lib);
 
-  Launch launch{program, std::move(request), options};
-  if (!options.list) return launch.run_to_the_end();
-  return launch.start() == exit_code::passed ? exit_code::passed : exit_code::usage;
+  if (!request.matrix.empty()) return launch_matrix(program, request, options);
+  Supervisor supervisor;
+  return launch_job(program, std::move(request), options, supervisor);
 }
 
 }  // namespace dtest

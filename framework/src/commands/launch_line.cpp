@@ -20,11 +20,32 @@ std::uint64_t number_for(const std::string& option, const std::string& value) {
   }
 }
 
+/// Open MPI alone does not pass the environment on to other hosts.
+bool needs_forwarding(const LaunchRequest& request, const Library& mpi) {
+  return file_name(request.launcher) != "srun" && mpi.name == "Open MPI";
+}
+
+bool is_always_forwarded(std::string_view name) {
+  return name.starts_with("DTEST_") || name.starts_with("NCCL_") || name == "LD_LIBRARY_PATH";
+}
+
+/// An id must not name a value that something else then replaces.
+void refuse_rivals(const LaunchRequest& request, const std::string& name) {
+  if (name == "LD_LIBRARY_PATH" && !request.nccl_lib.empty())
+    throw UsageError("--env-matrix: LD_LIBRARY_PATH would overrule --nccl-lib; leave one of them out");
+  for (const std::string& word : request.launcher_arguments) {
+    if (!word.starts_with(name + "=")) continue;
+    throw UsageError(fmt::format(
+        "--env-matrix: the launcher's argument {} sets {} too; leave one of them out", word, name));
+  }
+}
+
 }  // namespace
 
 // By hand: Boost has no form for "-np", and cannot hand on unknown options with their values.
 LaunchRequest parse_launch(const Arguments& arguments) {
   LaunchRequest request;
+  EnvMatrix matrix;
   const auto end = std::ranges::find(arguments, "--");
   for (auto next = arguments.begin(); next != end;) {
     const std::string& word = *next++;
@@ -47,6 +68,10 @@ LaunchRequest parse_launch(const Arguments& arguments) {
       request.nccl_lib = value();
     } else if (option == "--max-restarts") {
       request.max_restarts = number_for(option, value());
+    } else if (option == "--env-matrix") {
+      const bool bare =
+          equals == std::string::npos && (next == end || next->starts_with('-') || *next == "run");
+      bare ? matrix.add_default() : matrix.add(value());
     } else if (word != "run" || !request.test_arguments.empty()) {
       request.test_arguments.push_back(word);
     }
@@ -63,6 +88,29 @@ LaunchRequest parse_launch(const Arguments& arguments) {
   if (std::ranges::count(request.test_arguments, ":") > 0) {
     throw UsageError("a launcher takes a lone ':' for the start of another program; write it as --option=:");
   }
+  for (const std::string& name : matrix.names()) refuse_rivals(request, name);
+  if (!matrix.names().empty()) request.matrix = matrix.combinations();
+  return request;
+}
+
+LaunchRequest narrow_to(LaunchRequest request, const Combination& combination, const std::string& folder,
+                        const Library& mpi) {
+  request.matrix.clear();
+  request.combination = combination;
+  // Among the launcher's arguments, so that a rerun line has them too.
+  for (const auto& [name, value] : combination) {
+    if (value && needs_forwarding(request, mpi) && !is_always_forwarded(name))
+      request.launcher_arguments.insert(request.launcher_arguments.end(), {"-x", name});
+  }
+  if (folder.empty()) return request;
+  Arguments& words = request.test_arguments;
+  for (auto word = words.begin(); word != words.end();) {
+    const auto length = *word == "--results" && word + 1 != words.end() ? 2
+                        : word->starts_with("--results=")               ? 1
+                                                                        : 0;
+    word = length == 0 ? word + 1 : words.erase(word, word + length);
+  }
+  words.insert(words.end(), {"--results", folder, "--scratch-results"});
   return request;
 }
 
@@ -79,20 +127,18 @@ Arguments launcher_words(const LaunchRequest& request, const Library& mpi, const
     if (std::ranges::none_of(request.launcher_arguments, binds))
       words.insert(words.end(), {"--bind-to", "none"});
     if (quiet && mpi.version < 50000) words.emplace_back("--quiet");
-    // Open MPI alone does not pass the environment on to other hosts.
-    for (const std::string& entry : variables) {
-      if (entry.starts_with("DTEST_") || entry.starts_with("NCCL_") ||
-          entry.starts_with("LD_LIBRARY_PATH=")) {
-        words.insert(words.end(), {"-x", entry.substr(0, entry.find('='))});
-      }
-    }
+  }
+  for (const std::string& entry : variables) {
+    const std::string name = entry.substr(0, entry.find('='));
+    if (needs_forwarding(request, mpi) && is_always_forwarded(name)) words.insert(words.end(), {"-x", name});
   }
   words.insert(words.end(), request.launcher_arguments.begin(), request.launcher_arguments.end());
   return words;
 }
 
 std::string launch_again(const std::string& program, const LaunchRequest& request) {
-  std::string line = fmt::format("{} launch -np {}", shell_word(program), request.ranks);
+  std::string line =
+      fmt::format("{}{} launch -np {}", env_prefix(request.combination), shell_word(program), request.ranks);
   if (request.launcher != LaunchRequest{}.launcher) line += " --launcher " + shell_word(request.launcher);
   if (!request.nccl_lib.empty()) line += " --nccl-lib " + shell_word(request.nccl_lib);
   for (const std::string& argument : request.launcher_arguments)

@@ -3,6 +3,7 @@
 
 #include "backend/backend.hpp"
 #include "commands/commands.hpp"
+#include "commands/env_matrix.hpp"
 
 namespace dtest {
 
@@ -13,10 +14,16 @@ struct LaunchRequest {
   std::uint64_t max_restarts = 25;
   Arguments launcher_arguments;
   Arguments test_arguments;
+  std::vector<Combination> matrix;  ///< Empty without --env-matrix.
+  Combination combination;          ///< The one that this job runs under.
 };
 
 /// Takes its own options, and leaves the rest for the run. Throws UsageError.
 LaunchRequest parse_launch(const Arguments& arguments);
+
+/// The request for one combination of the matrix, with `folder` in place of any --results.
+LaunchRequest narrow_to(LaunchRequest request, const Combination& combination, const std::string& folder,
+                        const Library& mpi);
 
 /// The words before the program. `variables` holds the environment's entries. With `quiet`, Open MPI 4
 /// does not bury the verdict under its remarks on the exit code.

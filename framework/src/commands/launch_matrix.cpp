@@ -1,0 +1,267 @@
+#include "commands/launch_matrix.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/library.hpp"
+#include "commands/launch_job.hpp"
+#include "commands/matrix_folder.hpp"
+#include "commands/redirect.hpp"
+#include "commands/report.hpp"
+#include "commands/understudy.hpp"
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "core/text.hpp"
+#include "report/console.hpp"
+#include "report/journal.hpp"
+#include "report/merge.hpp"
+#include "runner/launcher.hpp"
+#include "runner/run_info.hpp"
+
+namespace dtest {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::seconds progress_interval{30};
+constexpr std::size_t most_quoted_bytes = 2000;
+
+std::string title_of(const Part& part) { return part.axes.empty() ? "as is" : part.axes; }
+
+/// A combination that has not begun has no journal to refuse other options, so the whole has a digest too.
+std::string plan_of(const LaunchRequest& request, const Options& options) {
+  constexpr auto incidental = std::to_array<std::string_view>(
+      {"results", "resume", "color", "timeout", "control-address", "expect-ranks", "expect-hosts"});
+  std::string decisive = fmt::format("{} {}", binary_identity(), request.ranks);
+  for (const Combination& combination : request.matrix) decisive += "\n" + axes_of(combination);
+  for (const auto& [name, value] : options.given) {
+    if (std::ranges::count(incidental, name) == 0) decisive += fmt::format("\n--{} {}", name, value);
+  }
+  for (const auto& [name, value] : nccl_settings(recorded_variables()))
+    decisive += fmt::format("\n{}={}", name, value);
+  return fmt::format("env-matrix {:016x}", hash_text(decisive));
+}
+
+/// Why the run's ids would name a value that it did not have; empty if they would not. Ranks record only
+/// NCCL's variables.
+std::string overruled(const Combination& combination, const RunInfo& info) {
+  constexpr const char* unset = "(unset)";
+  for (const auto& [name, value] : combination) {
+    if (!name.starts_with("NCCL_")) continue;
+    const std::string of_first = info.variables.contains(name) ? info.variables.at(name) : unset;
+    for (const RankInfo& rank : info.ranks) {
+      const std::string& seen = rank.variables.contains(name) ? rank.variables.at(name) : of_first;
+      if (seen == value.value_or(unset)) continue;
+      return fmt::format(
+          "rank {} ran with {}={}, not {}: the launcher, the host or --surplus-ranks share overrules it",
+          rank.rank, name, seen, value.value_or(unset));
+    }
+  }
+  return "";
+}
+
+void print_progress(const fs::path& folder) {
+  try {
+    const Run run = journal::replay(read_file(folder / "journal.jsonl")).run;
+    print_lines(fmt::format("  ... {} of {} done, {} failed", run.next_case(),
+                            counted(run.cases.size(), "case"), Tally{run}[Status::failed]));
+  } catch (const UsageError&) {
+    // ignored: the job is still starting
+  }
+}
+
+std::string describe(const Part& part) {
+  if (!part.was_tried()) return "not run";
+  const int code = exit_code_of(part.run);
+  return Tally{part.run}.describe() + (code == exit_code::cut_short ? " (cut short)"
+                                       : code == exit_code::usage   ? " (set-up failed)"
+                                                                    : "");
+}
+
+class MatrixLaunch {
+ public:
+  MatrixLaunch(const std::string& program, const LaunchRequest& request, const Options& options,
+               Supervisor& supervisor)
+      : program_(program),
+        request_(request),
+        options_(options),
+        supervisor_(supervisor),
+        scratch_(options.results.empty() ? std::make_unique<ScratchFolder>() : nullptr),
+        folder_(scratch_ ? scratch_->path() : options.results, plan_of(request, options), options.resume) {}
+
+  int run() {
+    for (const Combination& combination : request_.matrix)
+      parts_.push_back({axes_of(combination), folder_.collect(parts_.size())});
+    for (std::size_t index = 0; index < parts_.size(); ++index) check(index);
+    Run whole = publish();
+    for (std::size_t index = 0; index < parts_.size() && !supervisor_.was_interrupted(); ++index) {
+      print_lines(
+          fmt::format("dtest: combination {} of {}: {}", index + 1, parts_.size(), title_of(parts_[index])));
+      run_part(index);
+      whole = publish();
+    }
+    print_end(whole);
+    return exit_code_of(whole);
+  }
+
+ private:
+  Run publish() {
+    Run whole = merge(parts_);
+    if (whole.info.started.empty()) {
+      whole.info.started = utc_now();
+      whole.info.dtest_version = DTEST_VERSION;
+      whole.info.seed = options_.seed;
+    }
+    folder_.publish(whole);
+    return whole;
+  }
+
+  [[nodiscard]] LaunchRequest request_for(std::size_t index, const std::string& folder) const {
+    return narrow_to(request_, request_.matrix[index], folder, mpi_library());
+  }
+
+  /// The exit code, and what the job wrote to standard error.
+  std::pair<int, std::string> start(std::size_t index) {
+    const fs::path folder = folder_.folder_of(index);
+    Options options = options_;
+    options.results = folder;
+    const ScopedEnvironment environment{request_.matrix[index]};
+    const Redirect out{STDOUT_FILENO, folder / "stdout.log"};
+    const Redirect err{STDERR_FILENO, folder / "stderr.log"};
+    auto last_progress = Clock::now();
+    const auto tick = [&] {
+      if (Clock::now() - last_progress < progress_interval) return;
+      last_progress = Clock::now();
+      out.bypass([&] { print_progress(folder); });
+    };
+    int code = exit_code::usage;
+    try {
+      code = launch_job(program_, request_for(index, folder), options, supervisor_, tick);
+    } catch (const UsageError& error) {
+      print_problem(error.what());
+    }
+    return {code, err.text()};
+  }
+
+  void run_part(std::size_t index) {
+    Run& run = parts_[index].run;
+    int code = exit_code::usage;
+    std::string said;
+    try {
+      std::tie(code, said) = start(index);
+      run = folder_.collect(index);
+    } catch (const UsageError& error) {
+      code = exit_code::usage;
+      said += fmt::format("dtest: {}\n", printable(error.what()));
+    }
+    if (said != std::exchange(last_said_, said)) std::fwrite(said.data(), 1, said.size(), stderr);
+    check(index);
+
+    // The journal may be missing, or an earlier attempt's, and then does not tell of this one's failure.
+    const bool is_told = parts_[index].was_tried() && exit_code_of(run) == code;
+    if (!is_told && code != exit_code::passed && !supervisor_.was_interrupted()) {
+      const std::string_view tail =
+          trimmed(std::string_view{said}.substr(said.size() - std::min(said.size(), most_quoted_bytes)));
+      fail(index, "job",
+           fmt::format("the job ended with exit code {}{}{}", code, tail.empty() ? "" : ":\n",
+                       printable(tail)),
+           code == exit_code::cut_short ? Run::State::cut_short : Run::State::setup_failed);
+    }
+    if (exit_code_of(run) != exit_code::passed && index + 1 < parts_.size())
+      print_lines("  " + describe(parts_[index]));
+  }
+
+  /// Fails a part whose journal looks better than it is, among parts that pass.
+  void check(std::size_t index) {
+    const Run& run = parts_[index].run;
+    if (run.state != Run::State::complete) return;
+    if (exit_code_of(run) == exit_code::usage) {
+      fail(index, "nothing ran", "every case of this combination was skipped", Run::State::setup_failed);
+    } else if (const std::string why = overruled(request_.matrix[index], run.info); !why.empty()) {
+      fail(index, "variables", why, Run::State::setup_failed);
+    }
+  }
+
+  void fail(std::size_t index, const std::string& site, const std::string& message, Run::State state) {
+    Run& run = parts_[index].run;
+    const LaunchRequest request = request_for(index, "");
+    std::string rerun = launch_again(program_, request);
+    for (const auto& [name, value] : options_.given) {
+      if (name != "results" && name != "resume" && name != "case")
+        rerun += " " + shell_word(fmt::format("--{}={}", name, value));
+    }
+    for (const std::string& pattern : options_.selection.cases) rerun += " --case " + shell_word(pattern);
+    const Failure failure{
+        .kind = Kind::exception, .site = site, .message = message, .rerun = printable_line(rerun)};
+    run.incidents.push_back({"set-up", {.status = Status::failed, .failures = {failure}}});
+    run.state = state;
+  }
+
+  /// The usual account of a run, with a line for each combination before its last line, the verdict.
+  void print_end(const Run& whole) const {
+    const bool color = use_color(options_.color, true);
+    std::string text;
+    {
+      const Redirect out{STDOUT_FILENO};
+      print_run(whole, options_.results, color);
+      text = out.text();
+    }
+    if (text.ends_with('\n')) text.pop_back();
+    std::size_t width = 0;
+    for (const Part& part : parts_) width = std::max(width, title_of(part).size());
+    std::string table;
+    for (std::size_t index = 0; index < parts_.size(); ++index)
+      table += fmt::format("{:3}  {:{}}  {}\n", index + 1, title_of(parts_[index]), width,
+                           describe(parts_[index]));
+    print_lines(text.insert(text.rfind('\n') + 1, table));
+  }
+
+  const std::string& program_;
+  const LaunchRequest& request_;
+  const Options& options_;
+  Supervisor& supervisor_;
+  std::unique_ptr<ScratchFolder> scratch_;
+  MatrixFolder folder_;
+  std::vector<Part> parts_;
+  std::string last_said_;  ///< A mistake in the options is the same for every combination, and is shown once.
+};
+
+/// Each combination is asked, as a sweep may depend on the environment.
+int list_matrix(const std::string& program, const LaunchRequest& request, const Options& options,
+                Supervisor& supervisor) {
+  std::string ids;
+  for (const Combination& combination : request.matrix) {
+    const ScopedEnvironment environment{combination};
+    const Redirect out{STDOUT_FILENO};
+    const int code =
+        launch_job(program, narrow_to(request, combination, "", mpi_library()), options, supervisor);
+    if (supervisor.was_interrupted()) return exit_code::cut_short;
+    if (code != exit_code::passed) return code;
+    const std::string text = out.text();
+    for (const std::string_view id : split(text, '\n')) {
+      if (!id.empty()) ids += (ids.empty() ? "" : "\n") + with_axes(std::string{id}, axes_of(combination));
+    }
+  }
+  if (!print_lines(ids)) throw UsageError("cannot write the list to standard output");
+  return exit_code::passed;
+}
+
+}  // namespace
+
+int launch_matrix(const std::string& program, const LaunchRequest& request, const Options& options) {
+  Supervisor supervisor;
+  if (options.list) return list_matrix(program, request, options, supervisor);
+  // Without a matrix, rank 0 writes the reports when launch is killed. Here only launch can.
+  return run_in_understudy(supervisor,
+                           [&] { return MatrixLaunch{program, request, options, supervisor}.run(); });
+}
+
+}  // namespace dtest
