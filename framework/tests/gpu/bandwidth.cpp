@@ -104,8 +104,10 @@ bool run(const Flags& flags) {
   }
   const auto gpu = open_gpu();
   const auto copy = [&](void* to, const void* from, std::size_t bytes) {
-    check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, gpu->stream()), "cudaMemcpyAsync");
-    check_cuda(cudaStreamSynchronize(gpu->stream()), "cudaStreamSynchronize");
+    check_cuda(
+        cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, static_cast<cudaStream_t>(gpu->stream(0))),
+        "cudaMemcpyAsync");
+    check_cuda(cudaStreamSynchronize(static_cast<cudaStream_t>(gpu->stream(0))), "cudaStreamSynchronize");
   };
   measure_all(*gpu, copy, mebibytes << 20);
   return true;

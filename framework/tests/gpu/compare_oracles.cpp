@@ -31,7 +31,7 @@ struct Point {
 /// dtest launches no more threads than a device can hold at once, which is at most 2048 a multiprocessor.
 u64 count_beyond_grid(const CudaRuntime& gpu) {
   cudaDeviceProp properties{};
-  check_cuda(cudaGetDeviceProperties(&properties, gpu.own_device()), "cudaGetDeviceProperties");
+  check_cuda(cudaGetDeviceProperties(&properties, gpu.current_device()), "cudaGetDeviceProperties");
   return static_cast<u64>(properties.multiProcessorCount) * 2048 + 1021;
 }
 
@@ -61,14 +61,14 @@ std::vector<Point> plan(u64 large_count, bool quick) {
     }
   }
   std::erase_if(points, [](const Point& point) {
-    return oracle::why_untestable(point.dtype, point.op, point.ranks).has_value();
+    return oracle::why_untestable(point.dtype, point.op, point.ranks, point.pattern).has_value();
   });
   return points;
 }
 
 bool compare_all(const Flags& flags) {
   const auto gpu = open_gpu();
-  fmt::print("{}\n", describe_device(*gpu, gpu->own_device()));
+  fmt::print("{}\n", describe_device(*gpu, gpu->current_device()));
   const u64 large_count = count_beyond_grid(*gpu);
   const std::vector<Point> points = plan(large_count, has(flags, "--quick"));
   std::size_t failures = 0;

@@ -124,7 +124,7 @@ TEST_SUITE("bad") {
 
   DTEST_CASE("each its own") { CHECK(world.rank() == -1); }
   DTEST_CASE("vectors") { CHECK(std::vector{1, 2} == std::vector{1, 3}); }
-  DTEST_CASE("forgets to verify") { const Trial trial{world, {Dtype::int8, Op::sum, 1}}; }
+  DTEST_CASE("forgets to verify") { const Trial trial{world, AllReduce{Dtype::int8, Op::sum, 1}}; }
   DTEST_CASE("passes by mistake", doctest::should_fail()) { CHECK(world.size() > 0); }
 
   DTEST_CASE("skips alone", doctest::should_fail()) {
