@@ -16,7 +16,8 @@ DTEST_SWEEP("calls of one kind", all_ops* axis("calls", {1, 2, 17}) * spread(edg
   for (Trial& trial : trials) trial.verify();
 }
 
-DTEST_SWEEP("mixed collectives", counts(1, 13, 1021, 16'385) * edge_group_sizes * all_modes) {
+DTEST_SWEEP("mixed collectives",
+            counts(1, 13, 1021, scope.level == Level::smoke ? 4097 : 16'385) * edge_group_sizes * all_modes) {
   Mixture mixture{world, std::get<0>(point)};
   world.group([&] { mixture.run(); });
   mixture.verify();

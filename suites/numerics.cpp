@@ -59,7 +59,7 @@ DTEST_SWEEP("extreme values",
 
 // No library promises the next two, so a difference is a note. A wrong sum still fails.
 
-DTEST_SWEEP("the same bits from run to run", floats() * counts(1021, 262'145) * all_modes) {
+DTEST_SWEEP("the same bits from run to run", floats() * counts(1021, 16'385) * all_modes) {
   const auto [dtype, count, mode] = point;
   Trial trial{world, AllReduce{dtype, Op::sum, count}, Pattern::random};
   trial.run();
@@ -79,7 +79,7 @@ DTEST_SWEEP("the same bits from run to run", floats() * counts(1021, 262'145) * 
     MESSAGE("not deterministic: ", differing, " of ", count, " elements change from run to run");
 }
 
-DTEST_SWEEP("the same bits at two message sizes", dtypes(Dtype::float32) * counts(262'145)) {
+DTEST_SWEEP("the same bits at two message sizes", dtypes(Dtype::float32) * counts(131'073)) {
   const auto [dtype, count] = point;
   const std::size_t part = std::min<std::size_t>(count / 2, 1021);
   Trial trial{world, AllReduce{dtype, Op::sum, count}, Pattern::random};

@@ -13,7 +13,9 @@ struct Library {
 };
 
 // On both sides of where libraries change from eager to rendezvous messages.
-auto sizes() { return counts(0, 1, 1021, 4097, 131'073); }
+auto sizes(const Scope& scope) {
+  return counts(0, 1, 1021, 4097, scope.level == Level::smoke ? 16'385 : 131'073);
+}
 
 }  // namespace
 
@@ -27,7 +29,8 @@ DTEST_CASE("passes a token around the ring", min_ranks(2)) {
 }
 
 // Outside a group, where a send may wait for its recv. Rank 0 receives first, so the ring cannot deadlock.
-DTEST_SWEEP("one at a time", dtypes(Dtype::float32, Dtype::uint8) * sizes() * edge_group_sizes * all_modes,
+DTEST_SWEEP("one at a time",
+            dtypes(Dtype::float32, Dtype::uint8) * sizes(scope) * edge_group_sizes * all_modes,
             min_ranks(2)) {
   const auto [dtype, count, n, mode] = point;
   Trial trial{world, SendRecv{dtype, count, 1}};
@@ -38,7 +41,7 @@ DTEST_SWEEP("one at a time", dtypes(Dtype::float32, Dtype::uint8) * sizes() * ed
 }
 
 DTEST_SWEEP("all pairs at once",
-            dtypes(Dtype::float32, Dtype::uint8) * sizes() * edge_group_sizes * all_modes) {
+            dtypes(Dtype::float32, Dtype::uint8) * sizes(scope) * edge_group_sizes * all_modes) {
   const auto [dtype, count, n, mode] = point;
   world.require_memory(2 * count * size_of(dtype) * static_cast<std::size_t>(n));
   std::deque<Trial> trials;
@@ -50,7 +53,7 @@ DTEST_SWEEP("all pairs at once",
 }
 
 // The messages have one size and one route, so only their order tells them apart.
-DTEST_SWEEP("keeps the order", sizes() * spread(all_shifts) * edge_group_sizes * all_modes) {
+DTEST_SWEEP("keeps the order", sizes(scope) * spread(all_shifts) * edge_group_sizes * all_modes) {
   const auto [count, shift, n, mode] = point;
   std::deque<Trial> trials;
   while (trials.size() < 4) trials.emplace_back(world, SendRecv{Dtype::int32, count, shift});

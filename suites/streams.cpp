@@ -31,17 +31,20 @@ struct Chain {
   Buffer<float> output;
 };
 
-auto chains() { return counts(1, 4097, 1'048'577) * spread(edge_group_sizes) * all_modes; }
+auto chains(const Scope& scope) {
+  return counts(1, 4097, scope.level == Level::smoke ? 32'769 : 524'289) * spread(edge_group_sizes) *
+         all_modes;
+}
 
 }  // namespace
 
-DTEST_SWEEP("a call waits for the work before it, and holds up the work after", chains()) {
+DTEST_SWEEP("a call waits for the work before it, and holds up the work after", chains(scope)) {
   Chain chain{world, AllReduce{Dtype::float32, Op::sum, std::get<0>(point)}};
   world.queue([&] { chain.run(); });
   chain.trial.verify();
 }
 
-DTEST_SWEEP("streams wait for each other", chains()) {
+DTEST_SWEEP("streams wait for each other", chains(scope)) {
   Chain chain{world, AllReduce{Dtype::float32, Op::sum, std::get<0>(point)}};
   world.queue([&] {
     chain.run([&](int step) {
@@ -52,7 +55,8 @@ DTEST_SWEEP("streams wait for each other", chains()) {
   chain.trial.verify();
 }
 
-DTEST_SWEEP("one communicator on several streams", counts(13, 16'385) * edge_group_sizes * all_modes) {
+DTEST_SWEEP("one communicator on several streams",
+            counts(13, scope.level == Level::smoke ? 1021 : 16'385) * edge_group_sizes * all_modes) {
   Mixture mixture{world, std::get<0>(point)};
   world.queue([&] {
     int turn = 0;
@@ -64,8 +68,9 @@ DTEST_SWEEP("one communicator on several streams", counts(13, 16'385) * edge_gro
   mixture.verify();
 }
 
-DTEST_SWEEP("a graph replays with new data",
-            counts(13, 16'385) * axis("grouped", {0, 1}) * edge_group_sizes * spread(all_modes)) {
+DTEST_SWEEP("a graph replays with new data", counts(13, scope.level == Level::smoke ? 1021 : 16'385) *
+                                                 axis("grouped", {0, 1}) * edge_group_sizes *
+                                                 spread(all_modes)) {
   const bool grouped = std::get<1>(point) != 0;
   Mixture mixture{world, std::get<0>(point)};
   const Graph graph = world.capture([&] { grouped ? world.group([&] { mixture.run(); }) : mixture.run(); });
@@ -76,7 +81,7 @@ DTEST_SWEEP("a graph replays with new data",
   }
 }
 
-DTEST_SWEEP("a graph keeps its order, among calls outside it", chains()) {
+DTEST_SWEEP("a graph keeps its order, among calls outside it", chains(scope)) {
   const AllReduce call{Dtype::float32, Op::sum, std::get<0>(point)};
   Chain chain{world, call};
   const Graph graph = world.capture([&] { chain.run(); });

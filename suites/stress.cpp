@@ -80,7 +80,8 @@ DTEST_SWEEP("random calls", sequences(scope) * edge_group_sizes * spread(all_mod
 }
 
 // A library that reuses its staging buffers too soon mixes such calls up.
-DTEST_SWEEP("one call over and over", counts(1, 1021, 65'537) * spread(edge_group_sizes) * all_modes) {
+DTEST_SWEEP("one call over and over", counts(1, 1021, scope.level == Level::smoke ? 8193 : 65'537) *
+                                          spread(edge_group_sizes) * all_modes) {
   Dice own_dice{world.seed() + static_cast<std::uint64_t>(world.rank())};
   std::deque<Trial> trials;
   while (trials.size() < calls_in_sequence)

@@ -15,18 +15,20 @@ function(dtest_test_program name)
 endfunction()
 
 dtest_test_program(samples programs/samples.cpp)
+dtest_test_program(sections programs/sections.cpp)
 dtest_test_program(faults programs/faults.cpp programs/fault_tests.cpp)
 if(DTEST_WITH_NCCL)
   dtest_test_program(nccl_id programs/nccl_id.cpp)
 endif()
 
 dtest_test_program(unit_tests
-  unit/main.cpp unit/blame_test.cpp unit/channel_test.cpp unit/input_test.cpp unit/journal_test.cpp
-  unit/oracle_job_test.cpp unit/oracle_property_test.cpp unit/placement_test.cpp unit/plan_test.cpp)
+  unit/main.cpp unit/blame_test.cpp unit/channel_test.cpp unit/diagnosis_test.cpp unit/input_test.cpp
+  unit/journal_test.cpp unit/oracle_job_test.cpp unit/oracle_property_test.cpp unit/placement_test.cpp
+  unit/plan_test.cpp unit/settings_test.cpp)
 target_link_libraries(unit_tests PRIVATE rapidcheck)
 target_compile_definitions(unit_tests PRIVATE DTEST_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-foreach(suite blame channel input journal oracle placement plan)
+foreach(suite blame channel diagnosis input journal oracle placement plan settings)
   add_test(NAME unit.${suite} COMMAND unit_tests --test-suite=${suite})
   set_tests_properties(unit.${suite} PROPERTIES LABELS "without-cuda;asan" TIMEOUT 600
     FAIL_REGULAR_EXPRESSION "test cases: +0 ")
@@ -54,6 +56,7 @@ endfunction()
 dtest_system_test(setup_scripts)
 dtest_system_test(suites)
 dtest_system_test(runner without-cuda)
+dtest_system_test(collectives asan)
 dtest_system_test(bad_input)
 dtest_system_test(faulty_mpi)
 dtest_system_test(faults)

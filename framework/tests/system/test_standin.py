@@ -4,6 +4,7 @@ import pytest
 from harness import BUILD, DTEST, FAULTS, FAULTY_MPI, STANDIN, assert_refused
 
 QUICK = ["--case", "adds*"]
+SMOKE = ["--suite", "allreduce", "--level", "smoke"]
 COMMAND = [DTEST, "--backend", "auto", "--results", "results", "--control-address", "lo", *QUICK]
 
 
@@ -39,13 +40,13 @@ def test_surplus_ranks_are_refused_or_sit_out(shell):
     assert_refused(
         nccl(shell, 3, "--surplus-ranks", "idle", "--expect-ranks", 3, devices=2), "2 ranks and 1 idle"
     )
-    job = nccl(shell, 4, "--surplus-ranks", "idle", "--level", "smoke", devices=2)
+    job = nccl(shell, 4, "--surplus-ranks", "idle", *SMOKE, devices=2)
     assert column(job, "idle") == [False, False, True, True]
     assert not any("ranks=3" in case["id"] for case in job.results["cases"])
 
 
 def test_ranks_share_one_gpu_and_every_report_says_what_that_leaves_out(shell):
-    job = nccl(shell, 4, "--surplus-ranks", "share", "--level", "smoke", devices=1)
+    job = nccl(shell, 4, "--surplus-ranks", "share", *SMOKE, devices=1)
     assert len(set(column(job, "uuid"))) == 1
     reports = [(job.results_folder / name).read_text() for name in ("junit.xml", "results.json")]
     assert all(
@@ -79,7 +80,7 @@ def test_an_unusable_gpu_is_never_a_cpu_pass(shell):
     ],
 )
 def test_what_the_library_lacks_is_a_skip_that_says_what_it_needs(shell, settings, reason):
-    job = nccl(shell, 2, "--level", "smoke", **settings)
+    job = nccl(shell, 2, *SMOKE, **settings)
     float8 = [case for case in job.results["cases"] if "float8" in case["id"]]
     assert job.code == 0 and len(float8) == 2, job
     assert all(reason in case["reason"] for case in float8)
@@ -109,7 +110,7 @@ def test_the_one_rank_average(shell, version, arguments, status):
     "kind", ["flip_bit", "unscaled_avg", "drop_rank", "short_write", "stray_write", "ranks_differ"]
 )
 def test_the_kernels_catch_wrong_data(shell, kind):
-    job = nccl(shell, 3, "--level", "smoke", fault=kind)
+    job = nccl(shell, 3, *SMOKE, fault=kind)
     assert job.code == 1 and "wrong_data" in {failure["kind"] for failure in job.failures}, job
 
 
@@ -150,7 +151,7 @@ def test_a_fault_of_a_communicator(shell, kind, code, failure, stage, mode, rank
 
 
 def test_asking_only_for_what_the_library_lacks_is_no_pass(shell):
-    job = nccl(shell, 2, "--level", "smoke", "--dtype", "float8_e4m3", compute_capability="8.0")
+    job = nccl(shell, 2, *SMOKE, "--dtype", "float8_e4m3", compute_capability="8.0")
     assert (job.code, set(job.statuses)) == (2, {"skipped"}), job
 
 

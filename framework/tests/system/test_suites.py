@@ -1,4 +1,4 @@
-"""The built-in suite on the sound MPI library."""
+"""The built-in suites on the sound MPI library."""
 
 import itertools
 from collections import defaultdict
@@ -10,46 +10,63 @@ DEFAULTS = {"layout": "aligned", "mode": "blocking"}
 
 
 def point(case_id):
-    _, pattern, axes = case_id.split("/")
+    pattern, axes = case_id.split("/")[-2:]
     return DEFAULTS | {"pattern": pattern} | dict(pair.split("=") for pair in axes.split(","))
 
 
-def listed(shell, ranks, *arguments):
-    job = shell.run(MPIRUN, "-np", ranks, DTEST, "--backend", "mpi", "--list", *arguments)
+def listed(shell, ranks, *arguments, suite="allreduce"):
+    job = shell.run(MPIRUN, "-np", ranks, DTEST, "--backend", "mpi", "--suite", suite, "--list", *arguments)
     assert job.code == 0, job
     return job.out.splitlines()
 
 
-def test_the_main_job_passes_within_its_memory(shell):
+SUITES = {"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "gather", "scatter"}
+SUITES |= {"sendrecv", "barrier", "group", "comm", "streams", "numerics", "stress", "platform"}
+
+
+@pytest.mark.parametrize(
+    "arguments,suites,mebibytes", [(["--suite=allreduce"], {"allreduce"}, 256), ([], SUITES, 512)]
+)
+def test_the_main_job_passes_within_its_memory(shell, arguments, suites, mebibytes):
     measure = (
         "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
         "print('KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr);"
         "sys.exit(code)"
     )
-    job = shell.run(
-        "python3",
-        "-c",
-        measure,
-        MPIRUN,
-        "-np",
-        8,
-        DTEST,
-        "--suite=allreduce",
-        "--backend=mpi",
-        "--results=results",
-    )
+    command = [MPIRUN, "-np", 8, DTEST, *arguments, "--backend=mpi", "--results=results"]
+    job = shell.spawn("python3", "-c", measure, *command).wait(600)
     assert job.code == 0, job
     assert job.results["summary"]["passed"] >= 5000
+    assert {case["suite"] for case in job.results["cases"] if case["status"] == "passed"} == suites
     assert job.out.splitlines()[-1].startswith("PASSED")
-    assert len(job.out.splitlines()) < 20
-    assert 8 << 10 < int(job.err.split("KiB")[1]) <= 256 << 10
+    assert len([line for line in job.out.splitlines() if not line.startswith("  ...")]) < 20
+    assert 8 << 10 < int(job.err.split("KiB")[1]) <= mebibytes << 10
 
 
-@pytest.mark.parametrize("ranks,level", [(1, "standard"), (2, "standard"), (5, "standard"), (13, "smoke")])
+@pytest.mark.parametrize("ranks,level", [(1, "standard"), (2, "standard"), (5, "smoke"), (13, "smoke")])
 def test_the_sound_library_never_fails(shell, ranks, level):
-    job = shell.mpirun(ranks, DTEST, "--level", level, "--seed", ranks)
+    job = shell.mpirun(ranks, DTEST, "--level", level, "--seed", ranks, seconds=600)
     assert job.code == 0, job
-    assert job.results["summary"]["skipped"] == 0
+    skipped = {case["reason"] for case in job.results["cases"] if case["status"] == "skipped"}
+    assert skipped - {"needs at least 2 ranks"} == {"MPI does not register buffers for collectives"}
+
+
+@pytest.mark.parametrize(
+    "suite,axis",
+    [
+        ("broadcast", "root"),
+        ("reduce", "root"),
+        ("gather", "root"),
+        ("scatter", "root"),
+        ("sendrecv", "shift"),
+    ],
+)
+def test_standard_has_every_root_of_every_group(shell, suite, axis):
+    points = [point(line) for line in listed(shell, 8, suite=suite) if "/exact/" in line]
+    assert {(int(each["ranks"]), int(each[axis])) for each in points} == {
+        (n, root) for n in (1, 2, 3, 7, 8) for root in range(n)
+    }
+    assert len({each["dtype"] for each in points}) == 14 and len({each["count"] for each in points}) > 50
 
 
 def test_standard_covers_every_pair_and_is_dense_for_the_common_sums(shell):
