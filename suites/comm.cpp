@@ -33,12 +33,11 @@ void reduce_once(World& world) {
 
 }  // namespace
 
-// A communicator can take seconds to make on a large cluster.
-DTEST_SWEEP("create and destroy without leaks", all_modes, timeout(900)) {
+DTEST_SWEEP("create and destroy without leaks", all_modes) {
   check_for_leaks(world, [&] { reduce_once(*world.subgroup(everyone(world))); });
 }
 
-DTEST_CASE("split and destroy without leaks", timeout(900)) {
+DTEST_CASE("split and destroy without leaks") {
   check_for_leaks(world, [&] { reduce_once(*world.split(world.rank() % 2, 0)); });
 }
 

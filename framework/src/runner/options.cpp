@@ -111,6 +111,8 @@ const std::vector<Section>& sections() {
          [](Options& o, Name, Name v) { add_items(o.selection.suites, v); }, true},
         {"case", "GLOB", "Only cases whose id matches; a whole id builds that case at any level",
          [](Options& o, Name, Name v) { o.selection.cases.push_back(v); }, true},
+        {"exclude", "GLOB", "Leave out the cases whose id, test or suite matches",
+         [](Options& o, Name, Name v) { o.selection.excluded.push_back(v); }, true},
         {"list", nullptr, "Print the ids and run nothing", set_switch<&Options::list>},
         {"level", "LEVEL", "smoke, standard (default) or full", set_choice<&Options::level, level_names>},
         {"dtype", "LIST", "Replace the types: float16,int8", add_to_axis, true},

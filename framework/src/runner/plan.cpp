@@ -181,6 +181,7 @@ class Planner {
       if (suites.contains(normalized(test.suite))) add_test(test);
     }
     check_effects(tests);
+    for (const std::string& glob : selection.excluded) exclude(glob);
     // Changing either means new communicators.
     std::ranges::stable_sort(
         plan_, {}, [](const Case& each) { return std::pair{each.variant.algorithm, each.variant.protocol}; });
@@ -257,6 +258,16 @@ class Planner {
     }
     if (plan_.size() > most_cases)
       throw UsageError(fmt::format("the plan has more than {} cases", most_cases));
+  }
+
+  void exclude(const std::string& glob) {
+    const std::size_t removed = std::erase_if(plan_, [&](const Case& each) {
+      return normalized(glob) == normalized(each.test->suite) || matches_glob(glob, each.id) ||
+             matches_glob(glob, path_of(*each.test)) || matches_glob(glob, each.test->name);
+    });
+    if (removed == 0)
+      throw UsageError(fmt::format("--exclude '{}' matches none of the cases that are left", glob));
+    if (plan_.empty()) throw UsageError(fmt::format("--exclude '{}' leaves no case", glob));
   }
 
   void check_effects(const std::vector<Test>& tests) const {

@@ -87,6 +87,13 @@ TEST_SUITE("plan") {
     CHECK(ids_for({{}, {"*int8*", "plain"}}).size() == 3);
   }
 
+  TEST_CASE("an exclusion names a suite, a test or ids") {
+    CHECK((ids_for({.excluded = {"Other", "plain", "*int8*", "*ranks=1"}}) ==
+           Ids{"all_reduce/swept/dtype=float16,count=5,ranks=4"}));
+    CHECK(refusal_of({.excluded = {"nothing"}}) == Has{"'nothing' matches none"});
+    CHECK(refusal_of({.excluded = {"*"}}) == Has{"leaves no case"});
+  }
+
   TEST_CASE("a choice that has no effect is refused") {
     CHECK(refusal_of({{"allreduse"}}) == Has{"did you mean 'all_reduce'"});
     CHECK(refusal_of({{}, {"plain", "*nothing*"}}) == Has{"'*nothing*' matches no case"});
