@@ -1,9 +1,5 @@
 # A PMPI layer that makes a sound MPI give subtly wrong results, to show that the suites notice.
-#
-#   mpirun -np 4 -x LD_PRELOAD=libfaulty_mpi.so -x FAULTY_MPI=KIND ./dtest --backend mpi
-#
-# FAULTY_MPI         one of the kinds that faulty_mpi_kinds prints, or none
-# FAULTY_MPI_HOSTS   a made-up host name for each world rank, such as a,a,b,b
+# README.md gives its settings.
 
 add_library(faulty_mpi_faults OBJECT
   call.cpp damage.cpp fault.cpp
@@ -12,7 +8,8 @@ target_compile_features(faulty_mpi_faults PUBLIC cxx_std_20)
 target_compile_definitions(faulty_mpi_faults PUBLIC OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(faulty_mpi_faults PUBLIC MPI::MPI_CXX fmt::fmt)
 
-add_library(faulty_mpi SHARED hosts.cpp intercept.cpp)
+add_library(faulty_mpi SHARED
+  aim.cpp aimed_faults.cpp describe.cpp hosts.cpp intercept.cpp protocol_faults.cpp strike.cpp)
 target_link_libraries(faulty_mpi PRIVATE faulty_mpi_faults)
 
 add_executable(faulty_mpi_kinds kinds.cpp)

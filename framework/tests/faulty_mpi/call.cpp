@@ -24,32 +24,26 @@ Number classify(MPI_Datatype type) {
 
 }  // namespace
 
-Call describe_all_reduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op,
-                         MPI_Comm comm, bool blocking) {
+Call describe(Collective collective, int count, MPI_Datatype type, MPI_Comm comm) {
   Call call;
-  call.collective = Collective::all_reduce;
-  call.blocking = blocking;
-  call.in_place = send == MPI_IN_PLACE;
+  call.collective = collective;
   call.comm = comm;
   PMPI_Comm_rank(comm, &call.rank);
   PMPI_Comm_size(comm, &call.ranks);
-  call.op = op;
   call.type = type;
   call.number = classify(type);
   int width = 0;
   PMPI_Type_size(type, &width);
   call.width = static_cast<std::size_t>(width);
   call.count = static_cast<std::size_t>(std::max(count, 0));
-  call.output = {static_cast<std::byte*>(receive), call.bytes()};
-  // Writing to the input is one of the faults.
-  call.input = {static_cast<std::byte*>(call.in_place ? receive : const_cast<void*>(send)), call.bytes()};
   return call;
 }
 
 void take_snapshots(Call& call) {
   call.old_input.assign(call.input.begin(), call.input.end());
   call.old_output.assign(call.output.begin(), call.output.end());
-  if (call.in_place || call.input.empty()) {
+  // In place, a scatter still reads a send buffer: it is the receive buffer that is left out.
+  if ((call.in_place && call.collective != Collective::scatter) || call.input.empty()) {
     call.contribution = call.input;
   } else {
     call.staging = call.old_input;
@@ -60,6 +54,11 @@ void take_snapshots(Call& call) {
 void start_side_sum(Call& call) {
   PMPI_Iallreduce(MPI_IN_PLACE, call.side_data.data(), static_cast<int>(call.side_data.size()), MPI_DOUBLE,
                   MPI_SUM, call.comm, &call.side_request);
+}
+
+void start_side_reduction(Call& call) {
+  PMPI_Iallreduce(MPI_IN_PLACE, call.side_copy.data(), static_cast<int>(call.side_copy.size() / call.width),
+                  call.type, call.op, call.comm, &call.side_request);
 }
 
 }  // namespace faulty_mpi

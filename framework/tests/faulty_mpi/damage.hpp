@@ -28,6 +28,14 @@ void leave_last_unreduced(Call& call);
 
 /// This rank contributes the op's identity. It knows none for a user's op, and then contributes zero.
 void withhold(Call& call, std::size_t first, std::size_t length);
+void fill_with_identity(const Call& call, std::span<std::byte> part);
+
+/// Moves each rounded value one step towards the true one, so that no error bound can object.
+void round_the_other_way(std::span<float> values, std::span<const double> true_values);
+
+/// These change only float64 and only float32.
+void round_to_float32(const Call& call, std::span<std::byte> part);
+void round_to_bfloat16(const Call& call, std::span<std::byte> part);
 
 bool is_zero(std::span<const std::byte> element);
 

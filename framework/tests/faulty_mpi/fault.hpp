@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -13,11 +14,11 @@ struct Fault {
   std::string_view name;
   Collective collective = Collective::all_reduce;
   /// Whether it strikes this call on this rank; asked once for each call.
-  bool (*when)(const Call&) = [](const Call&) { return true; };
+  std::function<bool(const Call&)> when = [](const Call&) { return true; };
   /// Runs before the real collective starts, to change `contribution`.
-  void (*before)(Call&) = [](Call&) {};
+  std::function<void(Call&)> before = [](Call&) {};
   /// Runs when the real collective is complete, before the caller learns of it.
-  void (*after)(Call&) = [](Call&) {};
+  std::function<void(Call&)> after = [](Call&) {};
   /// Other faults never see a count of 0.
   bool strikes_empty_calls = false;
 };
@@ -27,6 +28,7 @@ std::vector<Fault> memory_faults();
 std::vector<Fault> value_faults();
 std::vector<Fault> corner_faults();
 
+/// The all-reduce faults, each of which has its aim built in.
 std::vector<Fault> all_faults();
 
 /// Ends the job over a mistake in the layer's settings, with an exit code that dtest never gives.

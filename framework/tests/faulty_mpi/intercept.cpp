@@ -1,101 +1,10 @@
-// Wraps MPI's collectives in the fault that FAULTY_MPI names.
+// Wraps MPI's calls that move data in the fault that FAULTY_MPI names.
 
-#include <fmt/core.h>
 #include <mpi.h>
 
-#include <cstdlib>
-#include <map>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <string_view>
-#include <vector>
-
-#include "call.hpp"
-#include "fault.hpp"
-
-namespace faulty_mpi {
-namespace {
-
-/// Set while MPI starts, and constant from then on.
-std::optional<Fault> chosen;
-
-void choose_fault() {
-  const char* name = std::getenv("FAULTY_MPI");
-  if (name == nullptr || std::string_view{name} == "none") return;
-  for (const Fault& fault : all_faults()) {
-    if (fault.name == name) chosen = fault;
-  }
-  if (!chosen) refuse(fmt::format("unknown kind FAULTY_MPI='{}'; faulty_mpi_kinds lists the kinds", name));
-}
-
-/// Starts the fault on this call. Gives null if it does not strike.
-std::unique_ptr<Call> strike(const Call& described) {
-  if (!chosen || chosen->collective != described.collective) return nullptr;
-  if (described.count == 0 && !chosen->strikes_empty_calls) return nullptr;
-  if (!chosen->when(described)) return nullptr;
-  auto call = std::make_unique<Call>(described);
-  take_snapshots(*call);
-  chosen->before(*call);
-  return call;
-}
-
-const void* send_buffer(const Call& call) { return call.in_place ? MPI_IN_PLACE : call.contribution.data(); }
-
-void finish(Call& call) {
-  PMPI_Wait(&call.side_request, MPI_STATUS_IGNORE);
-  chosen->after(call);
-}
-
-/// The struck non-blocking calls that are not complete yet.
-class Pending {
- public:
-  void add(MPI_Request request, std::unique_ptr<Call> call) {
-    // Calls that are complete from the start may all share one handle, which could not be a key.
-    int complete = 0;
-    PMPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE);
-    if (complete != 0) return finish(*call);
-    const std::scoped_lock lock{mutex_};
-    calls_[request] = std::move(call);
-  }
-
-  /// Runs `complete`, an MPI call that nulls the requests that it completes, and finishes their faults.
-  template <class Complete>
-  int watch(MPI_Request* requests, int count, Complete complete) {
-    if (count <= 0 || empty()) return complete();
-    const std::vector<MPI_Request> before(requests, requests + count);
-    const int error = complete();
-    for (std::size_t i = 0; i < before.size(); ++i) {
-      if (requests[i] != MPI_REQUEST_NULL) continue;
-      if (const auto call = take(before[i])) finish(*call);
-    }
-    return error;
-  }
-
- private:
-  bool empty() {
-    const std::scoped_lock lock{mutex_};
-    return calls_.empty();
-  }
-
-  std::unique_ptr<Call> take(MPI_Request request) {
-    const std::scoped_lock lock{mutex_};
-    auto node = calls_.extract(request);
-    return node ? std::move(node.mapped()) : nullptr;
-  }
-
-  std::mutex mutex_;
-  std::map<MPI_Request, std::unique_ptr<Call>> calls_;
-};
-
-/// Never destroyed: MPI may still be reading the staging buffer of an abandoned call.
-Pending& pending() {
-  static auto* const instance = new Pending;
-  return *instance;
-}
-
-}  // namespace
-}  // namespace faulty_mpi
+#include "describe.hpp"
+#include "protocol_faults.hpp"
+#include "strike.hpp"
 
 using namespace faulty_mpi;
 
@@ -114,35 +23,184 @@ int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
 }
 
 int MPI_Allreduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-  const auto call = strike(describe_all_reduce(send, receive, count, type, op, comm, /*blocking=*/true));
-  const int error = PMPI_Allreduce(call ? send_buffer(*call) : send, receive, count, type, op, comm);
-  if (call && error == MPI_SUCCESS) finish(*call);
-  return error;
+  return run(describe_all_reduce(send, receive, count, type, op, comm), send, nullptr,
+             [&](const void* data) { return PMPI_Allreduce(data, receive, count, type, op, comm); });
 }
 
 int MPI_Iallreduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
                    MPI_Request* request) {
-  auto call = strike(describe_all_reduce(send, receive, count, type, op, comm, /*blocking=*/false));
-  const int error =
-      PMPI_Iallreduce(call ? send_buffer(*call) : send, receive, count, type, op, comm, request);
-  if (call && error == MPI_SUCCESS) pending().add(*request, std::move(call));
+  return run(describe_all_reduce(send, receive, count, type, op, comm), send, request, [&](const void* data) {
+    return PMPI_Iallreduce(data, receive, count, type, op, comm, request);
+  });
+}
+
+int MPI_Reduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, int root,
+               MPI_Comm comm) {
+  return run(describe_reduce(send, receive, count, type, op, root, comm), send, nullptr,
+             [&](const void* data) { return PMPI_Reduce(data, receive, count, type, op, root, comm); });
+}
+
+int MPI_Ireduce(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op, int root,
+                MPI_Comm comm, MPI_Request* request) {
+  return run(
+      describe_reduce(send, receive, count, type, op, root, comm), send, request,
+      [&](const void* data) { return PMPI_Ireduce(data, receive, count, type, op, root, comm, request); });
+}
+
+int MPI_Reduce_scatter_block(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op,
+                             MPI_Comm comm) {
+  return run(
+      describe_reduce_scatter(send, receive, count, type, op, comm), send, nullptr,
+      [&](const void* data) { return PMPI_Reduce_scatter_block(data, receive, count, type, op, comm); });
+}
+
+int MPI_Ireduce_scatter_block(const void* send, void* receive, int count, MPI_Datatype type, MPI_Op op,
+                              MPI_Comm comm, MPI_Request* request) {
+  return run(describe_reduce_scatter(send, receive, count, type, op, comm), send, request,
+             [&](const void* data) {
+               return PMPI_Ireduce_scatter_block(data, receive, count, type, op, comm, request);
+             });
+}
+
+int MPI_Bcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+  return run(describe_broadcast(buffer, count, type, root, comm), buffer, nullptr,
+             [&](const void* data) { return PMPI_Bcast(const_cast<void*>(data), count, type, root, comm); });
+}
+
+int MPI_Ibcast(void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm, MPI_Request* request) {
+  return run(describe_broadcast(buffer, count, type, root, comm), buffer, request, [&](const void* data) {
+    return PMPI_Ibcast(const_cast<void*>(data), count, type, root, comm, request);
+  });
+}
+
+int MPI_Allgather(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                  MPI_Datatype type, MPI_Comm comm) {
+  return run(describe_all_gather(send, receive, count, type, comm), send, nullptr, [&](const void* data) {
+    return PMPI_Allgather(data, send_count, send_type, receive, count, type, comm);
+  });
+}
+
+int MPI_Iallgather(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                   MPI_Datatype type, MPI_Comm comm, MPI_Request* request) {
+  return run(describe_all_gather(send, receive, count, type, comm), send, request, [&](const void* data) {
+    return PMPI_Iallgather(data, send_count, send_type, receive, count, type, comm, request);
+  });
+}
+
+int MPI_Alltoall(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                 MPI_Datatype type, MPI_Comm comm) {
+  return run(describe_all_to_all(send, receive, count, type, comm), send, nullptr, [&](const void* data) {
+    return PMPI_Alltoall(data, send_count, send_type, receive, count, type, comm);
+  });
+}
+
+int MPI_Ialltoall(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                  MPI_Datatype type, MPI_Comm comm, MPI_Request* request) {
+  return run(describe_all_to_all(send, receive, count, type, comm), send, request, [&](const void* data) {
+    return PMPI_Ialltoall(data, send_count, send_type, receive, count, type, comm, request);
+  });
+}
+
+int MPI_Alltoallv(const void* send, const int* send_counts, const int* send_offsets, MPI_Datatype send_type,
+                  void* receive, const int* counts, const int* offsets, MPI_Datatype type, MPI_Comm comm) {
+  return run(describe_all_to_all_v(send, {send_counts, send_offsets}, receive, {counts, offsets}, type, comm),
+             send, nullptr, [&](const void* data) {
+               return PMPI_Alltoallv(data, send_counts, send_offsets, send_type, receive, counts, offsets,
+                                     type, comm);
+             });
+}
+
+int MPI_Ialltoallv(const void* send, const int* send_counts, const int* send_offsets, MPI_Datatype send_type,
+                   void* receive, const int* counts, const int* offsets, MPI_Datatype type, MPI_Comm comm,
+                   MPI_Request* request) {
+  return run(describe_all_to_all_v(send, {send_counts, send_offsets}, receive, {counts, offsets}, type, comm),
+             send, request, [&](const void* data) {
+               return PMPI_Ialltoallv(data, send_counts, send_offsets, send_type, receive, counts, offsets,
+                                      type, comm, request);
+             });
+}
+
+int MPI_Gather(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+               MPI_Datatype type, int root, MPI_Comm comm) {
+  return run(describe_gather(send, {send_count, send_type}, receive, {count, type}, root, comm), send,
+             nullptr, [&](const void* data) {
+               return PMPI_Gather(data, send_count, send_type, receive, count, type, root, comm);
+             });
+}
+
+int MPI_Igather(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                MPI_Datatype type, int root, MPI_Comm comm, MPI_Request* request) {
+  return run(describe_gather(send, {send_count, send_type}, receive, {count, type}, root, comm), send,
+             request, [&](const void* data) {
+               return PMPI_Igather(data, send_count, send_type, receive, count, type, root, comm, request);
+             });
+}
+
+int MPI_Scatter(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                MPI_Datatype type, int root, MPI_Comm comm) {
+  return run(describe_scatter(send, {send_count, send_type}, receive, {count, type}, root, comm), send,
+             nullptr, [&](const void* data) {
+               return PMPI_Scatter(data, send_count, send_type, receive, count, type, root, comm);
+             });
+}
+
+int MPI_Iscatter(const void* send, int send_count, MPI_Datatype send_type, void* receive, int count,
+                 MPI_Datatype type, int root, MPI_Comm comm, MPI_Request* request) {
+  return run(describe_scatter(send, {send_count, send_type}, receive, {count, type}, root, comm), send,
+             request, [&](const void* data) {
+               return PMPI_Iscatter(data, send_count, send_type, receive, count, type, root, comm, request);
+             });
+}
+
+int MPI_Send(const void* send, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
+  release_held_message();
+  return run(describe_send(send, count, type, peer, comm), send, nullptr,
+             [&](const void* data) { return PMPI_Send(data, count, type, peer, tag, comm); });
+}
+
+int MPI_Isend(const void* send, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  const Call call = describe_send(send, count, type, peer, comm);
+  if (hold_message(call, tag, request)) return MPI_SUCCESS;
+  const int error = run(call, send, request, [&](const void* data) {
+    return PMPI_Isend(data, count, type, peer, tag, comm, request);
+  });
+  release_held_message();
   return error;
 }
 
+int MPI_Recv(void* receive, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+             MPI_Status* status) {
+  release_held_message();
+  return run(describe_receive(receive, count, type, peer, comm), nullptr, nullptr,
+             [&](const void*) { return PMPI_Recv(receive, count, type, peer, tag, comm, status); });
+}
+
+int MPI_Irecv(void* receive, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  return run(describe_receive(receive, count, type, peer, comm), nullptr, request,
+             [&](const void*) { return PMPI_Irecv(receive, count, type, peer, tag, comm, request); });
+}
+
+int MPI_Iprobe(int peer, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
+  release_held_message();
+  return PMPI_Iprobe(peer, tag, comm, flag, status);
+}
+
 int MPI_Test(MPI_Request* request, int* flag, MPI_Status* status) {
-  return pending().watch(request, 1, [&] { return PMPI_Test(request, flag, status); });
+  return watch(request, 1, [&] { return PMPI_Test(request, flag, status); });
 }
 
 int MPI_Wait(MPI_Request* request, MPI_Status* status) {
-  return pending().watch(request, 1, [&] { return PMPI_Wait(request, status); });
+  return watch(request, 1, [&] { return PMPI_Wait(request, status); });
 }
 
 int MPI_Testall(int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
-  return pending().watch(requests, count, [&] { return PMPI_Testall(count, requests, flag, statuses); });
+  return watch(requests, count, [&] { return PMPI_Testall(count, requests, flag, statuses); });
 }
 
 int MPI_Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
-  return pending().watch(requests, count, [&] { return PMPI_Waitall(count, requests, statuses); });
+  return watch(requests, count, [&] { return PMPI_Waitall(count, requests, statuses); });
 }
 
 }  // extern "C"

@@ -1,4 +1,4 @@
-// Prints the values that FAULTY_MPI takes besides `none`, one a line.
+// Prints the kinds of all-reduce fault that need no aim, one a line.
 
 #include <iostream>
 

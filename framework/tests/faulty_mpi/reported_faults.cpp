@@ -1,7 +1,6 @@
 // Faults modelled on bug reports against real libraries.
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "damage.hpp"
@@ -74,17 +73,8 @@ void start_wide_sum(Call& c) {
   start_side_sum(c);
 }
 
-// The step is towards the true sum, so that no error bound can object: only the other ranks' bits do.
-void round_the_other_way(Call& c) {
-  if (!c.on_last_rank()) return;
-  constexpr float infinity = std::numeric_limits<float>::infinity();
-  const auto output = elements<float>(c.output);
-  for (std::size_t i = 0; i < c.count; ++i) {
-    const double error = c.side_data[i] - static_cast<double>(output[i]);
-    if (std::isfinite(error) && error != 0) {
-      output[i] = std::nextafter(output[i], error > 0 ? infinity : -infinity);
-    }
-  }
+void round_differently_on_last_rank(Call& c) {
+  if (c.on_last_rank()) round_the_other_way(elements<float>(c.output), c.side_data);
 }
 
 // open-mpi/ompi 10094 overflows an int offset at 2 GiB. This offset has 16 bits, to be within a test's reach.
@@ -116,7 +106,7 @@ std::vector<Fault> reported_faults() {
       {.name = "one_rank_one_ulp",
        .when = is_float32_sum,
        .before = start_wide_sum,
-       .after = round_the_other_way},
+       .after = round_differently_on_last_rank},
       {.name = "offset_wraps", .when = outgrows_16_bit_offset, .after = wrap_offset},
   };
 }

@@ -21,20 +21,8 @@ bool is_float64_sum(const Call& c) { return is_sum(c) && c.is(Number::floating, 
 bool is_opaque_16(const Call& c) { return c.is(Number::opaque, 2); }
 bool is_opaque_8(const Call& c) { return c.is(Number::opaque, 1); }
 
-void send_float64_as_float32(Call& c) {
-  transform<double>(c, c.contribution, [](double x) {
-    return std::abs(x) <= static_cast<double>(std::numeric_limits<float>::max())
-               ? static_cast<double>(static_cast<float>(x))
-               : x;
-  });
-}
-
-void send_float32_as_bfloat16(Call& c) {
-  transform<float>(c, c.contribution, [](float x) {
-    const std::uint32_t rounded = (std::bit_cast<std::uint32_t>(x) + 0x8000U) & 0xffff0000U;
-    return std::isfinite(x) ? std::bit_cast<float>(rounded) : x;
-  });
-}
+void send_float64_as_float32(Call& c) { round_to_float32(c, c.contribution); }
+void send_float32_as_bfloat16(Call& c) { round_to_bfloat16(c, c.contribution); }
 
 void clear_last_bit(Call& c) {
   static_assert(std::endian::native == std::endian::little);

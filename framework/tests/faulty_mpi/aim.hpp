@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "call.hpp"
+
+namespace faulty_mpi {
+
+enum class Side { receiver, sender };
+enum class Role { any, root, other };
+enum class Extent { all, range, element };
+
+/// Where a kind of damage strikes. README.md gives the variable for each member.
+struct Aim {
+  Collective collective = Collective::all_reduce;
+  Side side = Side::receiver;
+  bool on_this_rank = true;
+  Role role = Role::any;
+  std::optional<int> peer;
+  Extent extent = Extent::all;
+
+  bool hits(const Call& call) const;
+  /// The stretch that it strikes in each of these blocks that it strikes at all.
+  std::vector<Block> parts_of(const std::vector<Block>& blocks) const;
+};
+
+/// Refuses a value that it does not know.
+Aim read_aim();
+
+/// The variable's value, or empty.
+std::string_view setting(const char* variable);
+
+}  // namespace faulty_mpi
