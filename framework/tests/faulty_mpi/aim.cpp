@@ -26,7 +26,7 @@ T choose(const char* variable, std::initializer_list<std::pair<std::string_view,
 }
 
 std::optional<int> read_rank(const char* variable) {
-  const std::string_view value = setting(variable);
+  const std::string value{setting(variable)};
   if (value.empty() || value == "all") return std::nullopt;
   int ranks = 0;
   PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
