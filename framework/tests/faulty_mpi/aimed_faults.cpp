@@ -147,7 +147,7 @@ Fault stale(const Aim& aim, bool only_same_shape) {
 Fault swapped(const Aim& aim) {
   return on_buffer(aim, always, [=](Call& c, Bytes buffer, const std::vector<Block>& blocks) {
     const auto first = aim.peer ? std::ranges::find(blocks, *aim.peer, &Block::peer) : blocks.begin();
-    if (c.collective == Collective::send_receive && first == blocks.end()) return;
+    if (aim.parts_of(blocks).empty()) return;
     if (blocks.size() == 1) {
       const std::size_t half = blocks[0].count / 2;
       std::ranges::swap_ranges(slice(c, buffer, blocks[0].first, half),

@@ -1,0 +1,140 @@
+"""Scores the diagnosis of wrong data against the faults in planted.py."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import pytest
+from harness import DTEST, Shell
+from planted import PLANTED, Blame, Planted, faulty
+
+TRAVELS = {"stale", "shift", "flip", "garbage"}
+
+
+def arguments(fault):
+    """Every root and group size, since evidence is thinnest in small groups, as it is in one element."""
+    words = ["--dtype", fault.dtype, "--count", "1,300,1021", "--mode", "blocking,nonblocking"]
+    if fault.kind == "saturate":
+        return [*words, "--case", "numerics/overflow*"]
+    if fault.collective == "sendrecv" and fault.kind in TRAVELS and fault.blame is Blame.RANK:
+        # Only messages to or from several peers can single out a rank.
+        return [*words, "--case", "sendrecv/all*pairs*", "--repeat", 2]
+    if fault.kind == "unscaled":
+        words += ["--op", "avg"]
+    if "reduce" in fault.collective and fault.site.startswith("write") and fault.side == "sender":
+        # For premulsum MPI's input is a scaled copy without guards, so the write would corrupt the heap.
+        words += ["--op", "sum,prod,min,max,avg"]
+    return [*words, "--suite", "alltoall" if fault.collective == "alltoallv" else fault.collective]
+
+
+def named_ranks(message):
+    ranks = set()
+    for names in re.findall(r"\branks? (\d+(?:(?:,|-|, | and | or )\d+)*)", message):
+        for first, last in re.findall(r"(\d+)(?:-(\d+))?", names):
+            ranks.update(range(int(first), int(last or first) + 1))
+    return ranks
+
+
+@dataclass
+class Answer:
+    """What dtest made of one fault."""
+
+    fault: Planted
+    code: int
+    failures: list
+
+    @property
+    def caught(self):
+        return self.code == 1 and any(failure["kind"] == "wrong_data" for failure in self.failures)
+
+    @property
+    def unjust(self):
+        guilty = self.fault.rank
+        return [each for each in self.failures if guilty is not None and set(each["culprits"]) - {guilty}]
+
+    @property
+    def main_finding(self):
+        """The failures that agree in site and culprits, of which there are most.
+
+        Groups of one and two are left out, as in them every block is between one pair of ranks.
+        """
+        findings = defaultdict(list)
+        for failure in self.failures:
+            if not re.search(r"\branks=[12]\b", failure["rerun"]):
+                findings[failure["site"], *failure["culprits"]].append(failure)
+        return max(findings.values(), key=len, default=[])
+
+    @property
+    def right(self):
+        fault = self.fault
+        culprits = [fault.rank] if fault.blame is Blame.RANK else []
+        ends = {fault.rank, fault.peer} if fault.blame is Blame.EITHER_END else set()
+        return self.caught and all(
+            (each["site"], each["culprits"]) == (fault.site, culprits) and ends <= named_ranks(each["message"])
+            for each in self.main_finding
+        )
+
+    @property
+    def right_and_settled(self):
+        return self.right and self.fault.blame in (Blame.RANK, Blame.LIBRARY)
+
+    def describe(self, failures):
+        text = f"{self.fault}: is '{self.fault.site}', {self.fault.blame.name}"
+        if not failures:
+            return f"{text}; not caught, exit {self.code}"
+        last = failures[-1]
+        return (
+            f"{text}; {len(failures)} of {len(self.failures)} failures like '{last['site']}' {last['culprits']}\n"
+            f"    {last['message'].splitlines()[0]}\n    {last['rerun']}"
+        )
+
+
+def plant(folder, fault, ranks):
+    job = Shell(folder).mpirun(ranks, DTEST, *arguments(fault), env=fault.env)
+    assert job.code in (0, 1), job
+    return Answer(fault, job.code, [failure for failure in job.failures if not failure["known"]])
+
+
+@pytest.fixture(scope="module")
+def answers(tmp_path_factory):
+    return [plant(tmp_path_factory.mktemp("fault"), fault, 4 + i % 2) for i, fault in enumerate(PLANTED)]
+
+
+def test_every_fault_is_caught(answers):
+    assert [str(answer.fault) for answer in answers if not answer.caught] == []
+
+
+def test_no_case_blames_an_innocent_rank(answers):
+    unjust = [answer.describe(answer.unjust) for answer in answers if answer.unjust]
+    assert not unjust, "\n".join(unjust)
+
+
+def test_nine_in_ten_get_the_right_kind_and_culprit(answers, capsys):
+    misses = [answer.describe(answer.main_finding) for answer in answers if not answer.right]
+    right = len(answers) - len(misses)
+    with capsys.disabled():
+        print(f"\nright kind and culprit: {right} of {len(answers)}")
+        settled = sum(answer.right_and_settled for answer in answers)
+        print(f"with faults that the data cannot pin on one rank as misses: {settled} of {len(answers)}")
+        print(*misses, sep="\n")
+    assert right >= 0.9 * len(answers)
+
+
+@pytest.mark.parametrize(
+    "kind,rank,case,finding",
+    [
+        ("early_barrier", None, "barrier/*", "assertion"),
+        ("early_barrier", 0, "barrier/*", "assertion"),
+        ("early_barrier", 2, "barrier/*", "assertion"),
+        ("reorder", None, "sendrecv/*", "misplaced block"),
+        ("reorder", 1, "sendrecv/*", "misplaced block"),
+        ("split_ignores_keys", None, "comm/split*", "exception"),
+        ("free_leaks", None, "comm/*leaks*", "leak"),
+        ("free_leaks", 3, "comm/*leaks*", "leak"),
+    ],
+)
+def test_a_broken_promise_is_caught(shell, kind, rank, case, finding):
+    job = shell.mpirun(4, DTEST, "--case", case, "--level", "smoke", env=faulty(kind, rank=rank))
+    assert job.code == 1, job
+    assert any(finding in (failure["kind"], failure["site"]) for failure in job.failures), job
+    assert rank is None or all(set(failure["culprits"]) <= {rank} for failure in job.failures), job
