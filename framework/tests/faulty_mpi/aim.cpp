@@ -59,8 +59,8 @@ Aim read_aim() {
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   return {
-      .collective =
-          choose<Collective>("FAULTY_MPI_COLLECTIVE", {{"allreduce", Collective::all_reduce},
+      .collective = choose<std::optional<Collective>>("FAULTY_MPI_COLLECTIVE",
+                                                      {{"allreduce", Collective::all_reduce},
                                                        {"broadcast", Collective::broadcast},
                                                        {"reduce", Collective::reduce},
                                                        {"allgather", Collective::all_gather},
@@ -69,7 +69,8 @@ Aim read_aim() {
                                                        {"alltoallv", Collective::all_to_all_v},
                                                        {"gather", Collective::gather},
                                                        {"scatter", Collective::scatter},
-                                                       {"sendrecv", Collective::send_receive}}),
+                                                       {"sendrecv", Collective::send_receive},
+                                                       {"all", std::nullopt}}),
       .side = choose<Side>("FAULTY_MPI_SIDE", {{"receiver", Side::receiver}, {"sender", Side::sender}}),
       .on_this_rank = read_rank("FAULTY_MPI_RANK").value_or(rank) == rank,
       .role =

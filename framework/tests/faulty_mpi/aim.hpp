@@ -14,7 +14,7 @@ enum class Extent { all, range, element };
 
 /// Where a kind of damage strikes. README.md gives the variable for each member.
 struct Aim {
-  Collective collective = Collective::all_reduce;
+  std::optional<Collective> collective = Collective::all_reduce;
   Side side = Side::receiver;
   bool on_this_rank = true;
   Role role = Role::any;

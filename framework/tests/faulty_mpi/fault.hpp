@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -12,7 +13,8 @@ namespace faulty_mpi {
 /// whether the fault strikes without hanging. A fault stays within 256 bytes of the caller's buffers.
 struct Fault {
   std::string_view name;
-  Collective collective = Collective::all_reduce;
+  /// Without one, it strikes them all.
+  std::optional<Collective> collective = Collective::all_reduce;
   /// Whether it strikes this call on this rank; asked once for each call.
   std::function<bool(const Call&)> when = [](const Call&) { return true; };
   /// Runs before the real collective starts, to change `contribution`.

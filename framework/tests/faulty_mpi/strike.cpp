@@ -21,7 +21,7 @@ std::optional<Fault> chosen;
 
 /// Starts the fault on this call. Gives null if it does not strike.
 std::unique_ptr<Call> strike(Call described) {
-  if (!chosen || chosen->collective != described.collective) return nullptr;
+  if (!chosen || chosen->collective.value_or(described.collective) != described.collective) return nullptr;
   if (described.count == 0 && !chosen->strikes_empty_calls) return nullptr;
   if (!chosen->when(described)) return nullptr;
   auto call = std::make_unique<Call>(std::move(described));

@@ -70,7 +70,8 @@ class Answer:
         culprits = [fault.rank] if fault.blame is Blame.RANK else []
         ends = {fault.rank, fault.peer} if fault.blame is Blame.EITHER_END else set()
         return self.caught and all(
-            (each["site"], each["culprits"]) == (fault.site, culprits) and ends <= named_ranks(each["message"])
+            (each["site"], each["culprits"]) == (fault.site, culprits)
+            and ends <= named_ranks(each["message"])
             for each in self.main_finding
         )
 
@@ -84,7 +85,8 @@ class Answer:
             return f"{text}; not caught, exit {self.code}"
         last = failures[-1]
         return (
-            f"{text}; {len(failures)} of {len(self.failures)} failures like '{last['site']}' {last['culprits']}\n"
+            f"{text}; {len(failures)} of {len(self.failures)} failures"
+            f" like '{last['site']}' {last['culprits']}\n"
             f"    {last['message'].splitlines()[0]}\n    {last['rerun']}"
         )
 
