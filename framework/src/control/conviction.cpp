@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "control/statements.hpp"
 #include "core/calls.hpp"
@@ -23,6 +24,7 @@ struct Facts {
   Ranks seen;
   Ranks sources;
   Guess guess;
+  bool ambiguous = false;  ///< It fits a sender and a receiver alike.
 
   [[nodiscard]] bool is_minority() const { return 2 * std::ssize(seen) < clue.ranks; }
   [[nodiscard]] bool saw(int rank) const { return std::ranges::binary_search(seen, rank); }
@@ -44,6 +46,7 @@ std::vector<Guess> common_guesses(const std::vector<Sighting>& sightings) {
       if (same == own.end()) continue;
       guess.strong |= same->strong;
       guess.foreign |= same->foreign;
+      guess.local &= same->local;
       kept.push_back(std::move(guess));
     }
     common = std::move(kept);
@@ -68,16 +71,22 @@ Guess choose(const std::vector<Guess>& guesses) {
 
 Ranks convict_in_reduction(const Facts& facts) {
   const int suspect = facts.guess.suspect;
-  if (facts.clue.collective == Collective::all_reduce && facts.is_minority()) {
-    // A contribution that reached most ranks may have been lost at either end.
-    return suspect < 0 || facts.seen == Ranks{suspect} ? facts.seen : Ranks{};
+  if (facts.ambiguous) return {};
+  if (suspect >= 0) {
+    // One that few ranks miss may have been lost at either end.
+    const bool settled = facts.saw(suspect)
+                             ? facts.seen.size() == 1 || !facts.is_minority()
+                             : facts.seen.size() > 1 &&
+                                   (facts.clue.collective != Collective::all_reduce || !facts.is_minority());
+    return settled ? Ranks{suspect} : Ranks{};
   }
-  if (suspect >= 0) return {suspect};
-  // Any sender could have spoilt one element of a sum.
+  if (!facts.is_minority()) return {};
+  if (facts.clue.collective == Collective::all_reduce) return facts.seen;
+  // Any sender could have spoilt one element of a sum. In a reduce, no rank shows how to scale it right.
   const bool own_doing =
-      facts.caused_by({Diagnosis::unwritten, Diagnosis::stale, Diagnosis::misplaced, Diagnosis::unscaled});
-  return facts.clue.collective == Collective::reduce_scatter && facts.is_minority() && own_doing ? facts.seen
-                                                                                                 : Ranks{};
+      facts.guess.local || facts.caused_by({Diagnosis::unwritten, Diagnosis::stale, Diagnosis::misplaced}) ||
+      (facts.guess.cause == Diagnosis::unscaled && facts.clue.collective != Collective::reduce);
+  return own_doing ? facts.seen : Ranks{};
 }
 
 bool sender_did_it(const Facts& facts) {
@@ -86,21 +95,24 @@ bool sender_did_it(const Facts& facts) {
   const bool own_copy_wrong = facts.saw(facts.sources.front());
   const auto receivers = std::ssize(facts.seen) - (own_copy_wrong ? 1 : 0);
   if (receivers < 2 || facts.guess.foreign) return false;
-  // With one sender, a fault of the whole library looks like a fault of the root.
-  if (clue.collective == Collective::broadcast)
-    return receivers == clue.ranks - 1 && !own_copy_wrong && facts.guess.cause == Diagnosis::flipped;
-  if (!output_has_blocks(clue.collective)) return false;
+  // These are about the place in the output, which every receiver has.
+  const bool positional = facts.guess.cause == Diagnosis::unwritten || clue.at_edge;
+  if (only_root_sends(clue.collective)) {
+    const bool mixed_up = clue.collective == Collective::scatter && facts.guess.cause == Diagnosis::misplaced;
+    return !positional && (receivers == clue.ranks - 1 || mixed_up);
+  }
   if (clue.collective == Collective::all_gather && facts.is_minority()) return false;
-  return !own_copy_wrong || (facts.guess.cause != Diagnosis::unwritten && !clue.at_edge);
+  return !own_copy_wrong || !positional;
 }
 
 Ranks convict_in_move(const Facts& facts) {
   const Collective collective = facts.clue.collective;
   const bool is_luck = facts.clue.count * static_cast<u64>(facts.clue.ranks - 1) < enough_right_elements;
   if (sender_did_it(facts)) return is_luck ? Ranks{} : facts.sources;
-  if (collective == Collective::gather || !facts.is_minority()) return {};
+  if (!facts.is_minority()) return {};
   // Most ranks got the very same data intact.
   if (collective == Collective::broadcast || collective == Collective::all_gather) return facts.seen;
+  // Only a message can be too short without its receiver's knowing.
   if (facts.guess.cause == Diagnosis::unwritten && collective != Collective::send_recv) return facts.seen;
   const bool receivers_doing = facts.sources.size() > 1 || facts.sources == facts.seen;
   return facts.seen.size() == 1 && receivers_doing && !is_luck ? facts.seen : Ranks{};
@@ -172,7 +184,14 @@ Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<Ra
   const bool others =
       std::erase_if(sightings, [&](const Sighting& s) { return trial_of(s) != earliest; }) > 0;
 
-  Facts facts{.clue = sightings.front().finding->clue, .guess = choose(common_guesses(sightings))};
+  const std::vector<Guess> guesses = common_guesses(sightings);
+  Facts facts{.clue = sightings.front().finding->clue, .guess = choose(guesses)};
+  // An old minimum is some rank's old input too.
+  facts.ambiguous =
+      facts.guess.cause == Diagnosis::stale && std::ranges::any_of(guesses, [&](const Guess& rival) {
+        return rival.cause == Diagnosis::stale && (rival.suspect < 0) != (facts.guess.suspect < 0);
+      });
+  if (facts.ambiguous) facts.guess.suspect = -1;
   Statements texts;
   std::set<int> sources;
   for (const auto& [rank, finding] : sightings) {
@@ -185,15 +204,33 @@ Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<Ra
   facts.seen = texts.ranks();
   facts.sources.assign(sources.begin(), sources.end());
 
+  std::set<std::string> fits;
+  for (const Guess& guess : guesses) {
+    if (facts.guess.cause == Diagnosis::unexplained) fits.insert(name(guess.cause));
+  }
   const Ranks culprits = convict(facts);
-  return {.kind = Kind::wrong_data,
-          .site = std::string{diagnosis_names.at(static_cast<std::size_t>(facts.guess.cause))},
-          .culprits = culprits,
-          .seen_by = everyone.ranks(),
-          .message =
-              fmt::format("{}\n{}{}", headline(facts, culprits, ranks), texts.render(ranks, Statements::few),
-                          others ? "\nother calls of this case went wrong too" : ""),
-          .known = sightings.front().finding->known};
+  return {
+      .kind = Kind::wrong_data,
+      .site = name(facts.guess.cause),
+      .culprits = culprits,
+      .seen_by = everyone.ranks(),
+      .message = fmt::format(
+          "{}{}\n{}{}", headline(facts, culprits, ranks),
+          fits.empty() ? "" : fmt::format("; too few to be sure of: {}", fmt::join(fits, ", ")),
+          texts.render(ranks, Statements::few), others ? "\nother calls of this case went wrong too" : ""),
+      .known = sightings.front().finding->known,
+      .fits = {fits.begin(), fits.end()},
+      .suspect = facts.guess.suspect};
+}
+
+void Precedents::weigh(Failure& failure) {
+  if (failure.suspect < 0 || failure.seen_by.size() != 1 || !failure.culprits.empty()) return;
+  std::set<int>& witnesses = witnesses_[failure.suspect];
+  witnesses.insert(failure.seen_by.front());
+  if (witnesses.size() < 2) return;
+  failure.culprits = {failure.suspect};
+  failure.message += fmt::format("\nso far in this run, rank {}'s contribution has gone wrong on {}",
+                                 failure.suspect, name_ranks({witnesses.begin(), witnesses.end()}));
 }
 
 }  // namespace dtest

@@ -2,6 +2,8 @@
 // rules.
 #pragma once
 
+#include <set>
+
 #include "core/result.hpp"
 
 namespace dtest {
@@ -14,5 +16,15 @@ struct Sighting {
 
 /// One failure for the earliest trial among `sightings`, which ascend by rank.
 Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<RankInfo>& ranks);
+
+/// One receiver that misses a contribution may be at fault itself. Two, in different cases, convict its
+/// sender.
+class Precedents {
+ public:
+  void weigh(Failure& failure);
+
+ private:
+  std::map<int, std::set<int>> witnesses_;
+};
 
 }  // namespace dtest

@@ -92,7 +92,7 @@ void Recorder::add(Finding finding) {
   const auto rivals = std::ranges::count(findings, finding.known, &Finding::known);
   if (alike < most_per_site && static_cast<std::size_t>(rivals) < most_findings) {
     findings.push_back(std::move(finding));
-  } else {
+  } else if (finding.kind != Kind::wrong_data) {  // Its failure says that there was more.
     ++dropped_;
   }
 }

@@ -31,6 +31,10 @@ inline constexpr auto diagnosis_names = std::to_array<std::string_view>(
      "stale data", "misplaced block", "missing contribution", "doubled contribution", "lost precision",
      "flipped bit"});
 
+inline std::string name(Diagnosis cause) {
+  return std::string{diagnosis_names.at(static_cast<std::size_t>(cause))};
+}
+
 /// An explanation that fits every wrong element that was looked at. Ranks are world ranks.
 struct Guess {
   Diagnosis cause = Diagnosis::unexplained;
@@ -38,6 +42,7 @@ struct Guess {
   int suspect = -1;     ///< The rank whose contribution to a reduction it is about.
   std::string detail;
   bool foreign = false;  ///< The data comes from another rank than it should.
+  bool local = false;    ///< No single sender could have caused it.
 };
 
 struct Clue {

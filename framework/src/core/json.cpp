@@ -2,10 +2,10 @@
 
 namespace dtest {
 
-DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign)
+DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign, local)
 DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses)
 DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue)
-DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known)
+DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, started, backend, backend_version, platform, notice, versions,
                   variables, seed, level, rerun, rerun_repeats, plan, ranks)

@@ -50,6 +50,8 @@ struct Failure {
   std::string message;
   std::string rerun;
   std::string known;
+  std::vector<std::string> fits;  ///< For unexplained data, the diagnoses that fit it too loosely to count.
+  int suspect = -1;  ///< The rank whose contribution went wrong, convicted or not. It is not stored.
 };
 
 struct Outcome {

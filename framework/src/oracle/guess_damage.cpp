@@ -68,6 +68,17 @@ double weight_of(const Recipe& recipe, const Sample& sample) {
   return weight;
 }
 
+/// Whether it is what is left of a float outside the range of the next narrower one.
+bool is_out_of_range(const Recipe& recipe, const Sample& sample) {
+  const Format& format = recipe.format;
+  if (!format.is_float || format.bytes < 4) return false;
+  const Format narrow = format_of(format.bytes == 8 ? Dtype::float32 : Dtype::float16);
+  const double got = value_of(format, sample.got);
+  const double expected = value_of(format, sample.expected);
+  if (!std::isfinite(got)) return !(weight_of(recipe, sample) <= decode_float(narrow, narrow.largest));
+  return std::abs(got - expected) <= decode_float(narrow, narrow.smallest_normal()) * recipe.ranks;
+}
+
 bool is_rounded(const Recipe& recipe, const Sample& sample) {
   const Format& format = recipe.format;
   const double got = value_of(format, sample.got);
@@ -108,13 +119,20 @@ void guess_at_damage(const Scene& scene, const Samples& samples, std::vector<Gue
   const bool dense = tally.wrong >= 4 && 16 * tally.wrong >= tally.last - tally.first();
   const bool last_bit_lost = bits == std::set{0} && samples.size() >= 8 &&
                              std::ranges::all_of(samples, [](const Sample& s) { return s.got % 2 == 0; });
-  const bool rounded = bits.contains(-1) &&
-                       std::ranges::all_of(samples, [&](const Sample& s) { return is_rounded(recipe, s); });
+  const auto is_close = [&](const Sample& s) { return is_rounded(recipe, s); };
+  const bool rounded = bits.contains(-1) && std::ranges::any_of(samples, is_close) &&
+                       std::ranges::all_of(samples, [&](const Sample& s) {
+                         return is_close(s) || is_out_of_range(recipe, s);
+                       });
   if (last_bit_lost || (dense && rounded)) {
     guesses.push_back({Diagnosis::precision, true});
   } else if (!bits.contains(-1)) {
     guesses.push_back(
         {Diagnosis::flipped, true, -1, bits.size() == 1 ? fmt::format("bit {}", *bits.begin()) : ""});
+    // A flip in one term of a sum would carry half of the time, but for the top bit of an integer.
+    guesses.back().local =
+        recipe.rule == Rule::sum && samples.size() >= 16 &&
+        (recipe.format.is_float || !bits.contains(static_cast<int>(recipe.format.width()) - 1));
   }
 }
 

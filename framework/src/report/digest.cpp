@@ -20,7 +20,7 @@ std::string_view lasting(const std::string& id) {
 void add_failure(TestDigest& digest, const std::string& id, Status status, const Failure& failure) {
   auto distinct = std::ranges::find_if(digest.failures, [&](const DistinctFailure& other) {
     return other.smallest.kind == failure.kind && other.smallest.site == failure.site &&
-           other.smallest.known == failure.known;
+           other.smallest.known == failure.known && other.smallest.fits == failure.fits;
   });
   if (distinct == digest.failures.end()) distinct = digest.failures.insert(distinct, {id, failure, status});
   if (size_of_case(id) < size_of_case(distinct->smallest_id)) {
@@ -43,6 +43,31 @@ void TestDigest::add(const std::string& id, const Outcome& outcome) {
     add_failure(*this, id, status_of(failure, outcome), failure);
   for (const std::string& note : outcome.notes) {
     if (notes.size() < most_listed) notes.push_back(note);
+  }
+}
+
+void TestDigest::fold() {
+  const auto loose = std::ranges::stable_partition(
+      failures, [](const DistinctFailure& each) { return each.smallest.fits.empty(); });
+  std::vector<DistinctFailure> strays{std::move_iterator{loose.begin()}, std::move_iterator{loose.end()}};
+  failures.erase(loose.begin(), loose.end());
+  for (DistinctFailure& stray : strays) {
+    const auto pull = [&](const DistinctFailure& other) -> std::size_t {
+      if (other.smallest.known != stray.smallest.known) return 0;
+      if (std::ranges::count(stray.smallest.fits, other.smallest.site) > 0) return 1 + other.ids.size();
+      return other.smallest.site == stray.smallest.site ? 1 : 0;
+    };
+    const auto home = std::ranges::max_element(failures, {}, pull);
+    if (home == failures.end() || pull(*home) == 0) {
+      failures.push_back(std::move(stray));
+      continue;
+    }
+    home->ids.insert(home->ids.end(), stray.ids.begin(), stray.ids.end());
+    for (const auto& [culprits, cases] : stray.convictions) home->convictions[culprits] += cases;
+    if (pull(*home) == 1 && size_of_case(stray.smallest_id) < size_of_case(home->smallest_id)) {
+      home->smallest_id = std::move(stray.smallest_id);
+      home->smallest = std::move(stray.smallest);
+    }
   }
 }
 
@@ -76,6 +101,7 @@ std::vector<TestDigest> digest_tests(const Run& run) {
     }
     digests[place].add(id, outcome);
   });
+  for (TestDigest& digest : digests) digest.fold();
   return digests;
 }
 

@@ -25,6 +25,8 @@ struct TestDigest {
   std::vector<std::string> notes;            ///< The first few.
 
   void add(const std::string& id, const Outcome& outcome);
+  /// After the last `add`: cases too small to be explained join the finding whose diagnosis fits them.
+  void fold();
   /// "212 more cases fail alike: all have count >= 4097"; empty for a single case.
   [[nodiscard]] std::string describe_others(const DistinctFailure& distinct) const;
 };

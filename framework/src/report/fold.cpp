@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::size_t most_named = 4;
 
+bool is_variant(std::string_view axis) { return axis == "algo" || axis == "proto"; }
+
 /// Between words, as "a, b and c".
 template <class Words>
 std::string listed(const Words& words, const char* conjunction) {
@@ -41,24 +43,38 @@ void each_pair(std::string_view id, Visit visit) {
 }
 
 using Values = std::set<std::string_view>;
+using Counts = std::map<std::string_view, std::size_t>;
 
-/// The values of each axis. An id leaves out those that are at their default.
-std::map<std::string_view, Values> values_in(Ids ids, const std::vector<std::string_view>& axes) {
-  std::map<std::string_view, Values> values;
+/// How many cases have each value of each axis. An id leaves out those that are at their default.
+std::map<std::string_view, Counts> count_values(Ids ids, const std::vector<std::string_view>& axes) {
+  std::map<std::string_view, Counts> counts;
   std::map<std::string_view, std::size_t> named;
   for (const std::string_view id : ids) {
     each_pair(id, [&](std::string_view axis, std::string_view value) {
-      values[axis].insert(value);
+      ++counts[axis][value];
       ++named[axis];
     });
   }
   for (const std::string_view axis : axes) {
     if (named[axis] < ids.size())
-      values[axis].insert(axis == "layout"                    ? "aligned"
-                          : axis == "algo" || axis == "proto" ? "auto"
-                                                              : "default");
+      counts[axis][axis == "layout"   ? "aligned"
+                   : is_variant(axis) ? "auto"
+                                      : "default"] = ids.size() - named[axis];
   }
+  return counts;
+}
+
+Values values_in(const Counts& counts) {
+  Values values;
+  for (const auto& entry : counts) values.insert(entry.first);
   return values;
+}
+
+/// Whether it is more than chance that no failing case has one of the other values.
+bool is_telling(const Counts& bad, const Counts& all, std::size_t failing, std::size_t tried) {
+  std::size_t alike = 0;
+  for (const auto& entry : bad) alike += all.at(entry.first);
+  return alike == failing || failing * (tried - alike) >= 3 * tried;
 }
 
 std::set<std::uint64_t> numbers_in(const Values& values) {
@@ -113,16 +129,20 @@ std::string shared_axes(Ids failing, Ids tried) {
       if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
     });
   }
-  auto bad = values_in(failing, axes);
-  auto all = values_in(tried, axes);
+  auto bad = count_values(failing, axes);
+  auto all = count_values(tried, axes);
   std::vector<std::string> conditions;
   std::vector<std::string_view> affected;
   for (const std::string_view axis : axes) {
-    if (all[axis].size() < 2) continue;
-    if (bad[axis] == all[axis]) {
+    if (all[axis].size() < 2) {
+      // The console folds each algorithm and protocol apart.
+      if (is_variant(axis)) conditions.push_back(fmt::format("{} {}", axis, all[axis].begin()->first));
+    } else if (bad[axis].size() == all[axis].size()) {
       affected.push_back(axis == "ranks" ? "group size" : axis);
-    } else if (std::string text = condition(axis, bad[axis], all[axis]); !text.empty()) {
-      conditions.push_back(std::move(text));
+    } else if (bad[axis].size() == 1 || axis == "count" ||
+               is_telling(bad[axis], all[axis], failing.size(), tried.size())) {
+      std::string text = condition(axis, values_in(bad[axis]), values_in(all[axis]));
+      if (!text.empty()) conditions.push_back(std::move(text));
     }
   }
   std::vector<std::string> parts;

@@ -45,6 +45,10 @@ void CaseContext::gate(u64 signature) {
   end(Ending::released);
 }
 
+void CaseContext::announce_leaving() const {
+  if (group.size() > 1) services.watchdog.cancel_peers(serial | Recorder::peer_left);
+}
+
 void CaseContext::extend_path(u64 signature) { path_ = combine(path_, signature); }
 
 void CaseContext::skip(const std::string& reason) {
@@ -80,9 +84,7 @@ Ballot CaseContext::parting_ballot() {
   const u64 signature = combine(static_cast<u64>(ending), path_);
   recorder.arrive_at_gate(signature);
   recorder.set_balance(balance_);
-  // Others may wait for this rank in a call that has no gate.
-  if (ending == Ending::left_early && group.size() > 1)
-    services.watchdog.cancel_peers(serial | Recorder::peer_left);
+  if (ending == Ending::left_early) announce_leaving();
   if (ending == Ending::skipped) raise(last_repeat);
   const bool news = ending == Ending::released || ending == Ending::left_early || recorder.has_news();
   return Ballot{signature, flags_ | (news ? u64{has_news} : 0), recorder.digest(), balance_};

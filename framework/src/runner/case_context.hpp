@@ -69,6 +69,8 @@ class CaseContext {
   void add_to_balance(u64 message) { balance_ ^= message; }
   void raise(Flag flag) { flags_ |= flag; }
 
+  /// Others may wait for this rank in a call that has no gate.
+  void announce_leaving() const;
   void end(Ending ending, std::string reason = "");
   [[noreturn]] void skip(const std::string& reason);
   [[nodiscard]] MPI_Comm user_comm();

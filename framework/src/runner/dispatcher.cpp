@@ -129,7 +129,9 @@ void Dispatcher::queue(const std::function<void()>& body) {
     body();
   } catch (...) {
     // The test's buffers are about to go, and the peers may never come.
-    if (queues_ == 0) abandon();
+    if (queues_ > 0) throw;
+    if (!in_flight_.empty() && !context_.is_over()) context_.announce_leaving();
+    abandon();
     throw;
   }
   if (queues_ > 0) return;
@@ -294,18 +296,29 @@ void Dispatcher::guard(const std::function<void()>& call) {
       services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error.what());
     context_.end(Ending::skipped, printable(error.what()));
   } catch (const std::exception& error) {
-    const auto* refusal = dynamic_cast<const LibraryError*>(&error);
-    const bool may_be_known = refusal != nullptr && latest_.call && !in_flight_.empty();
-    context_.leave_with(
-        {Kind::exception, latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
-         printable(fmt::format("{}: {}", describe(latest_), error.what())),
-         may_be_known ? known_error(in_flight_.back()->circumstances(*latest_.call), refusal->code()) : "",
-         true});
-    if (context_.group.size() > 1) services.watchdog.cancel_peers(context_.serial);
+    blame_library(error);
   }
   if (gated_ && !in_flight_.empty() && in_flight_.back()->communicator().survived()) in_flight_.clear();
   abandon();
   static_cast<void>(context_.proceed());
+}
+
+void Dispatcher::blame_library(const std::exception& error) {
+  Services& services = context_.services;
+  // A rank that leaves aborts its communicators, which its peers may notice before they hear that it left.
+  if (!gated_ && context_.group.size() > 1) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+    poll([&] { return services.recorder.is_deserted() || std::chrono::steady_clock::now() > deadline; });
+    if (services.recorder.is_deserted()) return context_.end(Ending::released);
+  }
+  const auto* refusal = dynamic_cast<const LibraryError*>(&error);
+  const bool may_be_known = refusal != nullptr && latest_.call && !in_flight_.empty();
+  context_.leave_with(
+      {Kind::exception, latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
+       printable(fmt::format("{}: {}", describe(latest_), error.what())),
+       may_be_known ? known_error(in_flight_.back()->circumstances(*latest_.call), refusal->code()) : "",
+       true});
+  if (context_.group.size() > 1) services.watchdog.cancel_peers(context_.serial);
 }
 
 // This comes before the test's buffers go, as freeing them would wait for a stuck kernel.

@@ -80,6 +80,7 @@ class Dispatcher {
   void involve(Team& team);
   void await(bool with_device);
   void guard(const std::function<void()>& call);
+  void blame_library(const std::exception& error);
   void abandon();
 
   CaseContext& context_;

@@ -208,6 +208,7 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   Outcome outcome{.status = Status::passed};
   if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
   if (!states.empty()) outcome = judge_case(states, ranks_);
+  for (Failure& failure : outcome.failures) precedents_.weigh(failure);
   apply_expectations(outcome, *planned.test, states);
   if (outcome.status == Status::failed)
     expected_.apply(planned.id, planned.test->suite + "/" + planned.test->name, outcome);

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "control/conviction.hpp"
 #include "report/run_log.hpp"
 #include "runner/case_context.hpp"
 #include "runner/expected_failures.hpp"
@@ -46,6 +47,7 @@ class Executor {
   RunLog* log_;
   const std::vector<RankInfo>& ranks_;
   const ExpectedFailures& expected_;
+  Precedents precedents_;
   bool was_last_repeat_ = false;  ///< As the latest vote had it.
   std::optional<std::pair<Group, Ballot>> held_;
   std::size_t in_step_ = 0;  ///< The ranks of the latest case.

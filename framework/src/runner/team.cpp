@@ -52,7 +52,9 @@ Team::~Team() {
   } catch (...) {
     // ignored: the context knows why the case is over
   }
-  if (!is_whole_) abort();
+  if (is_whole_) return;
+  if (context.is_unwinding() && !context.is_over()) context.announce_leaving();
+  abort();
 }
 
 void Team::close() {
@@ -72,6 +74,7 @@ Communicator& Team::communicator() const {
 
 void Team::abort() {
   if (std::exchange(communicator_, nullptr) == nullptr) return;
+
   const Doing doing{context.services.recorder, Activity::library};
   owned_.reset();
   if (!is_whole_) return;

@@ -72,7 +72,12 @@ def test_ordinary_spellings_name_the_same_cases(shell):
         shell.run(*listing, *["--suite", "AllReduce", "--dtype", "half", "--count", "4K,1MiB"]).out == plain
     )
     assert shell.run(*listing, "--config", "saved.conf").out == plain
-    assert shell.run(*listing, env={"DTEST_DTYPE": "f16", "DTEST_COUNT": "4k,1m"}).out == plain
+    assert (
+        shell.run(
+            *listing, env={"DTEST_SUITE": "all-reduce", "DTEST_DTYPE": "f16", "DTEST_COUNT": "4k,1m"}
+        ).out
+        == plain
+    )
 
 
 def test_hosts_are_counted_by_shared_memory(shell):

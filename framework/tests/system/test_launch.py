@@ -116,7 +116,9 @@ def test_a_disk_that_fills_in_mid_run_is_no_pass(shell):
         "--layout",
         "aligned",
     ]
-    job = shell.run(*limited, *arguments, "--count", ",".join(map(str, range(1, 9000))))
+    job = shell.run(
+        *limited, *arguments, "--suite", "allreduce", "--count", ",".join(map(str, range(1, 9000)))
+    )
     assert job.code == 3 and "File too large" in job.err and "PASSED" not in job.out, job
 
 

@@ -60,14 +60,14 @@ def test_junit_has_a_testcase_for_each_test_and_each_distinct_failure(bad):
     names = [testcase.get("name") for testcase in bad.junit.iter("testcase")]
     assert [name for name in names if name.startswith("unscaled/exact")] == [
         "unscaled/exact",
-        "unscaled/exact [wrong_data: wrong output]",
+        "unscaled/exact [wrong_data: unscaled average]",
     ]
     assert {name for name in names if "[" not in name} == {case["test"] for case in bad.results["cases"]}
 
 
 def test_repeat_gives_the_rate(shell):
     (failure,) = shell.mpirun(2, SAMPLES, "--case", "every third time", "--repeat", 7).failures
-    assert "failed in 2 of 7 repeats, first in number 3" in failure["message"]
+    assert "failed in 2 of 7 repeats (28.6%), first in number 3" in failure["message"]
     assert " --repeat 7 " in failure["rerun"]
 
 
