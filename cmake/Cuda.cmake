@@ -14,7 +14,7 @@ if(DTEST_CUDA)
   if(CMAKE_CUDA_COMPILER AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
     set(DTEST_WITH_NCCL ON)
   elseif(DTEST_CUDA STREQUAL "AUTO")
-    message(STATUS "dtest: CUDA and NCCL were not both found, so only the MPI backend is built")
+    message(STATUS "dtest: CUDA and NCCL were not both found, so the NCCL backend is left out")
   else()
     message(FATAL_ERROR "DTEST_CUDA is ON, but one of these is missing: nvcc (${CMAKE_CUDA_COMPILER}), "
                         "nccl.h (${NCCL_INCLUDE_DIR}), libnccl (${NCCL_LIBRARY})")

@@ -71,3 +71,7 @@ add_library(dtest_main STATIC src/commands/main.cpp)
 target_include_directories(dtest_main PRIVATE src)
 target_link_libraries(dtest_main PUBLIC dtest::dtest dtest_commands)
 add_library(dtest::main ALIAS dtest_main)
+
+if(DTEST_WITH_GLOO)
+  add_subdirectory(src/backend/gloo)
+endif()

@@ -79,7 +79,8 @@ struct Crash {
 const auto crashes = std::to_array<Crash>({
     {"Gloo divides by zero in an all-gather of no elements (https://github.com/pytorch/pytorch/issues/85234)",
      [](const Circumstances& c) {
-       return c.library.name == "Gloo" && c.call.collective == Collective::all_gather && c.call.count == 0;
+       return c.library.name == "Gloo" && c.call.collective == Collective::all_gather && c.call.count == 0 &&
+              c.ranks > 1;
      }},
 });
 

@@ -159,6 +159,25 @@ TEST_SUITE("subcases") {
   }
 }
 
+TEST_SUITE("ungated") {
+  DTEST_CASE("between two queued calls") {
+    const auto data = world.upload(std::vector{1});
+    world.queue([&] {
+      world.all_reduce(data, dtest::Op::max);
+      if (is_guilty()) faults::strike(setting("FAULT"));
+      world.all_reduce(data, dtest::Op::max);
+    });
+  }
+
+  DTEST_CASE("before a send") {
+    const auto data = world.upload(std::vector{1});
+    if (is_guilty()) faults::strike(setting("FAULT"));
+    world.recv(data, std::stoi(setting("FAULT_RANK")));
+  }
+
+  DTEST_CASE("after") { faults::take_part(world, "", false); }
+}
+
 TEST_SUITE("slow") {
   DTEST_SWEEP("healthy", dtest::axis("step", {1, 2, 3}) * dtest::group_sizes(1, scope.ranks)) {
     if (world.rank() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(700));

@@ -20,6 +20,7 @@ BUILD = OPEN_MPI | {
     "libfmt-dev",
     "nlohmann-json3-dev",
     "libpugixml-dev",
+    "libgloo-dev",
 }
 TEST = BUILD | {"ccache", "librapidcheck-dev", "python3-pytest", "libxml2-utils", "procps"}
 LINT = TEST | {"git", "clang-format-19", "clang-tidy-19", "shellcheck", "python3-venv"}
@@ -163,6 +164,35 @@ def test_a_failed_update_is_not_fatal_but_a_failed_install_is(machine):
     result = machine.setup()
     assert result.returncode == 2
     assert "could not install" in result.stderr
+
+
+def test_gloo_is_installed_when_it_alone_is_missing(machine):
+    machine.installed = BUILD - {"libgloo-dev"}
+    assert machine.setup().returncode == 0
+    assert machine.requested() == {"libgloo-dev"}
+
+
+def test_where_apt_lacks_gloo_the_rest_is_installed_and_gloo_is_tried_once(machine):
+    machine.stub("apt-get", '[[ " $* " != *" libgloo-dev "* ]]')
+    result = machine.setup()
+    assert result.returncode == 0
+    assert "without the optional libgloo-dev" in result.stderr
+    assert machine.requested() == BUILD
+    assert sum("update" in call for call in machine.calls("apt-get")) == 1
+    machine.installed = BUILD - {"libgloo-dev"}
+    machine.log.write_text("")
+    assert machine.setup().returncode == 0
+    assert machine.calls("apt-get") == []
+
+
+@pytest.mark.parametrize(("arguments", "user"), [(["--no-install"], 0), ([], 1000)])
+def test_gloo_is_only_named_where_nothing_may_be_installed(machine, arguments, user):
+    machine.installed = BUILD - {"libgloo-dev"}
+    machine.stub("id", f"echo {user}")
+    result = machine.setup(*arguments)
+    assert result.returncode == 0
+    assert "libgloo-dev" in result.stderr
+    assert machine.calls("apt-get") == []
 
 
 def test_the_users_own_mpi_and_tools_are_kept(machine):

@@ -1,0 +1,72 @@
+"""The suites, and a few faults, on Gloo."""
+
+import pytest
+from harness import DTEST, FAULTS, assert_refused, fault
+
+EMPTY_ALL_GATHER = ["--suite", "allgather", "--count", 0, "--dtype", "float32"]
+
+
+def run(shell, ranks, *arguments, program=DTEST, **options):
+    return shell.mpirun(ranks, program, *arguments, backend="gloo", **options)
+
+
+def passed_suites(job):
+    assert (job.code, job.results["backend"]["name"]) == (0, "gloo"), job
+    return {case["suite"] for case in job.results["cases"] if case["status"] == "passed"}
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 8])
+def test_every_suite_passes(shell, ranks):
+    job = run(shell, ranks, "--level", "smoke", seconds=300)
+    assert passed_suites(job) == {case["suite"] for case in job.results["cases"]}, job
+
+
+def test_a_slice_of_the_standard_level_passes(shell):
+    job = run(shell, 3, "--dtype", "int8,bfloat16,float64", "--count", "1,13,4097", "--ranks", 3)
+    assert {"allreduce", "reduce", "reducescatter", "alltoall", "sendrecv"} <= passed_suites(job)
+
+
+def test_both_algorithms_pass(shell):
+    job = run(shell, 4, "--suite", "allreduce,reducescatter", "--level", "smoke", "--algo", "ring,bcube")
+    assert passed_suites(job) == {"allreduce", "reducescatter"}
+    assert any("algo=bcube" in case["id"] and case["status"] == "passed" for case in job.results["cases"])
+
+
+def test_the_known_crash_is_skipped_with_its_reason(shell):
+    job = run(shell, 2, *EMPTY_ALL_GATHER, "--ranks", "1,2")
+    assert job.code == 0, job
+    for case in job.results["cases"]:
+        assert case["status"] == ("passed" if "ranks=1" in case["id"] else "skipped"), job
+    assert "pytorch/issues/85234" in job.out
+
+
+def test_the_known_crash_happens_under_strict(shell):
+    job = run(shell, 2, *EMPTY_ALL_GATHER, "--ranks", 2, "--strict")
+    assert job.code == 3, job
+    assert job.failures[0]["kind"] == "crash", job
+    assert "SIGFPE" in job.failures[0]["message"]
+
+
+def test_a_rank_that_throws_releases_its_peers(shell):
+    # Without a deadline, only a release can end this run.
+    job = run(shell, 3, "--suite", "table", "--timeout", 0, program=FAULTS, env=fault("throw", 1))
+    assert (job.code, job.statuses) == (1, ["passed", "failed", "passed"]), job
+    assert [(each["kind"], each["culprits"]) for each in job.failures] == [("exception", [1])], job
+
+
+def test_peers_inside_a_call_are_released_and_not_blamed(shell):
+    job = run(shell, 4, "--suite", "ungated", "--timeout", 0, program=FAULTS, env=fault("throw", 1))
+    assert (job.code, job.statuses) == (1, ["failed", "failed", "passed"]), job
+    assert [(each["kind"], each["culprits"]) for each in job.failures] == [("exception", [1])] * 2, job
+
+
+@pytest.mark.parametrize("suite", ["table", "ungated"])
+def test_a_killed_rank_is_named(shell, suite):
+    job = shell.start(3, FAULTS, "--suite", suite, backend="gloo", env=fault("kill", 2)).wait_for_ranks()
+    assert job.code != 0, job
+    assert [(each["kind"], each["culprits"]) for each in job.failures] == [("lost", [2])], job
+
+
+def test_an_unknown_interface_is_refused(shell):
+    job = run(shell, 2, "--suite", "barrier", env={"GLOO_SOCKET_IFNAME": "absent0"})
+    assert_refused(job, "GLOO_SOCKET_IFNAME", "absent0")
