@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 
 #include <fmt/format.h>
@@ -29,6 +30,18 @@ double entries_in(const char* folder) {
   return static_cast<double>(std::distance(std::filesystem::directory_iterator{folder, ignored}, {}));
 }
 
+/// glibc counts the small blocks in a thread's cache as in use, and the cache takes dozens of rounds to fill.
+/// So it is filled before each reading.
+double heap_in_use() {
+  for (std::size_t bytes = 24; bytes <= 1032; bytes += 16) {
+    std::array<void* volatile, 16> blocks{};
+    for (auto& block : blocks) block = std::malloc(bytes);
+    for (auto& block : blocks) std::free(block);
+  }
+  const struct mallinfo2 heap = mallinfo2();
+  return static_cast<double>(heap.uordblks + heap.hblkhd);
+}
+
 std::vector<Resource> resources(const Services& services) {
   const Runtime& runtime = services.runtime;
   const bool on_device = runtime.has_streams();
@@ -37,10 +50,7 @@ std::vector<Resource> resources(const Services& services) {
                             {"bytes from Platform::allocate", 1,
                              [&] { return static_cast<double>(runtime.memory_stats().current); }},
                             // A GPU's driver keeps books of its own on the heap.
-                            {"bytes of heap", on_device ? 256e3 : 2e3, [] {
-                               const struct mallinfo2 heap = mallinfo2();
-                               return static_cast<double>(heap.uordblks + heap.hblkhd);
-                             }}};
+                            {"bytes of heap", on_device ? 256e3 : 2e3, heap_in_use}};
   if (on_device && !services.shared_devices)
     all.push_back({"bytes of device memory", 64 << 10,
                    [&] { return -static_cast<double>(runtime.available_memory()); }});
