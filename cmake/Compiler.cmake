@@ -28,12 +28,21 @@ if(DTEST_WERROR)
   list(APPEND cuda_options --Werror=all-warnings)
 endif()
 if(DTEST_SANITIZE)
-  list(APPEND cxx_options -O1 -fsanitize=${DTEST_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Optimising instrumented code takes longer than it saves, but for the targets that call dtest_hot.
+  list(APPEND cxx_options -O0 -fsanitize=${DTEST_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # ThreadSanitizer has no model of fences. Asio needs none with one thread to each io_context.
   add_compile_definitions(BOOST_ASIO_DISABLE_FENCED_BLOCK)
   add_link_options(-fsanitize=${DTEST_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")
+function(dtest_hot)
+  if(DTEST_SANITIZE)
+    foreach(target ${ARGN})
+      target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+    endforeach()
+  endif()
+endfunction()
+
 # RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose another NCCL.
 add_link_options(LINKER:--enable-new-dtags)
 

@@ -42,7 +42,10 @@ else()
   target_sources(dtest_backend PRIVATE src/backend/no_nccl.cpp)
 endif()
 
-set_source_files_properties(src/oracle/host.cpp src/backend/host_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+dtest_hot(dtest_oracle)
+if(NOT DTEST_SANITIZE)
+  set_source_files_properties(src/oracle/host.cpp src/backend/host_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()
 
 dtest_layer(control
   SOURCES blame.cpp channel.cpp conviction.cpp coordinator.cpp invitation.cpp message.cpp peers.cpp recorder.cpp

@@ -4,6 +4,7 @@ find_package(rapidcheck REQUIRED)
 add_subdirectory(faulty_mpi)
 if(DTEST_WITH_NCCL)
   add_subdirectory(standin)
+  dtest_hot(standin_cudart standin_nccl)
   add_subdirectory(gpu)
 endif()
 
