@@ -2,7 +2,10 @@ add_library(dtest_gloo STATIC
   abortable.cpp backend.cpp communicator.cpp mesh.cpp messages.cpp movements.cpp reductions.cpp worker.cpp)
 target_link_libraries(dtest_gloo PRIVATE dtest_backend Gloo::gloo fmt::fmt Threads::Threads)
 # Gloo's reduction functions are templates, so they are compiled here. Integers must wrap in them.
-set_source_files_properties(reductions.cpp PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<BOOL:${DTEST_SANITIZE}>>:-O3>;-fwrapv")
+set_source_files_properties(reductions.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
+if(NOT DTEST_SANITIZE)
+  set_property(SOURCE reductions.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+endif()
 
 # Nothing refers to a backend, so the linker would leave it out.
 target_link_libraries(dtest_main INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,dtest_gloo>")
