@@ -1,7 +1,9 @@
 // Everything that a test needs. Link to dtest::main.
 #pragma once
 
+#include <dtest/checks.hpp>
 #include <dtest/conformance.hpp>
+#include <dtest/fixtures.hpp>
 #include <dtest/leaks.hpp>
 #include <dtest/test.hpp>
 #include <dtest/trial.hpp>

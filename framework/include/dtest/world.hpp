@@ -177,4 +177,7 @@ class World {
   std::unique_ptr<detail::Team> team_;
 };
 
+/// The `world` of the case that is running, for a fixture or a plain TEST_CASE. Throws Error outside any.
+World& current_world();
+
 }  // namespace dtest

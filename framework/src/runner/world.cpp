@@ -10,9 +10,23 @@
 #include "runner/team.hpp"
 
 namespace dtest {
+namespace {
 
-World::World(std::unique_ptr<detail::Team> team) : team_(std::move(team)) {}
-World::~World() = default;
+World* whole_world = nullptr;
+
+}  // namespace
+
+World::World(std::unique_ptr<detail::Team> team) : team_(std::move(team)) {
+  if (team_->is_whole()) whole_world = this;
+}
+World::~World() {
+  if (whole_world == this) whole_world = nullptr;
+}
+
+World& current_world() {
+  if (whole_world == nullptr) throw Error("there is no World outside a test");
+  return *whole_world;
+}
 
 int World::rank() const { return team_->rank(); }
 int World::size() const { return team_->size(); }
