@@ -5,7 +5,7 @@
 # shellcheck source=launch/build.sh
 source "$root/launch/build.sh"
 
-readonly gpu_programs=(dtest gpu_devices gpu_oracle gpu_bandwidth)
+readonly gpu_programs=(dtest gpu_devices gpu_oracle gpu_bandwidth gpu_user_kernels)
 
 # build_gpu_programs [OPTION OF launch/setup]...: prints the folder that they are in.
 build_gpu_programs() {

@@ -61,7 +61,8 @@ dtest_layer(report
 dtest_layer(runner
   SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
           doctest_bridge.cpp doctest_implementation.cpp executor.cpp expected_failures.cpp job.cpp
-          known_defects.cpp launcher.cpp leaks.cpp meeting.cpp options.cpp placement.cpp plan.cpp registry.cpp
+          known_defects.cpp launcher.cpp meeting.cpp native.cpp needs.cpp
+          options.cpp placement.cpp plan.cpp registry.cpp
           run_info.cpp team.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_control dtest_report doctest::doctest Boost::program_options)
 

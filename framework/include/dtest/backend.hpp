@@ -75,6 +75,9 @@ class Communicator {
   /// The buffer stays registered until `close`.
   virtual void register_buffer(View /*buffer*/) {}
 
+  /// The library's own handle, for tests that call it directly.
+  [[nodiscard]] virtual void* native() const { return nullptr; }
+
   /// The orderly end, on all of its ranks together.
   virtual void close() = 0;
 };

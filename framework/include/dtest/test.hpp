@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <dtest/needs.hpp>
 #include <dtest/sweep.hpp>
 #include <dtest/world.hpp>
 
@@ -30,6 +31,7 @@ struct Test {
   unsigned line = 0;
   int min_ranks = 1;
   bool opt_in = false;
+  std::vector<needs> needed;
   double timeout = 0;
   bool skip = false;
   bool should_fail = false;
@@ -48,9 +50,12 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   doctest::detail::TestCase data{nullptr, file, line, suite};
   data.m_name = name.c_str();
   int least = 1;
+  std::vector<needs> needed;
   [[maybe_unused]] const auto apply = [&]<class Decorator>(const Decorator& decorator) {
     if constexpr (std::is_same_v<Decorator, min_ranks>) {
       least = decorator.count;
+    } else if constexpr (std::is_same_v<Decorator, needs>) {
+      needed.push_back(decorator);
     } else if constexpr (!std::is_same_v<Decorator, opt_in>) {
       decorator.fill(data);
     }
@@ -58,6 +63,7 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   (apply(decorators), ...);
   Test test = from_doctest(data);
   test.min_ranks = least;
+  test.needed = std::move(needed);
   test.opt_in = (std::is_same_v<Decorators, opt_in> || ...);
   return test;
 }

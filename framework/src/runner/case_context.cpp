@@ -94,6 +94,7 @@ void CaseContext::clean_up(const Ballot& result) const {
   const Doing doing{services.recorder, Activity::library};
   const u64 flags = result.flags();
   const bool agreed = result.same_signature();
+  if (!agreed || (flags & left_early) != 0) services.suite_states.drop_new();
   // A message without its partner would reach a later case.
   const bool strays = !result.is_balanced() || (!agreed && (flags & skipped_a_gate) != 0);
   if (strays || (flags & broke_communicator) != 0) services.communicators.discard_of_backend(group, variant);

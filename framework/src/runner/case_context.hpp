@@ -9,6 +9,7 @@
 #include "runner/communicators.hpp"
 #include "runner/dispatcher.hpp"
 #include "runner/known_defects.hpp"
+#include "runner/suite_states.hpp"
 #include "runner/trial_history.hpp"
 
 namespace dtest {
@@ -27,6 +28,7 @@ struct Services {
   bool shared_devices = false;
   bool strict = false;
   TrialHistory history;
+  SuiteStates suite_states;
 };
 
 namespace detail {

@@ -72,6 +72,8 @@ void Dispatcher::submit(Team& team, Operation operation, Place place) {
   static_cast<void>(team.communicator());
   const bool gated = !is_inside() && !is_pairwise(call.collective) && call.collective != Collective::barrier;
   context_.require_own_thread(place);
+  if (!context_.proceed()) return;
+  team.each_hook([&](const Team::Hook& hook) { hook.on_submit(call); });
   if (!(gated ? team.gate({"", call, place}) : context_.proceed())) return;
   team.skip_if_unsupported(call);
   gated_ = gated;
@@ -243,6 +245,7 @@ void Dispatcher::start(const Action& action, bool grouped, bool captured) {
   if (!captured) {
     if (!gated_) context_.services.recorder.record(latest_);
     account_for(action, gated_);
+    action.team->each_hook([](const Team::Hook& hook) { hook.on_start(); });
     // A later mark could be stuck behind another rank's fault.
     if (in_flight_.empty()) runtime.mark_collective(action.stream);
   }

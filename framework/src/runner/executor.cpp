@@ -82,6 +82,7 @@ void Executor::run(const std::vector<Case>& plan, std::size_t first) {
   const auto began = Clock::now();
   for (std::size_t index = first; index < plan.size(); ++index) {
     const Case& planned = plan[index];
+    services_.suite_states.begin_case(planned.test->suite);
     if (log_ != nullptr) log_->start(index);
     if (planned.skip_reason.empty()) {
       run_case(planned, index, began + std::chrono::round<Clock::duration>(share * (index - first + 1)));

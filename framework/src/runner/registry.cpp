@@ -31,6 +31,13 @@ Test detail::from_doctest(const doctest::TestCaseData& data) {
 }
 
 bool detail::add_test(Test test) {
+  for (const needs& needed : test.needed) {
+    test.min_ranks = std::max(test.min_ranks, needed.ranks);
+    test.body = [needed, body = std::move(test.body)](World& world, const Value* point) {
+      require(world, needed, Place{nullptr, 0});
+      body(world, point);
+    };
+  }
   declared().push_back(std::move(test));
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -124,6 +125,33 @@ void Team::gate_among_members(const Step& step, u64 signature) {
        .site = "ranks disagree",
        .text = fmt::format("called {}, on the communicator of {}", describe(step), name_ranks(sorted)),
        .witness = !has_majority || 2 * alike > size()});
+}
+
+std::vector<std::string> Team::exchange(const Step& step, const std::string& text) {
+  context.dispatcher.require_outside(step.name);
+  if (!gate(step)) return {};
+  const Doing doing{context.services.recorder, Activity::gate};
+  const auto own = static_cast<int>(text.size());
+  std::vector<int> lengths(members_.size());
+  std::vector<int> starts(members_.size());
+  check_mpi(PMPI_Allgather(&own, 1, MPI_INT, lengths.data(), 1, MPI_INT, control_), "MPI_Allgather");
+  std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
+  std::string all(static_cast<std::size_t>(starts.back() + lengths.back()), '\0');
+  check_mpi(PMPI_Allgatherv(text.data(), own, MPI_BYTE, all.data(), lengths.data(), starts.data(), MPI_BYTE,
+                            control_),
+            "MPI_Allgatherv");
+  std::vector<std::string> texts;
+  texts.reserve(members_.size());
+  for (std::size_t i = 0; i < members_.size(); ++i)
+    texts.push_back(all.substr(static_cast<std::size_t>(starts[i]), static_cast<std::size_t>(lengths[i])));
+  return texts;
+}
+
+std::shared_ptr<void> Team::add_hook(Hook hook) {
+  std::erase_if(hooks_, [](const auto& entry) { return entry.expired(); });
+  auto owned = std::make_shared<Hook>(std::move(hook));
+  hooks_.push_back(owned);
+  return owned;
 }
 
 void Team::skip_if_unsupported(const Call& call) const {

@@ -39,8 +39,23 @@ class Team {
 
   /// Waits for the team. The result is that of `CaseContext::proceed` afterwards. `extra` must agree too.
   bool gate(const Step& step, u64 extra = 0);
+  /// Every member's text, on every member. It passes a gate first, and gives nothing if that ends the case.
+  [[nodiscard]] std::vector<std::string> exchange(const Step& step, const std::string& text);
   /// For a collective that passes no gate: the next one compares it.
   void note_ungated(const Call& call);
+
+  /// A fixture's say in this team's calls, for as long as the fixture owns it.
+  struct Hook {
+    std::function<void(const Call&)> on_submit = [](const Call&) {};  ///< Before the gate. It may throw.
+    std::function<void()> on_start = [] {};                           ///< Just before the library.
+  };
+  [[nodiscard]] std::shared_ptr<void> add_hook(Hook hook);
+  template <class Visit>
+  void each_hook(Visit visit) const {
+    for (const auto& entry : hooks_) {
+      if (const auto hook = entry.lock()) visit(*hook);
+    }
+  }
 
   void skip_if_unsupported(const Call& call) const;
   [[nodiscard]] Circumstances circumstances(const Call& call) const;
@@ -64,6 +79,7 @@ class Team {
   MPI_Comm user_comm_ = MPI_COMM_NULL;
   std::unique_ptr<Communicator> owned_;
   Communicator* communicator_ = nullptr;
+  std::vector<std::weak_ptr<Hook>> hooks_;
   u64 ungated_ = 0;
   u64 trials_ = 0;
   u64 children_ = 0;

@@ -1,12 +1,12 @@
 // World's methods that make no call of the library themselves.
 #include <dtest/world.hpp>
 
-#include <array>
 #include <limits>
 
 #include <fmt/format.h>
 
-#include "backend/mpi/library.hpp"
+#include <dtest/needs.hpp>
+
 #include "runner/team.hpp"
 
 namespace dtest {
@@ -58,23 +58,7 @@ void Graph::launch(Place place) const {
 
 void World::skip(const std::string& reason) { team_->context.skip(reason); }
 
-void World::require_memory(std::size_t bytes, Place place) {
-  team_->context.dispatcher.require_outside("require_memory()");
-  if (!team_->gate({"require_memory()", std::nullopt, place})) return;
-  constexpr double gibibyte = 1 << 30;
-  // The pool rounds up by as much as an eighth.
-  const std::array own{static_cast<double>(bytes) * 1.125 / gibibyte,
-                       static_cast<double>(platform().available_memory()) / gibibyte};
-  std::vector<std::array<double, 2>> all(static_cast<std::size_t>(size()));
-  check_mpi(PMPI_Allgather(own.data(), 2, MPI_DOUBLE, all.data(), 2, MPI_DOUBLE, team_->control()),
-            "MPI_Allgather");
-  for (std::size_t rank = 0; rank < all.size(); ++rank) {
-    const auto [needed, available] = all[rank];
-    if (needed <= available) continue;
-    skip(fmt::format("NOT ENOUGH MEMORY: rank {} needs {:.1f} GiB, and has {:.1f}", team_->members()[rank],
-                     needed, available));
-  }
-}
+void World::require_memory(std::size_t bytes, Place place) { require(*this, {.memory = bytes}, place); }
 
 Memory World::allocate_elements(std::size_t count, std::size_t size) const {
   if (count > std::numeric_limits<std::size_t>::max() / size)

@@ -12,6 +12,12 @@ foreach(program gpu_devices gpu_oracle gpu_bandwidth)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()
 
+if(NOT DTEST_SANITIZE)
+  add_executable(gpu_user_kernels user_kernels.cu)
+  target_link_libraries(gpu_user_kernels PRIVATE dtest::main)
+  set_target_properties(gpu_user_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
+
 if(DTEST_SANITIZE)
   set(depth --quick)
 endif()

@@ -41,6 +41,7 @@ class NcclCommunicator final : public Communicator {
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
+  [[nodiscard]] void* native() const override { return *comm_; }
 
   void start(const Operation& operation) override {
     const Call& call = operation.call;
