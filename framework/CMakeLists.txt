@@ -54,15 +54,15 @@ dtest_layer(control
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
 dtest_layer(report
-  SOURCES console.cpp digest.cpp files.cpp fold.cpp journal.cpp junit_xml.cpp merge.cpp
+  SOURCES console.cpp digest.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
           results_folder.cpp results_json.cpp run.cpp run_log.cpp
   USES dtest_core pugixml::pugixml)
 
 dtest_layer(runner
   SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
           doctest_bridge.cpp doctest_implementation.cpp executor.cpp expected_failures.cpp job.cpp
-          known_defects.cpp launcher.cpp meeting.cpp native.cpp needs.cpp
-          options.cpp placement.cpp plan.cpp registry.cpp
+          known_defects.cpp launcher.cpp meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp
+          registry.cpp rerun.cpp shard.cpp
           run_info.cpp team.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_control dtest_report doctest::doctest Boost::program_options)
 

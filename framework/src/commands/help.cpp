@@ -20,6 +20,8 @@ Examples:
   mpirun -np 8 {0} --suite allreduce
   {0} launch -np 8 --backend nccl --expect-ranks 8 --results out
   {0} launch -np 4 --dtype bf16 --op sum --count 1M --repeat 100
+  {0} launch -np 8 --shard 2/4 --fail-fast --fail-on-skip --results out
+  {0} launch -np 8 --rerun-failed out --results out
 {1}
 Options of launch:
   --launcher PROGRAM     mpirun (default), srun, or a path

@@ -14,6 +14,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "report/console.hpp"
+#include "report/github.hpp"
 #include "report/journal.hpp"
 #include "runner/launcher.hpp"
 
@@ -39,6 +40,7 @@ class Launch {
         folder_(options.results),
         color_(use_color(options.color, true)),
         resume_(options.resume),
+        fail_fast_(options.fail_fast),
         timeout_(options.timeout),
         supervisor_(supervisor),
         tick_(std::move(tick)) {
@@ -82,6 +84,9 @@ class Launch {
     }
   }
 
+  /// As the last attempt left it. Nothing if none wrote to the journal, which may then be an earlier run's.
+  [[nodiscard]] const std::optional<Run>& run() const { return run_; }
+
  private:
   [[nodiscard]] std::pair<fs::file_time_type, std::uintmax_t> journal_stamp() const {
     std::error_code ignored;
@@ -122,7 +127,7 @@ class Launch {
   std::optional<int> review(int code) {
     const auto folder = claim_folder();
     const auto before = journal_stamp();
-    Run run = folder->recover();
+    Run& run = run_.emplace(folder->recover());
     const bool recovered = journal_stamp() != before;
     const std::string shown = scratch_ ? "" : folder_;
     const std::size_t done = run.next_case();
@@ -153,7 +158,9 @@ class Launch {
     }
     if (supervisor_.was_interrupted() || was_interrupted(run)) return exit_code::cut_short;
     if (done == run.cases.size() && done > 0) return conclude(*folder, run, Run::State::complete);
-    return weigh_progress(done);
+    if (!fail_fast_) return weigh_progress(done);
+    const bool in_case = done > 0 && run.cases[done - 1].outcome.status == Status::failed;
+    return in_case ? conclude(*folder, run, Run::State::complete) : exit_code::cut_short;
   }
 
   int conclude(const ResultsFolder& folder, Run& run, Run::State state) const {
@@ -186,9 +193,11 @@ class Launch {
   std::optional<ScratchFolder> scratch_;
   bool color_;
   bool resume_;
+  bool fail_fast_;
   double timeout_;
   Supervisor& supervisor_;
   std::function<void()> tick_;
+  std::optional<Run> run_;
   std::size_t done_ = 0;
   std::size_t incidents_ = 0;
   std::size_t stalls_ = 0;
@@ -213,8 +222,10 @@ ScratchFolder::~ScratchFolder() {
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick) {
   Launch launch{program, std::move(request), options, supervisor, std::move(tick)};
-  if (!options.list) return launch.run_to_the_end();
-  return launch.start() == exit_code::passed ? exit_code::passed : exit_code::usage;
+  if (options.list) return launch.start() == exit_code::passed ? exit_code::passed : exit_code::usage;
+  const int code = launch.run_to_the_end();
+  if (launch.run() && reports_to_github(options.github)) report_to_github(*launch.run(), code);
+  return code;
 }
 
 }  // namespace dtest

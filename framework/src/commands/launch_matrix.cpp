@@ -20,6 +20,7 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "report/console.hpp"
+#include "report/github.hpp"
 #include "report/journal.hpp"
 #include "report/merge.hpp"
 #include "runner/launcher.hpp"
@@ -38,8 +39,9 @@ std::string title_of(const Part& part) { return part.axes.empty() ? "as is" : pa
 
 /// A combination that has not begun has no journal to refuse other options, so the whole has a digest too.
 std::string plan_of(const LaunchRequest& request, const Options& options) {
-  constexpr auto incidental = std::to_array<std::string_view>(
-      {"results", "resume", "color", "timeout", "control-address", "expect-ranks", "expect-hosts"});
+  constexpr auto incidental =
+      std::to_array<std::string_view>({"results", "resume", "color", "timeout", "control-address",
+                                       "expect-ranks", "expect-hosts", "fail-fast", "github"});
   std::string decisive = fmt::format("{} {}", binary_identity(), request.ranks);
   for (const Combination& combination : request.matrix) decisive += "\n" + axes_of(combination);
   for (const auto& [name, value] : options.given) {
@@ -106,15 +108,22 @@ class MatrixLaunch {
       print_lines(
           fmt::format("dtest: combination {} of {}: {}", index + 1, parts_.size(), title_of(parts_[index])));
       run_part(index);
-      whole = publish();
+      const bool stops = options_.fail_fast && exit_code_of(parts_[index].run) != exit_code::passed;
+      whole = publish(stops ? index + 1 : 0);
+      if (stops) break;
     }
     print_end(whole);
+    if (reports_to_github(options_.github)) report_to_github(whole, exit_code_of(whole));
     return exit_code_of(whole);
   }
 
  private:
-  Run publish() {
+  /// When --fail-fast has stopped after so many combinations, the rest have no say in the verdict.
+  Run publish(std::size_t stopped_after = 0) {
     Run whole = merge(parts_);
+    if (stopped_after > 0)
+      whole.state =
+          merge({parts_.begin(), parts_.begin() + static_cast<std::ptrdiff_t>(stopped_after)}).state;
     if (whole.info.started.empty()) {
       whole.info.started = utc_now();
       whole.info.dtest_version = DTEST_VERSION;
@@ -133,6 +142,7 @@ class MatrixLaunch {
     const fs::path folder = folder_.folder_of(index);
     Options options = options_;
     options.results = folder;
+    options.github = false;
     const ScopedEnvironment environment{request_.matrix[index]};
     const Redirect out{STDOUT_FILENO, folder / "stdout.log"};
     const Redirect err{STDERR_FILENO, folder / "stderr.log"};

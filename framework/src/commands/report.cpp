@@ -4,7 +4,9 @@
 
 #include "commands/commands.hpp"
 #include "core/errors.hpp"
+#include "core/text.hpp"
 #include "report/console.hpp"
+#include "report/github.hpp"
 #include "runner/launcher.hpp"
 
 namespace dtest {
@@ -30,6 +32,9 @@ int report_command(const Arguments& arguments) {
   if (!ResultsFolder::has_journal(path))
     throw UsageError(fmt::format("there is no journal in {}", path.string()));
 
+  // It takes no options, and so heeds this variable alone.
+  const bool github =
+      reports_to_github(parse_options({}, {"DTEST_GITHUB=" + environment("DTEST_GITHUB")}).github);
   const ResultsFolder folder{path};
   const Run run = folder.recover();
   folder.write_reports(run);
@@ -37,6 +42,7 @@ int report_command(const Arguments& arguments) {
   Run planned{run.info, run.tests, run.cases};
   Console{color}.opening(planned);
   print_run(run, path, color);
+  if (github) report_to_github(run, exit_code_of(run));
   return exit_code_of(run);
 }
 

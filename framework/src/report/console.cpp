@@ -93,12 +93,14 @@ std::vector<Row> group_rows(const std::vector<RankInfo>& ranks, int detail) {
 
 }  // namespace
 
-bool print_lines(const std::string& text) {
+bool print_lines(const std::string& text) { return print_verbatim(inert(text)); }
+
+bool print_verbatim(const std::string& lines) {
   if (ftrylockfile(stdout) == 0) {  // what the test printed comes first
     std::fflush(stdout);
     funlockfile(stdout);
   }
-  return write_all(STDOUT_FILENO, inert(text));
+  return write_all(STDOUT_FILENO, lines);
 }
 
 void print_problem(const std::string& text) {

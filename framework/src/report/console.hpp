@@ -42,6 +42,9 @@ std::string rank_table(const std::vector<RankInfo>& ranks);
 /// To stdout, past stdio: the test's thread may have died holding its lock. False if it failed.
 bool print_lines(const std::string& text);
 
+/// As `print_lines`, for whole lines that a CI system is meant to obey.
+bool print_verbatim(const std::string& lines);
+
 /// "dtest: `text`" on stderr.
 void print_problem(const std::string& text);
 

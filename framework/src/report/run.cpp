@@ -31,8 +31,9 @@ std::string Tally::describe() const {
 int exit_code_of(const Run& run) {
   if (run.state == Run::State::setup_failed) return exit_code::usage;
   const Tally tally{run};
-  if (run.state != Run::State::complete || tally[Status::not_run] > 0) return exit_code::cut_short;
-  if (tally[Status::failed] > 0) return exit_code::failed;
+  if (run.state != Run::State::complete) return exit_code::cut_short;
+  if (tally[Status::failed] > 0) return exit_code::failed;  // also where --fail-fast left cases out
+  if (tally[Status::not_run] > 0) return exit_code::cut_short;
   return tally[Status::passed] + tally[Status::known] > 0 ? exit_code::passed : exit_code::usage;
 }
 

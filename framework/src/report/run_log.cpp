@@ -4,6 +4,7 @@
 
 #include "core/errors.hpp"
 #include "core/poll.hpp"
+#include "report/github.hpp"
 #include "report/journal.hpp"
 
 namespace dtest {
@@ -93,7 +94,8 @@ int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State stat
 
   outcome.failures.insert(outcome.failures.end(), noted_.begin(), noted_.end());
   try {
-    if (folder_ && !opened_ && !settings_.resume) {  // or the last run's reports would stand for this one
+    // Otherwise the last run's reports would stand for this one.
+    if (folder_ && !opened_ && !settings_.resume && !settings_.keep_until_open) {
       folder_->begin(run_);
       opened_ = true;
     }
@@ -120,9 +122,12 @@ int RunLog::conclude(Run::State state) {
   } catch (const UsageError& error) {
     print_problem(
         fmt::format("{}\nThe reports are incomplete. The run had {}.", error.what(), Tally{run_}.describe()));
-    return state == Run::State::cut_short ? exit_code::cut_short : exit_code::usage;
+    const int code = state == Run::State::cut_short ? exit_code::cut_short : exit_code::usage;
+    if (settings_.github) report_to_github(run_, code);
+    return code;
   }
   console_.closing(run_, opened_ && settings_.name_folder ? settings_.folder : "");
+  if (settings_.github) report_to_github(run_, exit_code_of(run_));
   return exit_code_of(run_);
 }
 

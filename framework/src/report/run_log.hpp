@@ -20,6 +20,8 @@ class RunLog {
     bool resume = false;
     bool color = false;
     bool name_folder = true;  ///< Whether the console says where the reports are.
+    bool github = false;
+    bool keep_until_open = false;  ///< Whether the earlier run outlasts a failure of start-up.
   };
 
   /// Claims the folder, but changes nothing in it.

@@ -52,6 +52,11 @@ void CaseContext::announce_leaving() const {
 void CaseContext::extend_path(u64 signature) { path_ = combine(path_, signature); }
 
 void CaseContext::skip(const std::string& reason) {
+  if (!over_) raise(unmet_need);
+  skip_unsupported(reason);
+}
+
+void CaseContext::skip_unsupported(const std::string& reason) {
   if (!over_) end(Ending::skipped, printable(reason));
   throw Cancelled{};
 }

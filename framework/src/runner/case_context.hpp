@@ -45,6 +45,7 @@ class CaseContext {
     used_mpi = 8,
     skipped_a_gate = 16,
     last_repeat = 32,
+    unmet_need = 64,  ///< A skip that counts under --fail-on-skip.
   };
 
   /// `test` tells tests apart. `data_key` stands for the seed, the case and its repeat.
@@ -75,6 +76,8 @@ class CaseContext {
   void announce_leaving() const;
   void end(Ending ending, std::string reason = "");
   [[noreturn]] void skip(const std::string& reason);
+  /// For what no machine could run, or judge, with this backend. --fail-on-skip lets it pass.
+  [[noreturn]] void skip_unsupported(const std::string& reason);
   [[nodiscard]] MPI_Comm user_comm();
 
   /// Dropped once the case is over: it would be fallout.

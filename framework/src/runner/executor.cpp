@@ -83,11 +83,12 @@ void Executor::run(const std::vector<Case>& plan, std::size_t first) {
   for (std::size_t index = first; index < plan.size(); ++index) {
     const Case& planned = plan[index];
     services_.suite_states.begin_case(planned.test->suite);
-    if (log_ != nullptr) log_->start(index);
+    const bool logs = log_ != nullptr && !wants_stop_;
+    if (logs) log_->start(index);
     if (planned.skip_reason.empty()) {
       run_case(planned, index, began + std::chrono::round<Clock::duration>(share * (index - first + 1)));
-    } else if (log_ != nullptr) {
-      log_->finish(index, {.status = Status::skipped, .reason = planned.skip_reason});
+    } else if (logs) {
+      finish(index, apply_options({.status = Status::skipped, .reason = planned.skip_reason}, planned, true));
     }
   }
   enter({Stage::shutdown, options_.timeout}, services_.peers.everyone());
@@ -114,6 +115,7 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
     const u64 serial = 1 + index * most_repeats + repeats;
     const u64 iteration = options_.iteration + repeats++;
     enter({serial, limit, planned.ranks}, group);
+    if (stopped_) return;
     Outcome outcome = run_once(planned, group, serial, iteration - 1, log_ != nullptr && Clock::now() >= due);
     last = repeats == most || (timed && was_last_repeat_);
     if (log_ == nullptr) continue;
@@ -139,8 +141,13 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
   // At the rate that was seen, so many repeats fail five times.
   const bool names_repeats = timed && failed > 0;
   const u64 enough = failed == repeats ? 1 : std::min(repeats, 5 * repeats / std::max<u64>(failed, 1));
-  log_->finish(index, std::move(worst),
-               names_repeats ? std::optional{repeat_options(worst_repeat, enough)} : std::nullopt);
+  finish(index, std::move(worst),
+         names_repeats ? std::optional{repeat_options(worst_repeat, enough)} : std::nullopt);
+}
+
+void Executor::finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats) {
+  wants_stop_ = options_.fail_fast && outcome.status == Status::failed;
+  log_->finish(index, std::move(outcome), repeats);
 }
 
 void Executor::enter(Stage stage, Group group) {
@@ -151,9 +158,9 @@ void Executor::enter(Stage stage, Group group) {
   recorder.begin({stage.serial, stage.limit + allowance, stage.group_size}, Activity::gate);
   if (const auto held = std::exchange(held_, std::nullopt))
     services_.peers.announce(held->first, held->second);
-  if (!gathers) return;
+  if (!gathers && (!options_.fail_fast || stopped_)) return;
   recorder.record({"the start of a case"});
-  services_.peers.barrier(group);
+  stopped_ = services_.peers.vote(group, Ballot{0, wants_stop_ ? 1U : 0U}).flags() != 0;
   recorder.begin(stage, Activity::gate);
 }
 
@@ -211,6 +218,18 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   if (!states.empty()) outcome = judge_case(states, ranks_);
   for (Failure& failure : outcome.failures) precedents_.weigh(failure);
   apply_expectations(outcome, *planned.test, states);
+  return apply_options(std::move(outcome), planned, (result.flags() & CaseContext::unmet_need) != 0);
+}
+
+Outcome Executor::apply_options(Outcome outcome, const Case& planned, bool unmet_need) const {
+  if (options_.fail_on_skip && unmet_need && outcome.status == Status::skipped) {
+    outcome.status = Status::failed;
+    outcome.failures.push_back({Kind::assertion,
+                                "skipped",
+                                {},
+                                {},
+                                "skipped under --fail-on-skip: " + std::exchange(outcome.reason, "")});
+  }
   if (outcome.status == Status::failed)
     expected_.apply(planned.id, planned.test->suite + "/" + planned.test->name, outcome);
   if (options_.strict && outcome.status == Status::known) outcome.status = Status::failed;

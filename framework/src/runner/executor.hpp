@@ -38,6 +38,9 @@ class Executor {
   void enter(Stage stage, Group group);
   Outcome run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last);
   Outcome agree(detail::CaseContext& context, const Case& planned);
+  /// Applies the options that change a verdict. `unmet_need` tells whether a skip counts.
+  [[nodiscard]] Outcome apply_options(Outcome outcome, const Case& planned, bool unmet_need) const;
+  void finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});
   void hold_or_wait(Group group, Ballot& ballot);
   [[nodiscard]] double limit_of(const Test& test) const;
 
@@ -49,6 +52,10 @@ class Executor {
   const ExpectedFailures& expected_;
   Precedents precedents_;
   bool was_last_repeat_ = false;  ///< As the latest vote had it.
+  // Under --fail-fast. Ranks that sit out wait at the start of some later case, so after a stop all ranks go
+  // through the rest of the plan, and meet wherever the group grows.
+  bool wants_stop_ = false;  ///< On rank 0.
+  bool stopped_ = false;     ///< As the latest start of a case had it.
   std::optional<std::pair<Group, Ballot>> held_;
   std::size_t in_step_ = 0;  ///< The ranks of the latest case.
   double sat_out_ = 0;       ///< How long the cases may take that this rank has had no part in.

@@ -14,8 +14,11 @@
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "platform/gpu_hardware.hpp"
+#include "report/github.hpp"
 #include "runner/executor.hpp"
 #include "runner/meeting.hpp"
+#include "runner/rerun.hpp"
+#include "runner/shard.hpp"
 
 namespace dtest {
 
@@ -63,9 +66,12 @@ Probe probe_gpus(const Runtime* runtime) {
 
 std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
   const Options& options = invocation.options;
+  // Under `dtest launch`, this may be one attempt of several.
+  const bool github = options.launched_as.empty() && !options.list && reports_to_github(options.github);
   return std::make_unique<RunLog>(RunLog::Settings{options.list ? "" : results_path(options), options.resume,
                                                    use_color(options.color, invocation.launcher.name.empty()),
-                                                   !options.scratch_results});
+                                                   !options.scratch_results, github,
+                                                   reruns_in_place(options)});
 }
 
 Job::Job(const Invocation& invocation, Recorder& recorder, Watchdog& watchdog)
@@ -228,6 +234,12 @@ RunInfo Job::describe_run() const {
     info.notice += fmt::format("{}Without effect on this library: --comm-option {}.",
                                info.notice.empty() ? "" : " ", fmt::join(unheeded, ", "));
   }
+  const auto add_notice = [&](const std::string& text) {
+    info.notice += (info.notice.empty() ? "" : " ") + text;
+  };
+  if (const Shard shard = options_.selection.shard; shard.count > 1)
+    add_notice(fmt::format("Only shard {} of {}.", shard.number, shard.count));
+  if (!options_.rerun_failed.empty()) add_notice("Only the cases that an earlier run failed or left out.");
   info.rerun_repeats = repeat_options(options_);
   info.versions["mpi"] = mpi_library().description;
   const Variables settings = placement_.on_gpus ? users_settings_ : Variables{};
@@ -244,6 +256,12 @@ RunInfo Job::describe_run() const {
 }
 
 std::size_t Job::agree_on_plan() {
+  const bool reruns = !options_.rerun_failed.empty();
+  const auto read = [&](const Contributions&) {
+    return read_leftovers(options_, entry_->name, active_.size());
+  };
+  const Json leftovers =
+      reruns ? meet(peers_, recorder_, "reading the earlier run", [] { return Json{}; }, read) : Json{};
   const auto prepare = [&] {
     if (device_ != Binding::idle && !options_.list) {
       runtime_->bind(device_, peers_.local_size());
@@ -251,7 +269,8 @@ std::size_t Job::agree_on_plan() {
     }
     backend_ = entry_->make(*runtime_, setup_);
     tests_ = registered_tests();
-    plan_ = make_plan(tests_, options_.selection, scope());
+    plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
+                   : take_shard(make_plan(tests_, options_.selection, scope()), options_.selection.shard);
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
                 {"variables", recorded_variables()}};
@@ -268,6 +287,7 @@ std::size_t Job::agree_on_plan() {
       return 0;
     }
     RunInfo info = describe_run();
+    if (reruns) leftovers.at("level").get_to(info.level);
     for (RankInfo& rank : info.ranks) {
       rank.variables = differences(all[static_cast<std::size_t>(rank.rank)].at("variables").get<Variables>(),
                                    info.variables);

@@ -16,6 +16,7 @@
 #include "core/text.hpp"
 #include "report/files.hpp"
 #include "runner/config_file.hpp"
+#include "runner/shard.hpp"
 
 namespace dtest {
 namespace {
@@ -150,6 +151,16 @@ const std::vector<Section>& sections() {
         {"results", "DIR", "Write journal.jsonl, results.json and junit.xml", set_text<&Options::results>},
         {"resume", nullptr, "Go on with the run in the results folder", set_switch<&Options::resume>},
         {"color", "WHEN", "auto (default), always or never", set_choice<&Options::color, color_names>}}},
+      {"Continuous integration",
+       {{"shard", "I/N", "Run share I of N, counted from 1",
+         [](Options& o, Name, Name v) { o.selection.shard = parse_shard(v); }},
+        {"rerun-failed", "DIR", "Only the cases that failed or did not run in these results",
+         set_text<&Options::rerun_failed>},
+        {"fail-fast", nullptr, "Stop after the first failed case", set_switch<&Options::fail_fast>},
+        {"fail-on-skip", nullptr, "A skipped case fails, unless the backend never supports it",
+         set_switch<&Options::fail_on_skip>},
+        {"github", "on|off", "Annotations and a step summary (default: on in GitHub Actions)",
+         set_switch<&Options::github>}}},
       {"Other",
        {{"config", "FILE", "Read options from lines of name = value", [](Options&, Name, Name) {}},
         {"help", nullptr, "Print this text", set_switch<&Options::help>},

@@ -22,6 +22,7 @@ struct Options {
   bool version = false;
   bool list = false;
   Selection selection;
+  std::string rerun_failed;
   Level level = Level::standard;
   std::string backend = "auto";
   CommOptions comm_options;
@@ -32,12 +33,15 @@ struct Options {
   double duration = 0;
   double timeout = default_timeout;
   bool strict = false;
+  bool fail_fast = false;
+  bool fail_on_skip = false;
   std::string expected_failures;
   std::optional<std::uint64_t> expect_ranks;
   std::optional<std::uint64_t> expect_hosts;
   std::string results;
   bool resume = false;
   Color color = Color::automatic;
+  std::optional<bool> github;
   std::string control_address;
 
   // From `dtest launch`.

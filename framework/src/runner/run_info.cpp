@@ -55,6 +55,7 @@ std::string rerun_options(const Options& options, const std::string& backend) {
   for (const auto& [key, value] : list_comm_options(options.comm_options))
     text += " --comm-option " + shell_word(fmt::format("{}={}", key, value));
   if (options.strict) text += " --strict";
+  if (options.fail_on_skip) text += " --fail-on-skip";
   return text;
 }
 
@@ -80,6 +81,7 @@ Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& opti
   std::string decisive = fmt::format("{} {} {} {} {} {} {} {} {}", digest_of(plan), binary_identity(),
                                      info.backend, info.backend_version, info.ranks.size(), info.notice,
                                      options.seed, info.rerun_repeats, options.strict);
+  if (options.fail_on_skip) decisive += " fail-on-skip";
   for (const auto& [key, value] : list_comm_options(options.comm_options))
     decisive += fmt::format(" {}={}", key, value);
   for (const auto& [name, value] : nccl_settings(info.variables))

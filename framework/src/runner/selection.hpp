@@ -6,12 +6,18 @@
 
 namespace dtest {
 
+struct Shard {
+  std::size_t number = 1;  ///< From 1.
+  std::size_t count = 1;
+};
+
 /// Which cases the user asked for.
 struct Selection {
   std::vector<std::string> suites;
   std::vector<std::string> cases;                        ///< Globs or whole ids.
   std::map<std::string, std::vector<std::string>> axes;  ///< Replacement values, as typed.
   std::vector<std::string> excluded;                     ///< Globs.
+  Shard shard;                                           ///< For `take_shard`, once the plan is made.
 };
 
 }  // namespace dtest

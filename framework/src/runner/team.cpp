@@ -156,12 +156,13 @@ std::shared_ptr<void> Team::add_hook(Hook hook) {
 
 void Team::skip_if_unsupported(const Call& call) const {
   const Services& services = context.services;
-  if (const auto reason = services.backend.why_unsupported(call, size(), setup)) context.skip(*reason);
+  if (const auto reason = services.backend.why_unsupported(call, size(), setup))
+    context.skip_unsupported(*reason);
   if (const std::string defect = known_crash(circumstances(call)); !defect.empty() && !services.strict)
-    context.skip("a known crash, which --strict runs: " + defect);
+    context.skip_unsupported("a known crash, which --strict runs: " + defect);
   if (!is_whole_) return;
   if (const auto reason = services.communicators.refusal(members_, context.variant, call))
-    context.skip(*reason);
+    context.skip_unsupported(*reason);
 }
 
 Circumstances Team::circumstances(const Call& call) const {

@@ -122,9 +122,9 @@ Trial::Trial(World& world, const Call& call, Pattern pattern, Layout layout, Pla
   context.dispatcher.require_outside("making a Trial");
   team.skip_if_unsupported(state_->call);
   if (layout.in_place && !has_in_place_form(call.collective))
-    context.skip(fmt::format("{} has no in-place form", name(call.collective)));
+    context.skip_unsupported(fmt::format("{} has no in-place form", name(call.collective)));
   if (const auto reason = oracle::why_untestable(call.dtype, state_->call.op, world.size(), pattern))
-    context.skip(*reason);
+    context.skip_unsupported(*reason);
 
   const u64 key = combine(team.key(), state_->number = team.next_trial());
   state_->job = {.recipe = reduces(call.collective)

@@ -97,7 +97,8 @@ std::unique_ptr<World> World::shrink(const std::vector<int>& excluded, const Com
   const Step step{"shrink()", {}, place};
   const Membership membership{std::ranges::count(excluded, rank()) > 0 ? -1 : 0, rank(),
                               checked(excluded, size(), step)};
-  if (const auto reason = team_->context.services.backend.why_lacking(Feature::shrink)) skip(*reason);
+  if (const auto reason = team_->context.services.backend.why_lacking(Feature::shrink))
+    team_->context.skip_unsupported(*reason);
   return derive(*team_, step, membership, changes, [&](MPI_Comm members, const CommSetup& setup) {
     return members == MPI_COMM_NULL ? nullptr : team_->communicator().shrink(excluded, members, setup);
   });
@@ -113,7 +114,8 @@ void World::abort() {
 void World::register_buffer(View buffer, Place place) {
   require_made_by_test(*team_, "register_buffer()");
   detail::CaseContext& context = team_->context;
-  if (const auto reason = context.services.backend.why_lacking(Feature::registration)) skip(*reason);
+  if (const auto reason = context.services.backend.why_lacking(Feature::registration))
+    context.skip_unsupported(*reason);
   const Step step{"register_buffer()", {}, place};
   Communicator& communicator = team_->communicator();
   // All ranks must use registered buffers, or none.

@@ -62,7 +62,8 @@ class Job:
         self.folder = folder
         self.results_folder = folder / "results"
         self.tag = uuid.uuid4().hex
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("DTEST_", "NCCL_", "CUDA_VIS"))}
+        dropped = ("DTEST_", "NCCL_", "CUDA_VIS", "GITHUB_")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
         environment = inherited | ENVIRONMENT | {"TEST_TAG": self.tag}
         environment |= {k: str(v) for k, v in (env or {}).items()}
         self.logs = [folder / f"{self.tag}.{stream}" for stream in ("out", "err")]

@@ -238,6 +238,16 @@ def test_ruff_is_installed_once_and_never_against_the_opt_out(machine):
     assert machine.setup("lint", "--no-install").returncode == 0
 
 
+def test_actionlint_is_pinned_and_never_installed_against_the_opt_out(machine):
+    machine.installed = LINT
+    assert "without actionlint" in machine.setup("lint").stderr
+    machine.stub("micromamba")
+    assert machine.setup("lint", "--no-install").returncode == 2
+    assert machine.calls("micromamba") == []
+    assert machine.setup("lint").returncode == 0
+    assert machine.calls("micromamba")[0][-1].startswith("actionlint=")
+
+
 def test_an_unknown_argument_is_refused_before_anything_is_installed(machine):
     result = machine.setup("build", "tests")
     assert result.returncode == 2

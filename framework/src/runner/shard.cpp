@@ -1,0 +1,56 @@
+#include "runner/shard.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "core/text.hpp"
+
+namespace dtest {
+namespace {
+
+/// 0 for anything but digits.
+std::size_t number_in(std::string_view text) {
+  text = trimmed(text);
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc{} && end == text.data() + text.size() ? number : 0;
+}
+
+}  // namespace
+
+Shard parse_shard(std::string_view text) {
+  const auto sides = split(text, '/');
+  const Shard shard = sides.size() == 2 ? Shard{number_in(sides[0]), number_in(sides[1])} : Shard{0, 0};
+  if (shard.number < 1 || shard.number > shard.count || shard.count > most_cases) {
+    throw UsageError(fmt::format("'{}' is not I/N with 1 <= I <= N <= {}; the first of four shards is 1/4",
+                                 text, most_cases));
+  }
+  return shard;
+}
+
+std::vector<Case> take_shard(std::vector<Case> plan, Shard shard) {
+  if (shard.count == 1) return plan;
+  // Cases that run are dealt first, so that a shard does not get only skips while another has work to spare.
+  const auto runnable = static_cast<std::size_t>(std::ranges::count(plan, "", &Case::skip_reason));
+  std::size_t next_runnable = 0;
+  std::size_t next_skipped = runnable;
+  std::vector<Case> share;
+  for (Case& planned : plan) {
+    const std::size_t place = planned.skip_reason.empty() ? next_runnable++ : next_skipped++;
+    // Each round starts at another shard, or an axis with N values would give one shard all large counts.
+    const std::size_t round = place / shard.count;
+    const std::size_t start = round == 0 ? 0 : mix64(round) % shard.count;
+    if ((place + start) % shard.count + 1 == shard.number) share.push_back(std::move(planned));
+  }
+  if (share.empty()) {
+    throw UsageError(fmt::format("--shard {}/{} is empty, as the plan has only {}; use fewer shards",
+                                 shard.number, shard.count, counted(plan.size(), "case")));
+  }
+  return share;
+}
+
+}  // namespace dtest

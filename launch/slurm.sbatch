@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Submit with `sbatch --wait launch/slurm.sbatch`, which exits with dtest's code, from a folder that all nodes
+# share. Change the nodes, the GPUs and the program, and the numbers on the last line with them.
+#SBATCH --job-name=dtest
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=8
+#SBATCH --gpus-per-node=8
+#SBATCH --cpus-per-task=4
+#SBATCH --time=01:00:00
+#SBATCH --output=dtest-%j.log
+# dtest writes its reports on SIGTERM, so it gets one two minutes before the time is up.
+#SBATCH --signal=B:TERM@120
+set -euo pipefail
+
+# `srun --mpi=list` names the plugins. It must be one that your MPI supports.
+export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+# Some versions of srun do not inherit this from sbatch.
+export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK
+results=results/$SLURM_JOB_ID
+
+exec build/dtest launch -np 16 --launcher srun --backend nccl --expect-ranks 16 --expect-hosts 2 --results "$results"
