@@ -61,10 +61,18 @@ std::string markdown_block(std::string_view text) {
   return result + "\n</pre>\n\n";
 }
 
+bool quotes(const fs::path& path, const std::string& text) {
+  try {
+    return read_file(path).find('"' + text + '"') != std::string::npos;
+  } catch (const UsageError&) {
+    return false;
+  }
+}
+
 /// A failure names a file without its folder, and an annotation needs its path in the repository.
 class Checkout {
  public:
-  explicit Checkout(const fs::path& root) {
+  explicit Checkout(const fs::path& root) : root_(root) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
     std::error_code error;
     fs::recursive_directory_iterator next{root, fs::directory_options::skip_permission_denied, error};
@@ -76,44 +84,50 @@ class Checkout {
       if (next->is_directory(ignored)) {
         if (name.starts_with('.') || fs::exists(path / "CMakeCache.txt", ignored))
           next.disable_recursion_pending();
-      } else if (const auto [known, is_new] = paths_.try_emplace(name, path.lexically_relative(root));
-                 !is_new) {
-        known->second.clear();
+      } else {
+        paths_[name].push_back(path);
       }
     }
   }
 
   /// "file=src/ring.cpp,line=12," for the failure's site, or else for a call that its message names.
-  [[nodiscard]] std::string properties_of(const Failure& failure) const {
-    std::string found = properties_at(failure.site);
+  [[nodiscard]] std::string properties_of(const Failure& failure, const std::string& test) const {
+    std::string found = properties_at(failure.site, test);
     const std::string_view message = failure.message;
     constexpr std::string_view lead = " at ";
     for (auto at = message.find(lead); found.empty() && at != std::string_view::npos;
          at = message.find(lead, at + 1)) {
-      found = properties_at(message.substr(at + lead.size()));
+      found = properties_at(message.substr(at + lead.size()), test);
     }
     return found;
   }
 
  private:
-  /// Empty unless `text` starts with a place such as "ring.cpp:12", and exactly one file has that name.
-  [[nodiscard]] std::string properties_at(std::string_view text) const {
+  /// Empty unless `text` starts with a place such as "ring.cpp:12". Of several files with that name, it takes
+  /// the one that declares the test.
+  [[nodiscard]] std::string properties_at(std::string_view text, const std::string& test) const {
     const std::size_t colon = text.find(':');
     if (colon == std::string_view::npos) return "";
     const auto known = paths_.find(std::string{text.substr(0, colon)});
     text.remove_prefix(colon + 1);
     const std::string_view line = text.substr(0, text.find_first_not_of("0123456789"));
-    if (known == paths_.end() || known->second.empty() || line.empty()) return "";
-    return fmt::format("file={},line={},", command_property(known->second), line);
+    if (known == paths_.end() || line.empty()) return "";
+    std::vector<fs::path> paths = known->second;
+    if (paths.size() > 1) std::erase_if(paths, [&](const fs::path& path) { return !quotes(path, test); });
+    if (paths.size() != 1) return "";
+    return fmt::format("file={},line={},", command_property(paths.front().lexically_relative(root_).string()),
+                       line);
   }
 
-  std::map<std::string, std::string> paths_;  ///< By file name; empty where several files share it.
+  fs::path root_;
+  std::map<std::string, std::vector<fs::path>> paths_;  ///< By file name.
 };
 
 struct Item {
   std::string title;
   std::string details;
   const Failure* failure;
+  std::string test;
 };
 
 /// Those with the most cases first, as GitHub shows only the first few.
@@ -126,10 +140,11 @@ std::vector<Item> list_failures(const std::vector<TestDigest>& digests) {
       shown.message = printable(shown.message, most_message_bytes);  // so that the rerun line stays
       const std::string details =
           distinct.smallest_id + "\n" + explain(shown, digest.describe_others(distinct));
-      by_cases.emplace(distinct.ids.size(),
-                       Item{short_line(fmt::format("{}/{}: {} ({})", digest.test.suite, digest.test.name,
-                                                   name(shown.kind), shown.site)),
-                            printable(details, 2 * most_message_bytes), &distinct.smallest});
+      by_cases.emplace(
+          distinct.ids.size(),
+          Item{short_line(fmt::format("{}/{}: {} ({})", digest.test.suite, digest.test.name, name(shown.kind),
+                                      shown.site)),
+               printable(details, 2 * most_message_bytes), &distinct.smallest, digest.test.name});
     }
   }
   std::vector<Item> items;
@@ -153,7 +168,7 @@ std::string annotations(const std::vector<Item>& items) {
   const Checkout checkout{workspace};
   std::string text;
   for (const Item& item : items) {
-    text += fmt::format("::error {}title={}::{}\n", checkout.properties_of(*item.failure),
+    text += fmt::format("::error {}title={}::{}\n", checkout.properties_of(*item.failure, item.test),
                         command_property(item.title), command_text(item.details));
   }
   return text;

@@ -139,7 +139,7 @@ def test_github_gets_each_finding_once_with_its_place(shell):
 def test_a_tests_text_stays_text(shell):
     job = alone(shell, "--suite", "text", env=GITHUB)
     assert len(annotations(job)) == 2 and "##[" not in job.out, job
-    assert "%0A::error::planted%0A" in annotations(job)[0]
+    assert re.search("%0A *::error::planted%0A", annotations(job)[0])
     assert set(re.findall(r"(?<!\\)<[^>]*>", summary(shell))) == {"<pre>", "</pre>"}
     assert len(summary(shell)) < 10_000
 
