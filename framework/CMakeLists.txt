@@ -49,7 +49,7 @@ endif()
 
 dtest_layer(control
   SOURCES blame.cpp channel.cpp conviction.cpp coordinator.cpp invitation.cpp message.cpp peers.cpp recorder.cpp
-          stack.cpp statements.cpp traps.cpp verdict.cpp watchdog.cpp
+          stack.cpp statements.cpp traps.cpp verdict.cpp watchdog.cpp capture.cpp output.cpp
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
@@ -60,6 +60,7 @@ dtest_layer(report
 
 dtest_layer(runner
   SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
+          doctest_flags.cpp doctest_selection.cpp
           doctest_bridge.cpp doctest_implementation.cpp executor.cpp expected_failures.cpp job.cpp
           known_defects.cpp launcher.cpp meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp
           registry.cpp rerun.cpp shard.cpp
@@ -74,6 +75,9 @@ dtest_layer(commands
 add_library(dtest_main STATIC src/commands/main.cpp)
 target_include_directories(dtest_main PRIVATE src)
 target_link_libraries(dtest_main PUBLIC dtest::dtest dtest_commands)
+# With its include guard set, doctest adds no implementation and no main to a file that still asks for them.
+target_compile_definitions(dtest_main INTERFACE DOCTEST_LIBRARY_IMPLEMENTATION)
+target_link_options(dtest_main INTERFACE LINKER:--undefined=dtest_main_is_linked)
 add_library(dtest::main ALIAS dtest_main)
 
 if(DTEST_WITH_GLOO)

@@ -18,6 +18,7 @@ endfunction()
 dtest_test_program(samples programs/samples.cpp)
 dtest_test_program(fixtures programs/fixtures.cpp)
 dtest_test_program(sections programs/sections.cpp)
+dtest_test_program(moving_in programs/moving_in.cpp)
 dtest_test_program(faults programs/faults.cpp programs/fault_tests.cpp)
 if(DTEST_WITH_NCCL)
   dtest_test_program(native programs/native.cpp)
@@ -28,7 +29,8 @@ dtest_test_program(unit_tests
   unit/main.cpp unit/blame_test.cpp unit/channel_test.cpp unit/diagnosis_test.cpp unit/input_test.cpp
   unit/journal_test.cpp unit/oracle_job_test.cpp unit/oracle_property_test.cpp unit/placement_test.cpp
   unit/plan_test.cpp unit/settings_test.cpp)
-target_link_libraries(unit_tests PRIVATE rapidcheck)
+# It has a main of its own, so it takes all of dtest::main but that.
+set_property(TARGET unit_tests PROPERTY LINK_LIBRARIES dtest::dtest dtest_commands rapidcheck)
 target_compile_definitions(unit_tests PRIVATE DTEST_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 foreach(suite blame channel diagnosis input journal oracle placement plan settings)
@@ -66,6 +68,7 @@ dtest_system_test(faulty_mpi)
 dtest_system_test(diagnosis)
 dtest_system_test(field_reports)
 dtest_system_test(faults)
+dtest_system_test(moving_in)
 dtest_system_test(launch)
 dtest_system_test(env_matrix)
 dtest_system_test(ci)

@@ -31,6 +31,7 @@ Options of launch:
                          Alone: as is, NCCL without P2P, without P2P and SHM, and without NVLS
   --launcher-arg WORD    Passed to the launcher, as is everything after --
 
+doctest's filters and listings work too: -tc=, -ts=, -sf=, -sc=, their excludes, -ltc, -lts, -c, -ns.
 An option can also be a variable: DTEST_EXPECT_RANKS=8.
 Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cut short by a hang or crash.)",
                           printable_line(file_name(program)), options_help()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "control/output.hpp"
 #include "control/verdict.hpp"
 
 namespace dtest {
@@ -147,6 +148,7 @@ void Coordinator::conclude() {
 
   // What the ranks had found in this case so far is a result too.
   std::erase_if(all.states, [&](const RankState& state) { return state.serial != stage_.serial; });
+  attach_output(conclusion.failures, all.states, ranks_);
   for (Failure& failure : fold_findings(all.states, all.members.size(), ranks_)) {
     conclusion.failures.push_back(std::move(failure));
   }

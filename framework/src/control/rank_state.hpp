@@ -59,6 +59,7 @@ struct RankState {
   int digests = 0;  ///< How many bounded results are in `digest`.
   std::uint64_t digest = 0;
   std::uint64_t balance = 0;  ///< Both ends of a message XOR the same hash into theirs.
+  std::string output;         ///< The end of what it printed in this case.
 
   // Only for a hang.
   double quiet_seconds = 0;  ///< Since it last came to a gate.

@@ -17,6 +17,7 @@
 
 #include <fmt/format.h>
 
+#include "control/capture.hpp"
 #include "control/stack.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
@@ -138,6 +139,7 @@ void handle_all(void (*handler)(int)) {
 }  // namespace
 
 void exit_now(int code) {
+  dtest::capture::stop();
   while (true) syscall(SYS_exit_group, code);
 }
 

@@ -18,6 +18,7 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "control/capture.hpp"
 #include "control/stack.hpp"
 #include "control/traps.hpp"
 #include "core/poll.hpp"
@@ -37,6 +38,7 @@ constexpr double report_seconds = 60;
 
 /// Around stdio, whose lock the main thread may hold.
 void say(const std::string& text) {
+  capture::stop();
   const std::string line = "dtest: " + text + "\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), line.size());
 }
@@ -230,6 +232,7 @@ class Watchdog::Impl {
 
   RankState examine(bool hung) {
     RankState state = recorder.halt();
+    state.output = capture::last_words();
     const bool at_work = state.activity == Activity::test || state.activity == Activity::library ||
                          state.activity == Activity::device;
     if (!hung || !at_work) return state;

@@ -33,6 +33,8 @@ struct Bridge {
   std::unique_ptr<doctest::Context> doctest;
   bool doctest_is_spent = false;
   std::vector<detail::Test> listed;
+  DoctestFlags flags;
+  bool entered_a_subcase = false;
 
   detail::CaseContext* context = nullptr;
   const std::function<void()>* body = nullptr;
@@ -115,6 +117,7 @@ class Reporter final : public doctest::IReporter {
   }
 
   void subcase_start(const doctest::SubcaseSignature& subcase) override {
+    bridge().entered_a_subcase = true;
     bridge().subcases.push_back(whole(subcase.m_name));
     bridge().context->enter_subcase(subcase_path(), subcase.m_line);
   }
@@ -208,6 +211,12 @@ std::vector<detail::Test> plain_doctest_tests() {
   return std::exchange(bridge().listed, {});
 }
 
+void filter_subcases(const DoctestFlags& flags) { bridge().flags = flags; }
+
+bool missed_all_subcases() {
+  return !bridge().entered_a_subcase && bridge().flags.filters.contains("subcase");
+}
+
 void run_under_doctest(detail::CaseContext& context, const std::function<void()>& body) {
   Bridge& state = bridge();
   if (!state.doctest || std::exchange(state.doctest_is_spent, false)) {
@@ -216,8 +225,14 @@ void run_under_doctest(detail::CaseContext& context, const std::function<void()>
     state.doctest->addFilter("test-case", trampoline_name);
     state.doctest->setOption("no-skip", true);
     state.doctest->setOption("order-by", "none");
-    state.doctest->setOption("case-sensitive", true);
+    state.doctest->setOption("case-sensitive", state.flags.case_sensitive);
+    for (const auto& [name, patterns] : state.flags.filters) {
+      if (name.starts_with("subcase")) state.doctest->addFilter(name.c_str(), patterns.c_str());
+    }
+    if (state.flags.subcase_levels >= 0)
+      state.doctest->setOption("subcase-filter-levels", state.flags.subcase_levels);
   }
+  state.entered_a_subcase = false;
   state.context = &context;
   state.body = &body;
   state.earlier_terminate = std::set_terminate(escape_from_destructor);

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "control/capture.hpp"
+#include "control/output.hpp"
 #include "control/verdict.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
@@ -80,6 +82,8 @@ void Executor::run(const std::vector<Case>& plan, std::size_t first) {
   // Each case gets an equal share of the duration, and makes up for those before it.
   const std::chrono::duration<double> share{options_.duration / static_cast<double>(plan.size())};
   const auto began = Clock::now();
+  const capture::Session capturing{!options_.no_capture && options_.timeout > 0};
+  filter_subcases(options_.doctest);
   for (std::size_t index = first; index < plan.size(); ++index) {
     const Case& planned = plan[index];
     services_.suite_states.begin_case(planned.test->suite);
@@ -114,6 +118,7 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
   for (bool last = false; !last;) {
     const u64 serial = 1 + index * most_repeats + repeats;
     const u64 iteration = options_.iteration + repeats++;
+    capture::begin_case();
     enter({serial, limit, planned.ranks}, group);
     if (stopped_) return;
     Outcome outcome = run_once(planned, group, serial, iteration - 1, log_ != nullptr && Clock::now() >= due);
@@ -206,7 +211,9 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   was_last_repeat_ = (result.flags() & CaseContext::last_repeat) != 0;
   std::vector<RankState> states;
   if (!is_clean(result)) {
-    for (const std::string& text : peers.collect(group, encode(recorder.state())))
+    RankState own = recorder.state();
+    own.output = capture::tail();
+    for (const std::string& text : peers.collect(group, encode(own)))
       states.push_back(decode_rank_state(text));
     hold_or_wait(group, result);
   }
@@ -217,7 +224,10 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
   if (!states.empty()) outcome = judge_case(states, ranks_);
   for (Failure& failure : outcome.failures) precedents_.weigh(failure);
+  if (outcome.status == Status::passed && missed_all_subcases())
+    outcome = {.status = Status::skipped, .reason = "no subcase matches --subcase", .notes = outcome.notes};
   apply_expectations(outcome, *planned.test, states);
+  attach_output(outcome.failures, states, ranks_);
   return apply_options(std::move(outcome), planned, (result.flags() & CaseContext::unmet_need) != 0);
 }
 
@@ -230,6 +240,7 @@ Outcome Executor::apply_options(Outcome outcome, const Case& planned, bool unmet
                                 {},
                                 "skipped under --fail-on-skip: " + std::exchange(outcome.reason, "")});
   }
+  
   if (outcome.status == Status::failed)
     expected_.apply(planned.id, planned.test->suite + "/" + planned.test->name, outcome);
   if (options_.strict && outcome.status == Status::known) outcome.status = Status::failed;

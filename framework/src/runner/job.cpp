@@ -15,6 +15,7 @@
 #include "core/text.hpp"
 #include "platform/gpu_hardware.hpp"
 #include "report/github.hpp"
+#include "runner/doctest_selection.hpp"
 #include "runner/executor.hpp"
 #include "runner/meeting.hpp"
 #include "runner/rerun.hpp"
@@ -262,15 +263,17 @@ std::size_t Job::agree_on_plan() {
   };
   const Json leftovers =
       reruns ? meet(peers_, recorder_, "reading the earlier run", [] { return Json{}; }, read) : Json{};
+  std::optional<DoctestSelection> chosen;
   const auto prepare = [&] {
     if (device_ != Binding::idle && !options_.list) {
       runtime_->bind(device_, peers_.local_size());
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
     backend_ = entry_->make(*runtime_, setup_);
-    tests_ = registered_tests();
+    tests_ = chosen.emplace(options_.doctest).tests();
     plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
                    : take_shard(make_plan(tests_, options_.selection, scope()), options_.selection.shard);
+    
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
                 {"variables", recorded_variables()}};
@@ -283,6 +286,7 @@ std::size_t Job::agree_on_plan() {
     if (options_.list) {
       std::string ids;
       for (const Case& planned : plan_) ids += (ids.empty() ? "" : "\n") + planned.id;
+      if (options_.doctest.query != DoctestFlags::Query::none) ids = chosen->listing(plan_, tests_);
       if (!print_lines(ids)) throw UsageError("cannot write the list to standard output");
       return 0;
     }

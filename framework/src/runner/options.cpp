@@ -138,6 +138,8 @@ const std::vector<Section>& sections() {
         {"iteration", "N", "Start with the data of repeat N", set_positive<&Options::iteration>},
         {"timeout", "SECONDS", "Deadline for each case, start-up and shutdown (default 180); 0 for none",
          [](Options& o, Name, Name v) { o.timeout = parse_seconds(v); }},
+        {"no-capture", nullptr, "Leave stdout and stderr alone; failures then show no output",
+         set_switch<&Options::no_capture>},
         {"control-address", "WHERE", "Interface or address of rank 0 for the watchdogs, or off",
          set_text<&Options::control_address>}}},
       {"Verdict and reports",
@@ -305,11 +307,16 @@ Source from_file(const std::string& path) {
 }  // namespace
 
 Options parse_options(const Texts& arguments, const Texts& variables) {
-  Source source = from_command_line(arguments);
+  Texts own = arguments;
+  const DoctestFlags doctest = take_doctest_flags(own, [](const std::string& name) {
+    return find_option(name) != nullptr && find_option(name)->argument != nullptr;
+  });
+  Source source = from_command_line(own);
   source.merge(from_environment(variables));
   if (source.contains("config")) source.merge(from_file(source["config"].front().value));
 
-  Options options;
+  Options options{
+      .list = doctest.query != DoctestFlags::Query::none, .doctest = doctest, .given = doctest.given};
   for (const auto& [name, givens] : source) {
     const Option& option = *find_option(name);
     for (const auto& [origin, value] : givens) {

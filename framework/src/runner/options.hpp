@@ -7,6 +7,7 @@
 #include <dtest/types.hpp>
 
 #include "platform/binding.hpp"
+#include "runner/doctest_flags.hpp"
 #include "runner/selection.hpp"
 
 namespace dtest {
@@ -43,6 +44,8 @@ struct Options {
   Color color = Color::automatic;
   std::optional<bool> github;
   std::string control_address;
+  bool no_capture = false;
+  DoctestFlags doctest;
 
   // From `dtest launch`.
   std::string launched_as;

@@ -6,8 +6,8 @@ namespace dtest {
 
 using detail::Test;
 
-/// dtest's tests and doctest's plain ones, in file order, as `name_tests` leaves them.
-std::vector<Test> registered_tests();
+/// dtest's tests and doctest's plain ones, in file order, before `name_tests`.
+std::vector<Test> tests_as_written();
 
 /// Gives each test a suite and a name that are printable and, together, unique. A test outside any
 /// TEST_SUITE is in the suite named after its file.

@@ -56,7 +56,7 @@ std::string rerun_options(const Options& options, const std::string& backend) {
     text += " --comm-option " + shell_word(fmt::format("{}={}", key, value));
   if (options.strict) text += " --strict";
   if (options.fail_on_skip) text += " --fail-on-skip";
-  return text;
+  return text + rerun_flags(options.doctest);
 }
 
 std::string repeat_options(std::uint64_t iteration, std::uint64_t repeats) {
@@ -86,6 +86,7 @@ Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& opti
     decisive += fmt::format(" {}={}", key, value);
   for (const auto& [name, value] : nccl_settings(info.variables))
     decisive += fmt::format(" {}={}", name, value);
+  decisive += rerun_flags(options.doctest);
   info.plan = fmt::format("{:016x}", hash_text(decisive));
   Run run{std::move(info)};
   const Test* latest = nullptr;

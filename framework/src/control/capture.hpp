@@ -1,0 +1,31 @@
+// Keeps the end of what this rank prints in a case. Standard output and error become pipes, and a thread
+// passes on all that arrives in them, so a log looks the same with and without it.
+#pragma once
+
+#include <string>
+
+namespace dtest::capture {
+
+/// Captures for as long as it lives. A process has at most one, ever. A stream that cannot be captured
+/// stays as it is.
+class Session {
+ public:
+  explicit Session(bool enabled);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+};
+
+/// Passes on and forgets what came before. One system call, unless something is waiting.
+void begin_case();
+
+/// For the main thread: the last lines since `begin_case`, printable.
+std::string tail();
+
+/// The same for the watchdog, which does not wait long. It then calls `stop`.
+std::string last_words();
+
+/// Gives the streams back, and passes on what is left. Any thread may call it, and so may a signal handler.
+void stop();
+
+}  // namespace dtest::capture

@@ -1,0 +1,37 @@
+// doctest's own command line, as far as dtest takes it. docs/moving-in.md describes it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace dtest {
+
+struct DoctestFlags {
+  enum class Query : std::uint8_t { none, count, test_cases, test_suites };
+
+  /// By the flag's long name, in doctest's syntax: patterns with commas between them.
+  std::map<std::string, std::string> filters;
+  int subcase_levels = -1;  ///< How deep the subcase filters reach; -1 for all the way.
+  bool case_sensitive = false;
+  bool no_skip = false;
+  Query query = Query::none;
+
+  /// Each by its long name, for comparing between ranks.
+  std::map<std::string, std::string> given;
+};
+
+/// Takes doctest's flags out of `arguments`, and puts dtest's in place of those that only differ in name.
+/// `takes_value` tells dtest's own options that do, by name. Throws UsageError.
+DoctestFlags take_doctest_flags(std::vector<std::string>& arguments,
+                                const std::function<bool(const std::string&)>& takes_value);
+
+/// The flags that change what a case does once it is chosen, each after a space.
+std::string rerun_flags(const DoctestFlags& flags);
+
+/// A backslash takes the meaning from a comma or from another backslash.
+std::vector<std::string> split_patterns(std::string_view list);
+
+}  // namespace dtest

@@ -1,0 +1,83 @@
+#include "runner/doctest_selection.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/errors.hpp"
+#include "core/text.hpp"
+
+namespace dtest {
+namespace {
+
+/// For each test, whether a pattern of the filter `name` matches it.
+std::vector<bool> matches(const std::vector<Test>& tests, const std::string& name,
+                          const DoctestFlags& flags) {
+  const auto field = name.starts_with("test-case")    ? &Test::name
+                     : name.starts_with("test-suite") ? &Test::suite
+                                                      : &Test::file;
+  const auto folded = [&](const std::string& text) { return flags.case_sensitive ? text : lower_case(text); };
+  std::vector<bool> matched(tests.size());
+  for (const std::string& pattern : split_patterns(flags.filters.at(name))) {
+    bool any = false;
+    for (std::size_t index = 0; index < tests.size(); ++index) {
+      if (matches_glob(folded(pattern), folded(tests[index].*field))) matched[index] = any = true;
+    }
+    if (any) continue;
+    throw UsageError(fmt::format("--{}: '{}' matches no test; {}", name, pattern,
+                                 field == &Test::name ? "--list-test-cases shows the names"
+                                 : field == &Test::suite
+                                     ? "--list-test-suites shows the names"
+                                     : "it has to match the whole path, as *name.cpp does"));
+  }
+  return matched;
+}
+
+}  // namespace
+
+DoctestSelection::DoctestSelection(const DoctestFlags& flags) : query_(flags.query) {
+  std::vector<Test> written = tests_as_written();
+  std::vector<bool> chosen(written.size(), true);
+  for (const auto& filter : flags.filters) {
+    const std::string& name = filter.first;
+    if (name.starts_with("subcase")) continue;
+    const std::vector<bool> matched = matches(written, name, flags);
+    for (std::size_t index = 0; index < written.size(); ++index) {
+      if (matched[index] == name.ends_with("-exclude")) chosen[index] = false;
+    }
+  }
+  // Named before any is left out, so that no filter changes an id.
+  std::vector<Test> named = written;
+  name_tests(named);
+  for (std::size_t index = 0; index < written.size(); ++index) {
+    if (!chosen[index]) continue;
+    if (flags.no_skip) named[index].skip = false;
+    tests_.push_back(std::move(named[index]));
+    as_written_.push_back(std::move(written[index]));
+  }
+  if (tests_.empty() && !written.empty()) throw UsageError("no test passes all of doctest's filters at once");
+}
+
+std::string DoctestSelection::listing(const std::vector<Case>& plan, const std::vector<Test>& tests) const {
+  using Query = DoctestFlags::Query;
+  std::set<const Test*> planned;
+  for (const Case& each : plan) {
+    if (!each.test->skip) planned.insert(&as_written_[static_cast<std::size_t>(each.test - tests.data())]);
+  }
+  std::vector<std::string> lines;
+  const Test* previous = nullptr;
+  for (const Test* test : planned) {
+    // One macro may declare several variants, which no filter tells apart.
+    const bool is_variant = previous != nullptr && !test->variant.empty() && test->name == previous->name;
+    previous = test;
+    std::string line = printable_line(query_ == Query::test_suites ? test->suite : test->name);
+    const bool is_new =
+        query_ == Query::test_suites ? !line.empty() && std::ranges::count(lines, line) == 0 : !is_variant;
+    if (is_new) lines.push_back(std::move(line));
+  }
+  return query_ == Query::count ? std::to_string(lines.size()) : fmt::format("{}", fmt::join(lines, "\n"));
+}
+
+}  // namespace dtest
