@@ -37,9 +37,11 @@ if(DTEST_WITH_NCCL)
   enable_language(CUDA)
   find_package(CUDAToolkit 12 REQUIRED)
 
-  add_library(NCCL::nccl SHARED IMPORTED)
-  set_target_properties(NCCL::nccl PROPERTIES
-    IMPORTED_LOCATION "${NCCL_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${NCCL_INCLUDE_DIR}")
+  if(NOT TARGET NCCL::nccl)
+    add_library(NCCL::nccl SHARED IMPORTED)
+    set_target_properties(NCCL::nccl PROPERTIES
+      IMPORTED_LOCATION "${NCCL_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${NCCL_INCLUDE_DIR}")
+  endif()
   file(WRITE "${PROJECT_BINARY_DIR}/dtest-backends" "mpi\nnccl\n")
 else()
   file(WRITE "${PROJECT_BINARY_DIR}/dtest-backends" "mpi\n")

@@ -1,4 +1,8 @@
-set(MPI_CXX_SKIP_MPICXX ON)
+# dtestConfig.cmake.in and Package.cmake name the same packages.
+if(PROJECT_IS_TOP_LEVEL)
+  # FindMPI keeps this in the cache, where it would reach an enclosing project's targets.
+  set(MPI_CXX_SKIP_MPICXX ON)
+endif()
 find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options stacktrace_backtrace)

@@ -11,8 +11,10 @@ endfunction()
 dtest_layer(core
   SOURCES calls.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp
   USES fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
-target_include_directories(dtest_core PUBLIC include)
+target_include_directories(dtest_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_compile_features(dtest_core INTERFACE cxx_std_20)
+# The headers need C++20 in .cu files too, and CMake 3.25.1 does not know this flag for nvcc.
+target_compile_options(dtest_core INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20>")
 
 dtest_layer(oracle
   SOURCES diagnosis.cpp explain.cpp guess_contributions.cpp guess_damage.cpp guess_strays.cpp host.cpp oracle.cpp
@@ -26,6 +28,8 @@ dtest_layer(platform
 dtest_layer(backend
   SOURCES host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/mpi_backend.cpp mpi/transfer.cpp mpi/types.cpp
   USES dtest_platform MPI::MPI_CXX)
+# Leaves MPI's C++ bindings out of mpi.h, as they are slow to compile.
+target_compile_definitions(dtest_backend PUBLIC MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX _MPICC_H)
 
 if(DTEST_WITH_NCCL)
   add_library(dtest_kernels OBJECT src/platform/cuda/launch.cu)
@@ -79,6 +83,12 @@ target_link_libraries(dtest_main PUBLIC dtest::dtest dtest_commands)
 target_compile_definitions(dtest_main INTERFACE DOCTEST_LIBRARY_IMPLEMENTATION)
 target_link_options(dtest_main INTERFACE LINKER:--undefined=dtest_main_is_linked)
 add_library(dtest::main ALIAS dtest_main)
+
+if(DTEST_WITH_NCCL)
+  add_library(dtest_cuda INTERFACE)
+  target_link_libraries(dtest_cuda INTERFACE dtest::dtest CUDA::cudart NCCL::nccl)
+  add_library(dtest::cuda ALIAS dtest_cuda)
+endif()
 
 if(DTEST_WITH_GLOO)
   add_subdirectory(src/backend/gloo)

@@ -59,6 +59,7 @@ function(dtest_system_test name)
 endfunction()
 
 dtest_system_test(setup_scripts)
+dtest_system_test(packaging)
 dtest_system_test(suites)
 dtest_system_test(runner without-cuda)
 dtest_system_test(collectives asan)

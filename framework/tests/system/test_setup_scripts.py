@@ -23,7 +23,8 @@ BUILD = OPEN_MPI | {
     "libgloo-dev",
 }
 TEST = BUILD | {"ccache", "librapidcheck-dev", "python3-pytest", "libxml2-utils", "procps"}
-LINT = TEST | {"git", "clang-format-19", "clang-tidy-19", "shellcheck", "python3-venv"}
+TEST |= {"git", "dpkg-dev", "file"}
+LINT = TEST | {"clang-format-19", "clang-tidy-19", "shellcheck", "python3-venv"}
 
 DPKG_QUERY = """
 if [[ $1 == --search ]]; then [[ $MPICC_OWNER ]] && echo "$MPICC_OWNER: $2"; exit; fi

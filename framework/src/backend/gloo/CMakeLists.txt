@@ -8,4 +8,4 @@ if(NOT DTEST_SANITIZE)
 endif()
 
 # Nothing refers to a backend, so the linker would leave it out.
-target_link_libraries(dtest_main INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,dtest_gloo>")
+target_link_libraries(dtest_main INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_NAME:dtest_gloo>>")

@@ -1,0 +1,12 @@
+# Sets `result` to the binary interface of the MPI that FindMPI found: "Open MPI", "MPICH", or "" if unknown.
+function(_dtest_mpi_family result)
+  set(${result} "" PARENT_SCOPE)
+  if(EXISTS "${MPI_CXX_HEADER_DIR}/mpi.h")
+    file(STRINGS "${MPI_CXX_HEADER_DIR}/mpi.h" macros REGEX "^# *define +(OPEN_MPI|MPICH_VERSION) ")
+    if(macros MATCHES "OPEN_MPI")
+      set(${result} "Open MPI" PARENT_SCOPE)
+    elseif(macros MATCHES "MPICH_VERSION")
+      set(${result} "MPICH" PARENT_SCOPE)
+    endif()
+  endif()
+endfunction()

@@ -1,0 +1,224 @@
+"""Each way to get dtest, used by a project outside the checkout. Nothing is installed on the machine."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import BUILD, DTEST, HAS_NCCL, IS_MPICH, MPIRUN, STANDIN, Shell
+
+ROOT = Path(__file__).resolve().parents[3]
+CONSUMER = ROOT / "framework/tests/consumer"
+HAS_GLOO = "gloo" in (BUILD / "dtest-backends").read_text().split()
+
+MY_TESTS = """
+#include <vector>
+
+#include <dtest/dtest.hpp>
+
+DTEST_CASE("all_reduce adds every rank's value") {
+  auto data = world.upload(std::vector{world.rank() + 1});
+  world.all_reduce(data, dtest::Op::sum);
+  const int n = world.size();
+  CHECK(world.download(data) == std::vector{n * (n + 1) / 2});
+}
+"""
+
+# What the harness grants to a bare mpirun, and a user's shell does not.
+PLAIN_SHELL = [
+    "env",
+    "-uOMPI_ALLOW_RUN_AS_ROOT",
+    "-uOMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
+    "-uOMPI_MCA_rmaps_base_oversubscribe",
+    "-uPRTE_MCA_rmaps_default_mapping_policy",
+]
+
+
+def succeed(shell, *command, env=None, seconds=300):
+    job = shell.spawn(*command, env=env).wait(seconds)
+    assert job.code == 0, job
+    return job
+
+
+def cached(build, name):
+    return re.search(rf"^{name}:\w+=(.*)$", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
+
+
+CMAKE = cached(BUILD, "CMAKE_COMMAND")
+CTEST = cached(BUILD, "CMAKE_CTEST_COMMAND")
+CPACK = cached(BUILD, "CMAKE_CPACK_COMMAND")
+CONFIGURE = [CMAKE, "-GNinja", f"-DCMAKE_CXX_COMPILER={cached(BUILD, 'CMAKE_CXX_COMPILER')}"]
+
+
+def words_of(job):
+    """CMake wraps its messages."""
+    return " ".join(job.err.split())
+
+
+def check_consumer(shell, *options):
+    shutil.copytree(CONSUMER, shell.folder / "consumer")
+    (shell.folder / "consumer/my_tests.cpp").write_text(MY_TESTS)
+    build = shell.folder / "build"
+    succeed(shell, *CONFIGURE, "-Sconsumer", "-Bbuild", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *options)
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or min(len(os.sched_getaffinity(0)), 4)
+    succeed(shell, CMAKE, "--build", build, "-j", jobs, seconds=1200)
+    succeed(shell, *PLAIN_SHELL, CTEST, "--test-dir", build, "--output-on-failure", "--no-tests=error")
+    for ranks in (1, 3):
+        results = json.loads((build / f"dtest-results/my_tests.np{ranks}/results.json").read_text())
+        assert (len(results["ranks"]), results["summary"]["passed"]) == (ranks, 1)
+
+    units = json.loads((build / "compile_commands.json").read_text())
+    command = next(unit["command"] for unit in units if unit["file"].endswith("my_tests.cpp"))
+    assert not re.search(r" -(W|f)", command), command
+    assert cached(build, "CMAKE_BUILD_TYPE") == ""
+    return build
+
+
+def check_package(shell, prefix):
+    job = shell.mpirun(2, prefix / "bin/dtest", "--suite", "allreduce", "--level", "smoke")
+    assert job.code == 0 and "passed" in job.statuses, job
+    build = check_consumer(shell, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert Path(cached(build, "dtest_DIR")).is_relative_to(prefix)
+    assert (build / "versions").exists() == HAS_NCCL
+    assert ("gloo" in succeed(shell, build / "my_tests", "--version").out) == HAS_GLOO
+    return build
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that was moved afterwards."""
+    folder = tmp_path_factory.mktemp("install")
+    succeed(Shell(folder), CMAKE, "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def test_a_moved_installation_serves_a_project(shell, prefix):
+    build = check_package(shell, prefix)
+    tests = json.loads(succeed(shell, CTEST, "--test-dir", build, "--show-only=json-v1", "-L", "dtest").out)
+    assert [test["name"] for test in tests["tests"]] == ["my_tests.np1", "my_tests.np3"]
+    for ranks, test in zip((1, 3), tests["tests"], strict=True):
+        properties = {entry["name"]: entry["value"] for entry in test["properties"]}
+        assert (properties.get("PROCESSORS", 1), properties["TIMEOUT"]) == (ranks, 300)
+        assert test["command"][1:6] == ["launch", "-np", str(ranks), "--launcher", MPIRUN]
+
+
+def test_an_installation_has_no_tests_and_no_path_into_the_checkout(prefix):
+    files = [path for path in prefix.rglob("*") if path.is_file()]
+    assert [path.name for path in files if os.access(path, os.X_OK)] == ["dtest"]
+    assert all(re.fullmatch(r"libdtest_\w+\.a", path.name) for path in files if path.name.startswith("lib"))
+    for path in prefix.rglob("dtestTargets*.cmake"):
+        assert str(ROOT) not in path.read_text()
+
+
+@pytest.mark.skipif(not HAS_NCCL, reason="this build has no NCCL")
+def test_the_installed_program_finds_nccl_and_the_library_path_wins(shell, prefix):
+    def libraries(program, env=None):
+        return dict(re.findall(r"(\S+) => (\S+)", succeed(shell, "ldd", program, env=env).out))
+
+    assert libraries(prefix / "bin/dtest") == libraries(DTEST)
+    assert libraries(prefix / "bin/dtest", STANDIN)["libnccl.so.2"] == str(BUILD / "standin/libnccl.so.2")
+
+
+def test_the_tarball(shell):
+    succeed(shell, CPACK, "--config", BUILD / "CPackConfig.cmake", "-GTGZ", "-B", shell.folder)
+    (archive,) = shell.folder.glob("dtest-*.tar.gz")
+    succeed(shell, CMAKE, "-E", "tar", "xf", archive)
+    check_package(shell, shell.folder / archive.name.removesuffix(".tar.gz"))
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="not a Debian system")
+def test_the_deb(shell):
+    succeed(shell, CPACK, "--config", BUILD / "CPackConfig.cmake", "-GDEB", "-B", shell.folder)
+    (package,) = shell.folder.glob("dtest_*.deb")
+    depends = succeed(shell, "dpkg-deb", "--field", package, "Depends").out
+    names = [entry.split()[0] for entry in depends.split(",")]
+    assert not re.search("cuda|nccl|nvidia", " ".join(names))
+    assert {"g++", "cmake", "libc6", "doctest-dev", "libfmt-dev", "libpugixml-dev"} <= set(names)
+    assert re.search(r"libboost-stacktrace[\d.]+-dev", depends)
+    assert ("libgloo-dev" in names) == HAS_GLOO
+    succeed(shell, "dpkg-deb", "-x", package, "root")
+    check_package(shell, shell.folder / "root/usr")
+
+
+def test_fetch_content_builds_only_the_libraries_and_installs_nothing(shell):
+    repository = shell.folder / "repository"
+    for folder in ("cmake", "framework", "fixtures", "suites"):
+        shutil.copytree(ROOT / folder, repository / folder)
+    shutil.copy(ROOT / "CMakeLists.txt", repository)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "dtest"]):
+        succeed(shell, *git, *words, env={"GIT_CONFIG_GLOBAL": os.devnull})
+
+    # The flags of this build, so that ccache has nearly every object already.
+    options = ["-DCMAKE_CXX_FLAGS=-O2 -g1", f"-DDTEST_WERROR={cached(BUILD, 'DTEST_WERROR')}"]
+    if shutil.which("ccache") and BUILD.is_relative_to(ROOT):
+        copy = shell.folder / "build/_deps/dtest-src"
+        launcher = f"{CONSUMER / 'cached-compiler'};{copy};{BUILD.relative_to(ROOT)}"
+        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}")
+    options += [f"-D{name}={cached(BUILD, name)}" for name in ("MPI_CXX_COMPILER", "MPIEXEC_EXECUTABLE")]
+    build = check_consumer(
+        shell, f"-DREPOSITORY={repository.as_uri()}", "-DDTEST_CUDA=OFF", "-DDTEST_GLOO=OFF", *options
+    )
+
+    assert not (build / "_deps/dtest-build/dtest").exists()
+    assert not (build / "CPackConfig.cmake").exists()
+    assert cached(build, "MPI_CXX_SKIP_MPICXX") == "OFF"
+    succeed(shell, CMAKE, "--install", build, "--prefix", shell.folder / "prefix")
+    assert not (shell.folder / "prefix").exists()
+
+
+def test_find_package_says_what_is_wrong(shell, prefix):
+    other_mpi = shell.folder / "other-mpi"
+    other_mpi.mkdir()
+    (other_mpi / "mpi.h").write_text("#define OPEN_MPI 1\n" if IS_MPICH else '#define MPICH_VERSION "4"\n')
+    # One project tries them all, as finding the compiler and MPI takes most of the time.
+    cases = [
+        ("", "COMPONENTS rocm", "has no component 'rocm'"),
+        ("set(CMAKE_DISABLE_FIND_PACKAGE_pugixml ON)", "", "Install libpugixml-dev"),
+        (f'set(MPI_CXX_HEADER_DIR "{other_mpi}")', "", "or build dtest with this MPI"),
+        ("", "99", 'compatible with requested version "99"'),
+    ]
+    if HAS_NCCL:
+        cases.append(("set(NCCL_LIBRARY /absent/libnccl.so)", "", "Set NCCL_ROOT"))
+    lines = ["cmake_minimum_required(VERSION 3.25)", "project(consumer CXX)", "find_package(MPI)"]
+    for setting, arguments, _ in cases:
+        lines += ["block()", setting, f"find_package(dtest {arguments})", "endblock()"]
+    lines += ["if(TARGET dtest::main)", 'message(FATAL_ERROR "found")', "endif()"]
+    lines += ["find_package(dtest REQUIRED)"] * 2
+    (shell.folder / "CMakeLists.txt").write_text("\n".join(lines))
+    job = succeed(shell, *CONFIGURE, "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}")
+    for _, _, message in cases:
+        assert message in words_of(job), job
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent RANKS 1", "'absent' is not an executable target"),
+        ("library RANKS 1", "'library' is not an executable target"),
+        ("program", "RANKS is missing"),
+        ("program 1 2", "unknown argument '1'"),
+        ("program RANKS", "RANKS needs a value"),
+        ("program RANKS 2 0", "whole numbers from 1, not '0'"),
+        ("program RANKS 1,2", "whole numbers from 1, not '1,2'"),
+        ("program RANKS 2 2", "already a test program.np2"),
+        ("program RANKS 2 NAME mine RANKS 2", "already a test mine.np2"),
+        ("program RANKS 2 TIMEOUT", "TIMEOUT needs a value"),
+        ("program RANKS 2 TIMEOUT 5m", "seconds above 0, not '5m'"),
+        ("program RANKS 2 ARGS -np 4", "ARGS cannot hold -np"),
+        ("program RANKS 2 ARGS --results=out", "ARGS cannot hold --results=out"),
+    ],
+)
+def test_dtest_add_test_refuses(shell, arguments, message):
+    (shell.folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(consumer NONE)
+        include("{ROOT}/cmake/AddTest.cmake")
+        add_executable(program IMPORTED)
+        add_library(library INTERFACE)
+        dtest_add_test({arguments})
+    """)
+    job = shell.run(CMAKE, "-GNinja", "-Bbuild")
+    assert job.code != 0 and message in words_of(job), job
