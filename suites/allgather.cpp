@@ -12,7 +12,7 @@ struct Library {
 
 }  // namespace
 
-DTEST_CASE("lists the ranks in order") {
+DTEST_CASE("lists the ranks in order", no_blame{}) {
   std::vector<int> ranks(static_cast<std::size_t>(world.size()), -1);
   auto all = world.upload(ranks);
   world.all_gather(world.upload(std::vector{world.rank()}), all);

@@ -13,7 +13,7 @@ struct Library {
 }  // namespace
 
 // Needs no oracle, so it holds even if the oracle's kernels do not. Each suite starts with such a test.
-DTEST_CASE("adds every rank's value") {
+DTEST_CASE("adds every rank's value", no_blame{}) {
   auto data = world.upload(std::vector{world.rank() + 1});
   world.all_reduce(data, Op::sum);
   const auto n = static_cast<long>(world.size());

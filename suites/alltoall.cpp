@@ -17,7 +17,7 @@ struct Uneven {
 
 }  // namespace
 
-DTEST_CASE("transposes") {
+DTEST_CASE("transposes", no_blame{}) {
   std::vector<long> row;
   std::vector<long> column;
   for (long peer = 0; peer < world.size(); ++peer) {
@@ -30,7 +30,7 @@ DTEST_CASE("transposes") {
 }
 
 // The matrix below leaves gaps between the blocks. This has none, as in a mixture of experts.
-DTEST_CASE("packs uneven blocks") {
+DTEST_CASE("packs uneven blocks", no_blame{}) {
   std::vector<int> input;
   std::vector<int> expected;
   Blocks sent;

@@ -6,7 +6,7 @@ using namespace dtest;
 
 // Needs no clocks: a rank that is let out tells the late one, which listens before it enters.
 DTEST_SWEEP("holds everyone until the last rank enters", all_roots* edge_group_sizes* spread(all_modes),
-            min_ranks(2)) {
+            min_ranks(2), no_blame{}) {
   const auto [late, n, mode] = point;
   // A library may connect in its first call, which would hold the ranks by itself.
   world.library_barrier();
@@ -20,8 +20,7 @@ DTEST_SWEEP("holds everyone until the last rank enters", all_roots* edge_group_s
   if (world.rank() != late) MPI_Send(nullptr, 0, MPI_BYTE, late, 0, world.mpi());
   for (int other = 1; world.rank() == late && other < n; ++other)
     MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, world.mpi(), MPI_STATUS_IGNORE);
-  // The late rank is only the witness, so all report it.
-  MPI_Bcast(&let_out_early, 1, MPI_INT, late, world.mpi());
+
   CHECK_FALSE(let_out_early);
 }
 

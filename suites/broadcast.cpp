@@ -12,7 +12,7 @@ struct Library {
 
 }  // namespace
 
-DTEST_SWEEP("gives every rank the root's value", all_roots) {
+DTEST_SWEEP("gives every rank the root's value", all_roots, no_blame{}) {
   const auto [root] = point;
   auto data = world.upload(std::vector{world.rank() + 1});
   world.broadcast(data, root);

@@ -41,28 +41,28 @@ DTEST_CASE("split and destroy without leaks") {
   check_for_leaks(world, [&] { reduce_once(*world.split(world.rank() % 2, 0)); });
 }
 
-DTEST_SWEEP("split by colour", axis("colours", {1, 2, 3}) * spread(all_modes)) {
+DTEST_SWEEP("split by colour", axis("parts", {1, 2, 3}) * spread(all_modes), no_blame{}) {
   const int colours = std::get<0>(point);
   std::vector<int> members = everyone(world);
   std::erase_if(members, [&](int rank) { return rank % colours != world.rank() % colours; });
   check_members(world, world.split(7 * (world.rank() % colours), 0), members);
 }
 
-DTEST_SWEEP("split orders by key, then by rank", all_modes) {
+DTEST_SWEEP("split orders by key, then by rank", all_modes, no_blame{}) {
   const auto key = [](int rank) { return -((rank + 1) / 2); };
   std::vector<int> members = everyone(world);
   std::ranges::stable_sort(members, {}, key);
   check_members(world, world.split(0, key(world.rank())), members);
 }
 
-DTEST_SWEEP("split leaves out ranks without a colour", all_modes) {
+DTEST_SWEEP("split leaves out ranks without a colour", all_modes, no_blame{}) {
   std::vector<int> members = everyone(world);
   std::erase_if(members, [](int rank) { return rank % 3 == 0; });
   check_members(world, world.split(world.rank() % 3 == 0 ? -1 : 0, 0), members);
   check_members(world, world.split(-1, 0), {});
 }
 
-DTEST_CASE("a split of a split outlives its parent") {
+DTEST_CASE("a split of a split outlives its parent", no_blame{}) {
   std::vector<int> members = everyone(world);
   std::ranges::reverse(members);
   auto parent = world.split(0, -world.rank());
@@ -71,20 +71,20 @@ DTEST_CASE("a split of a split outlives its parent") {
   check_members(world, child, members);
 }
 
-DTEST_SWEEP("a subgroup from a list of ranks", all_modes) {
+DTEST_SWEEP("a subgroup from a list of ranks", all_modes, no_blame{}) {
   std::vector<int> members;
   for (int rank = world.size() - 1; rank >= 0; rank -= 2) members.push_back(rank);
   check_members(world, world.subgroup(members), members);
 }
 
-DTEST_SWEEP("shrink", all_modes, min_ranks(2)) {
+DTEST_SWEEP("shrink", all_modes, min_ranks(2), no_blame{}) {
   const std::vector<int> excluded = world.size() > 3 ? std::vector{world.size() - 2, 0} : std::vector{0};
   std::vector<int> members = everyone(world);
   std::erase_if(members, [&](int rank) { return std::ranges::count(excluded, rank) > 0; });
   check_members(world, world.shrink(excluded), members);
 }
 
-DTEST_SWEEP("abort and create again", all_modes) {
+DTEST_SWEEP("abort and create again", all_modes, no_blame{}) {
   const auto first = world.subgroup(everyone(world));
   reduce_once(*first);
   first->barrier();

@@ -12,7 +12,7 @@ struct Library {
 
 }  // namespace
 
-DTEST_SWEEP("lists the ranks on the root alone", all_roots) {
+DTEST_SWEEP("lists the ranks on the root alone", all_roots, no_blame{}) {
   const auto [root] = point;
   std::vector<int> ranks(static_cast<std::size_t>(world.size()), -1);
   auto all = world.upload(ranks);

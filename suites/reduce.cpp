@@ -12,7 +12,7 @@ struct Library {
 
 }  // namespace
 
-DTEST_SWEEP("gives only the root the sum", all_roots) {
+DTEST_SWEEP("gives only the root the sum", all_roots, no_blame{}) {
   const auto [root] = point;
   auto data = world.upload(std::vector{world.rank() + 1});
   world.reduce(data, data, Op::sum, root);

@@ -14,7 +14,7 @@ struct Library {
 
 }  // namespace
 
-DTEST_CASE("gives each rank the sum of its own block") {
+DTEST_CASE("gives each rank the sum of its own block", no_blame{}) {
   std::vector<long> values(static_cast<std::size_t>(world.size()));
   std::iota(values.begin(), values.end(), 1);
   auto own = world.upload(std::vector{-1L});

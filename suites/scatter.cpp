@@ -12,7 +12,7 @@ struct Library {
 
 }  // namespace
 
-DTEST_SWEEP("gives each rank its block of the root's", all_roots) {
+DTEST_SWEEP("gives each rank its block of the root's", all_roots, no_blame{}) {
   const auto [root] = point;
   std::vector<int> values(static_cast<std::size_t>(world.size()));
   std::iota(values.begin(), values.end(), 100 * world.rank());

@@ -19,7 +19,7 @@ auto sizes(const Scope& scope) {
 
 }  // namespace
 
-DTEST_CASE("passes a token around the ring", min_ranks(2)) {
+DTEST_CASE("passes a token around the ring", min_ranks(2), no_blame{}) {
   const int n = world.size();
   auto token = world.upload(std::vector{0});
   if (world.rank() > 0) world.recv(token, world.rank() - 1);

@@ -22,6 +22,7 @@ dtest_test_program(moving_in programs/moving_in.cpp)
 dtest_test_program(faults programs/faults.cpp programs/fault_tests.cpp)
 if(DTEST_WITH_NCCL)
   dtest_test_program(native programs/native.cpp)
+  target_link_libraries(native PRIVATE dtest::cuda)
   dtest_test_program(nccl_id programs/nccl_id.cpp)
 endif()
 

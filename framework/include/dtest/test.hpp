@@ -18,6 +18,9 @@ struct min_ranks {
 /// A decorator: the test runs only if --suite or --case names its suite.
 struct opt_in {};
 
+/// A decorator: the test checks what other ranks sent, so a failed assertion convicts nobody.
+struct no_blame {};
+
 /// A decorator: the deadline of each of the test's cases, in place of --timeout.
 using timeout = doctest::timeout;
 
@@ -31,6 +34,7 @@ struct Test {
   unsigned line = 0;
   int min_ranks = 1;
   bool opt_in = false;
+  bool no_blame = false;
   std::vector<needs> needed;
   double timeout = 0;
   bool skip = false;
@@ -56,13 +60,14 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
       least = decorator.count;
     } else if constexpr (std::is_same_v<Decorator, needs>) {
       needed.push_back(decorator);
-    } else if constexpr (!std::is_same_v<Decorator, opt_in>) {
+    } else if constexpr (!std::is_same_v<Decorator, opt_in> && !std::is_same_v<Decorator, no_blame>) {
       decorator.fill(data);
     }
   };
   (apply(decorators), ...);
   Test test = from_doctest(data);
   test.min_ranks = least;
+  test.no_blame = (std::is_same_v<Decorators, no_blame> || ...);
   test.needed = std::move(needed);
   test.opt_in = (std::is_same_v<Decorators, opt_in> || ...);
   return test;

@@ -64,10 +64,8 @@ struct View {
   double scalar = 1;  ///< What `Op::premulsum` multiplies this input by.
 
   [[nodiscard]] std::size_t bytes() const { return count * size_of(dtype); }
-  /// `length` elements from number `first` on.
-  [[nodiscard]] View part(std::size_t first, std::size_t length) const {
-    return {static_cast<std::byte*>(data) + first * size_of(dtype), length, dtype, scalar};
-  }
+  /// `length` elements from number `first` on. Throws Error if it has no such elements.
+  [[nodiscard]] View part(std::size_t first, std::size_t length) const;
   [[nodiscard]] View scaled_by(double factor) const { return {data, count, dtype, factor}; }
 };
 

@@ -36,6 +36,9 @@ std::vector<Combination> choices_of(const std::string& name, std::string_view li
       refuse(fmt::format("{} has an empty value; a list takes no spaces, and '{}' removes the variable", name,
                          unset_word));
     if (printable_line(item) != item) refuse(fmt::format("{} has a value that is not plain text", name));
+    if (item.find('=') != std::string_view::npos)
+      refuse(fmt::format("{} has the value '{}'; commas separate values, and ';' separates variables", name,
+                         item));
     const auto value = lower_case(item) == unset_word ? std::nullopt : std::optional<std::string>{item};
     if (!seen.insert(value).second) refuse(fmt::format("{} has the value '{}' twice", name, item));
     choices.push_back({{name, value}});

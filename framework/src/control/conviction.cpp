@@ -112,10 +112,12 @@ Ranks convict_in_move(const Facts& facts) {
   if (!facts.is_minority()) return {};
   // Most ranks got the very same data intact.
   if (collective == Collective::broadcast || collective == Collective::all_gather) return facts.seen;
-  // Only a message can be too short without its receiver's knowing.
-  if (facts.guess.cause == Diagnosis::unwritten && collective != Collective::send_recv) return facts.seen;
+  // One sender among several may have sent nothing. The root of a scatter is seen to serve the others.
+  if (facts.guess.cause == Diagnosis::unwritten && collective == Collective::scatter) return facts.seen;
   const bool receivers_doing = facts.sources.size() > 1 || facts.sources == facts.seen;
-  return facts.seen.size() == 1 && receivers_doing && !is_luck ? facts.seen : Ranks{};
+  return facts.seen.size() == 1 && receivers_doing && (!is_luck || facts.guess.cause == Diagnosis::unwritten)
+             ? facts.seen
+             : Ranks{};
 }
 
 Ranks convict(const Facts& facts) {
@@ -167,7 +169,8 @@ std::string headline(const Facts& facts, const Ranks& culprits, const std::vecto
   if (all_alike && culprits == facts.seen && facts.is_minority())
     return text + (culprits.size() == 1 ? "; it disagrees" : "; they disagree") + " with the other ranks";
   if (std::ssize(facts.seen) == clue.ranks && clue.ranks > 1)
-    return text + fmt::format(", seen on all {} ranks", clue.ranks);
+    return text +
+           (clue.ranks == 2 ? ", seen on both ranks" : fmt::format(", seen on all {} ranks", clue.ranks));
   return text + ", seen on " + introduce(facts.seen, ranks);
 }
 

@@ -5,9 +5,9 @@
 namespace dtest {
 
 DTEST_JSON_FIELDS(Frame, module, offset)
-DTEST_JSON_FIELDS(RankState, rank, serial, activity, ending, reason, signature, calls, subcases, findings,
-                  notes, failed_assertions, digests, digest, balance, quiet_seconds, device_behind, stack,
-                  waits_in, output)
+DTEST_JSON_FIELDS(RankState, rank, serial, activity, ending, reason, unsupported, signature, calls, subcases,
+                  findings, notes, failed_assertions, digests, digest, balance, quiet_seconds, device_behind,
+                  stack, waits_in, output)
 DTEST_JSON_FIELDS(Fault, cause, text, stack)
 
 std::string encode(const RankState& state) { return to_line(state); }

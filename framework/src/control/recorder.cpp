@@ -112,6 +112,11 @@ void Recorder::add_digest(std::uint64_t digest) {
   ++state_.digests;
 }
 
+void Recorder::mark_unsupported() {
+  const auto lock = lock_for_writing();
+  state_.unsupported = true;
+}
+
 void Recorder::set_balance(std::uint64_t balance) {
   const auto lock = lock_for_writing();
   state_.balance = balance;

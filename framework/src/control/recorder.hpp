@@ -34,6 +34,7 @@ class Recorder {
   void add(Finding finding);
   void add_note(std::string note);
   void add_digest(std::uint64_t digest);
+  void mark_unsupported();
   void set_balance(std::uint64_t balance);
   /// Only the first ending counts, but a failure of its own overrides a release.
   void end(Ending ending, std::string reason = "");

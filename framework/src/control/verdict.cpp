@@ -133,8 +133,14 @@ Outcome judge_case(const std::vector<RankState>& states, const std::vector<RankI
   std::vector<Failure>& failures = outcome.failures = fold_findings(states, states.size(), ranks);
   const bool agreed =
       std::ranges::count(states, states.front().signature, &RankState::signature) == std::ssize(states);
+  // Only the ranks of a smaller communicator, or the two ends of a message, may meet a call that cannot be
+  // made.
+  auto skipper = std::ranges::find(states, true, &RankState::unsupported);
+  if (skipper == states.end()) skipper = states.begin();
   if (any_ended(states, Ending::left_early) && !failures.empty()) {
     failures.back().message += aftermath(states, ranks);
+  } else if (skipper->unsupported) {
+    // The others finished, or were released.
   } else if (!agreed || any_ended(states, Ending::released) || any_ended(states, Ending::left_early)) {
     failures.push_back(mismatch(states, ranks));
   } else if (!is_balanced(states) && states.front().ending != Ending::skipped) {
@@ -159,11 +165,10 @@ Outcome judge_case(const std::vector<RankState>& states, const std::vector<RankI
   if (!failures.empty()) {
     const bool all_known = std::ranges::count(failures, "", &Failure::known) == 0;
     outcome.status = all_known ? Status::known : Status::failed;
-  } else if (states.front().ending == Ending::skipped) {
+  } else if (skipper->ending == Ending::skipped) {
     outcome.status = Status::skipped;
-    const std::string where = mention_subcases(states.front());
-    outcome.reason =
-        states.front().reason + where + (where.empty() ? "" : "; any later subcases did not run");
+    const std::string where = mention_subcases(*skipper);
+    outcome.reason = skipper->reason + where + (where.empty() ? "" : "; any later subcases did not run");
   } else {
     outcome.status = Status::passed;
   }

@@ -1,5 +1,7 @@
 #include <dtest/types.hpp>
 
+#include <fmt/format.h>
+
 #include "core/format.hpp"
 #include "core/spelling.hpp"
 
@@ -11,5 +13,11 @@ std::string_view name(Pattern pattern) { return pattern_names.at(static_cast<std
 std::string_view name(Level level) { return level_names.at(static_cast<std::size_t>(level)); }
 
 std::size_t size_of(Dtype dtype) { return format_of(dtype).bytes; }
+
+View View::part(std::size_t first, std::size_t length) const {
+  if (first > count || length > count - first)
+    throw Error(fmt::format("part({}, {}) is outside a View of {} elements", first, length, count));
+  return {static_cast<std::byte*>(data) + first * size_of(dtype), length, dtype, scalar};
+}
 
 }  // namespace dtest

@@ -1,5 +1,7 @@
 // Values that would be right somewhere else: in another call, from another rank, or at another offset.
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <optional>
 
 #include <fmt/format.h>
@@ -19,6 +21,16 @@ double bits_in(const Recipe& recipe) {
   return recipe.format.width() * (recipe.bounded() || recipe.op == Op::prod ? 0.25 : 0.75);
 }
 
+/// Averages and products of narrow types take few values, which shows in how often right ones are equal.
+double bits_in_results(const Recipe& recipe) {
+  if (recipe.rule == Rule::move || recipe.bounded() || recipe.format.bytes > 2) return bits_in(recipe);
+  constexpr u64 draws = 64;
+  std::map<u64, double> counts;
+  double equal_pairs = 1;
+  for (u64 index = 0; index < draws; ++index) equal_pairs += counts[expected_at(recipe, index).bits]++;
+  return std::min(bits_in(recipe), std::log2(draws * (draws - 1) / 2.0 / equal_pairs));
+}
+
 void guess_at_other_calls(const Scene& scene, const Samples& samples, std::vector<Guess>& guesses) {
   for (const Neighbour& neighbour : scene.neighbours) {
     const Job& other = neighbour.job;
@@ -32,7 +44,7 @@ void guess_at_other_calls(const Scene& scene, const Samples& samples, std::vecto
              input_at(other.recipe, sample.origin.rank, sample.origin.index) == sample.got;
     };
     if (!std::ranges::all_of(samples, was_output) && !std::ranges::all_of(samples, was_sent)) continue;
-    const double bits = static_cast<double>(samples.size()) * bits_in(other.recipe);
+    const double bits = static_cast<double>(samples.size()) * bits_in_results(other.recipe);
     guesses.push_back({neighbour.earlier ? Diagnosis::stale : Diagnosis::misplaced,
                        is_strong(bits, scene.neighbours.size()), -1,
                        neighbour.earlier ? "" : "the data of a later call"});
@@ -101,6 +113,7 @@ std::string describe(const Scene& scene, const Sample& sample, Stray stray) {
 void guess_at_other_places(const Scene& scene, Samples left, std::vector<Guess>& guesses) {
   const Job& job = scene.job;
   const std::size_t all = left.size();
+  const double bits_each = bits_in_results(job.recipe);
   std::optional<Guess> guess;
   double bits = 0;
   for (std::size_t unexplained = 0; !left.empty();) {
@@ -117,14 +130,16 @@ void guess_at_other_places(const Scene& scene, Samples left, std::vector<Guess>&
       if (const auto covered = std::ranges::count_if(left, covered_by(stray)); covered > best.first)
         best = {covered, stray};
     }
-    if (best.first == 0) {
+    // With few possible values, some offset fits a few of any elements.
+    const auto from_sender =
+        std::ranges::count(left, lead.origin.rank, [](const Sample& s) { return s.origin.rank; });
+    if (best.first == 0 || (bits_each < 12 && 3 * best.first < from_sender)) {
       if (++unexplained > all / 8) return;
       left.erase(left.begin());
       continue;
     }
     std::erase_if(left, covered_by(best.second));
-    bits += static_cast<double>(best.first) * bits_in(job.recipe) -
-            static_cast<double>(std::bit_width(strays.size()));
+    bits += static_cast<double>(best.first) * bits_each - static_cast<double>(std::bit_width(strays.size()));
     if (!guess || (best.first > 1 && !guess->strong))
       guess = Guess{Diagnosis::misplaced, best.first > 1, -1, describe(scene, lead, best.second)};
     guess->foreign |= best.second.rank != lead.origin.rank;

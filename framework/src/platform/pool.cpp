@@ -73,6 +73,14 @@ void Pool::reset_peak() {
   stats_.peak = stats_.current;
 }
 
+bool Pool::is_released(const void* address) const {
+  const std::scoped_lock lock{mutex_};
+  return std::ranges::any_of(cache_, [&](const auto& entry) {
+    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(entry.second) <
+           entry.first;
+  });
+}
+
 void Pool::retire_blocks_in_use() {
   const std::scoped_lock lock{mutex_};
   ++generation_;

@@ -23,6 +23,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void empty_cache();
   [[nodiscard]] MemoryStats stats() const;
   void reset_peak();
+  /// Whether it points into a block that was released.
+  [[nodiscard]] bool is_released(const void* address) const;
 
   /// Blocks in use now are never reused or freed: an abandoned call may still write to them.
   void retire_blocks_in_use();

@@ -61,6 +61,12 @@ void CaseContext::skip_unsupported(const std::string& reason) {
   throw Cancelled{};
 }
 
+void CaseContext::give_up(const std::string& reason, bool all_know) {
+  services.recorder.mark_unsupported();
+  end(Ending::skipped, printable(reason));
+  if (!all_know) announce_leaving();
+}
+
 MPI_Comm CaseContext::user_comm() {
   flags_ |= used_mpi;
   return user_comm_;

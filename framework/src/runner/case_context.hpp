@@ -78,6 +78,9 @@ class CaseContext {
   [[noreturn]] void skip(const std::string& reason);
   /// For what no machine could run, or judge, with this backend. --fail-on-skip lets it pass.
   [[noreturn]] void skip_unsupported(const std::string& reason);
+  /// Ends the case over a call that the backend cannot make. Unless `all_know`, other ranks may be waiting
+  /// for this one.
+  void give_up(const std::string& reason, bool all_know);
   [[nodiscard]] MPI_Comm user_comm();
 
   /// Dropped once the case is over: it would be fallout.

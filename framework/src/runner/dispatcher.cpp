@@ -53,6 +53,17 @@ void account_for(const Action& action, bool gated) {
                                : team.note_ungated(call);
 }
 
+/// A call that is put off can outlive its buffers.
+void require_buffers(const Script& script, const Runtime& runtime) {
+  for (const Action& action : script) {
+    for (const View& buffer : {action.operation.input, action.operation.output}) {
+      if (buffer.count > 0 && runtime.is_released(buffer.data))
+        throw Error(fmt::format("a buffer of the call at {} was freed before its group or graph ran",
+                                describe(action.place)));
+    }
+  }
+}
+
 bool uses(const Script& script, const Team& team) {
   return std::ranges::count(script, &team, &Action::team) > 0;
 }
@@ -118,6 +129,7 @@ void Dispatcher::group(const std::function<void()>& body) {
   if (groups_ > 0 || capturing_) {
     std::ranges::move(script, std::back_inserter(script_));
   } else {
+    require_buffers(script, context_.services.runtime);
     gated_ = false;
     run([&] { perform(script); });
   }
@@ -162,6 +174,7 @@ std::shared_ptr<Recording> Dispatcher::capture(const std::function<void()>& body
 void Dispatcher::replay(const Recording& recording, Place place) {
   if (groups_ > 0 || capturing_) throw Error("a graph cannot be launched inside a group or a capture");
   context_.require_own_thread(place);
+  require_buffers(recording.script, context_.services.runtime);
   gated_ = false;
   run([&] {
     if (!recording.device_graph) return perform(recording.script);
@@ -295,9 +308,10 @@ void Dispatcher::guard(const std::function<void()>& call) {
   } catch (const DeviceLost& error) {
     services.watchdog.fail(Fault::Cause::crash, error.what());
   } catch (const Unsupported& error) {
-    if (gated_ && in_flight_.back()->is_whole())
+    const bool all_know = gated_ && in_flight_.back()->is_whole();
+    if (all_know)
       services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error.what());
-    context_.end(Ending::skipped, printable(error.what()));
+    context_.give_up(error.what(), all_know);
   } catch (const std::exception& error) {
     blame_library(error);
   }

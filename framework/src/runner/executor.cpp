@@ -145,6 +145,12 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
   }
   // At the rate that was seen, so many repeats fail five times.
   const bool names_repeats = timed && failed > 0;
+  // What is left over from an earlier call needs one, when the case runs alone.
+  const bool needs_history = std::ranges::any_of(worst.failures, [](const Failure& failure) {
+    return failure.site == name(Diagnosis::stale) || failure.site == name(Diagnosis::unexplained);
+  });
+  if (needs_history && most == 1)
+    return finish(index, std::move(worst), repeat_options(options_.iteration, 2));
   const u64 enough = failed == repeats ? 1 : std::min(repeats, 5 * repeats / std::max<u64>(failed, 1));
   finish(index, std::move(worst),
          names_repeats ? std::optional{repeat_options(worst_repeat, enough)} : std::nullopt);
@@ -223,7 +229,10 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   Outcome outcome{.status = Status::passed};
   if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
   if (!states.empty()) outcome = judge_case(states, ranks_);
-  for (Failure& failure : outcome.failures) precedents_.weigh(failure);
+  for (Failure& failure : outcome.failures) {
+    if (planned.test->no_blame && failure.kind == Kind::assertion) failure.culprits.clear();
+    precedents_.weigh(failure);
+  }
   if (outcome.status == Status::passed && missed_all_subcases())
     outcome = {.status = Status::skipped, .reason = "no subcase matches --subcase", .notes = outcome.notes};
   apply_expectations(outcome, *planned.test, states);
@@ -240,7 +249,7 @@ Outcome Executor::apply_options(Outcome outcome, const Case& planned, bool unmet
                                 {},
                                 "skipped under --fail-on-skip: " + std::exchange(outcome.reason, "")});
   }
-  
+
   if (outcome.status == Status::failed)
     expected_.apply(planned.id, planned.test->suite + "/" + planned.test->name, outcome);
   if (options_.strict && outcome.status == Status::known) outcome.status = Status::failed;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "report/files.hpp"
 #include "runner/config_file.hpp"
@@ -37,11 +38,27 @@ ExpectedFailures::ExpectedFailures(const std::string& path) {
   }
 }
 
+bool ExpectedFailures::Entry::matches(const std::string& id, const std::string& test) const {
+  return matches_glob(glob, id) || matches_glob(glob, test) ||
+         normalized(glob) == normalized(test.substr(0, test.find('/')));
+}
+
+void ExpectedFailures::consider(const std::string& id, const std::string& test) {
+  for (Entry& entry : entries_) entry.matched = entry.matched || entry.matches(id, test);
+}
+
+std::vector<std::string> ExpectedFailures::unmatched() const {
+  std::vector<std::string> globs;
+  for (const Entry& entry : entries_) {
+    if (!entry.matched) globs.push_back(entry.glob);
+  }
+  return globs;
+}
+
 void ExpectedFailures::apply(const std::string& id, const std::string& test, Outcome& outcome) const {
   if (outcome.status != Status::failed) return;
-  const auto entry = std::ranges::find_if(entries_, [&](const Entry& each) {
-    return matches_glob(each.glob, id) || matches_glob(each.glob, test);
-  });
+  const auto entry =
+      std::ranges::find_if(entries_, [&](const Entry& each) { return each.matches(id, test); });
   if (entry == entries_.end()) return;
   outcome.status = Status::known;
   for (Failure& failure : outcome.failures) {

@@ -198,6 +198,8 @@ Scope Job::scope() const {
   Scope scope{options_.level, static_cast<int>(active_.size()), {}, backend_->modes()};
   if (const auto blocking = options_.comm_options.blocking) {
     std::erase_if(scope.modes, [&](const std::string& mode) { return is_blocking(mode) != *blocking; });
+    if (options_.selection.axes.contains("mode"))
+      throw UsageError("--mode and --comm-option blocking both choose modes; leave out one");
     if (scope.modes.empty())
       throw UsageError(
           fmt::format("--comm-option blocking={}: {} has no such mode here", *blocking, entry_->name));
@@ -273,7 +275,7 @@ std::size_t Job::agree_on_plan() {
     tests_ = chosen.emplace(options_.doctest).tests();
     plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
                    : take_shard(make_plan(tests_, options_.selection, scope()), options_.selection.shard);
-    
+
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
                 {"variables", recorded_variables()}};
@@ -290,6 +292,11 @@ std::size_t Job::agree_on_plan() {
       if (!print_lines(ids)) throw UsageError("cannot write the list to standard output");
       return 0;
     }
+    for (const Case& planned : options_.expected_failures.empty() ? std::span<const Case>{} : plan_)
+      expected_.consider(planned.id, planned.test->suite + "/" + planned.test->name);
+    if (const auto globs = expected_.unmatched(); !globs.empty())
+      print_problem(fmt::format("warning: --expected-failures: no case of this run matches '{}'",
+                                fmt::join(globs, "', '")));
     RunInfo info = describe_run();
     if (reruns) leftovers.at("level").get_to(info.level);
     for (RankInfo& rank : info.ranks) {

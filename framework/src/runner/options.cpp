@@ -332,6 +332,14 @@ Options parse_options(const Texts& arguments, const Texts& variables) {
       if (name != "config") options.given[name] += (options.given[name].empty() ? "" : ",") + value;
     }
   }
+  for (const auto& [axis, variable] : {std::pair{"algo", "NCCL_ALGO="}, {"proto", "NCCL_PROTO="}}) {
+    const auto set =
+        std::ranges::find_if(variables, [prefix = std::string_view{variable}](const std::string& entry) {
+          return entry.starts_with(prefix) && entry != prefix;
+        });
+    if (set != variables.end() && options.selection.axes.contains(axis))
+      throw UsageError(fmt::format("--{} would overrule {}; leave out one of them", axis, *set));
+  }
   return options;
 }
 

@@ -155,14 +155,20 @@ std::shared_ptr<void> Team::add_hook(Hook hook) {
 }
 
 void Team::skip_if_unsupported(const Call& call) const {
+  if (const auto reason = why_unsupported(call)) {
+    if (!context.is_over())
+      context.give_up(
+          *reason, is_whole_ && call.collective != Collective::send && call.collective != Collective::recv);
+    throw Cancelled{};
+  }
+}
+
+std::optional<std::string> Team::why_unsupported(const Call& call) const {
   const Services& services = context.services;
-  if (const auto reason = services.backend.why_unsupported(call, size(), setup))
-    context.skip_unsupported(*reason);
+  if (auto reason = services.backend.why_unsupported(call, size(), setup)) return reason;
   if (const std::string defect = known_crash(circumstances(call)); !defect.empty() && !services.strict)
-    context.skip_unsupported("a known crash, which --strict runs: " + defect);
-  if (!is_whole_) return;
-  if (const auto reason = services.communicators.refusal(members_, context.variant, call))
-    context.skip_unsupported(*reason);
+    return "a known crash, which --strict runs: " + defect;
+  return is_whole_ ? services.communicators.refusal(members_, context.variant, call) : std::nullopt;
 }
 
 Circumstances Team::circumstances(const Call& call) const {

@@ -67,6 +67,7 @@ class Team {
   [[nodiscard]] u64 next_message(int from, int to, bool sending) { return ++messages_[{from, to, sending}]; }
 
  private:
+  [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call) const;
   void gate_among_members(const Step& step, u64 signature);
   void close();
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/calls.hpp"
+#include "core/errors.hpp"
 #include "oracle/explain.hpp"
 #include "oracle/oracle.hpp"
 #include "runner/team.hpp"
@@ -123,8 +124,10 @@ Trial::Trial(World& world, const Call& call, Pattern pattern, Layout layout, Pla
   team.skip_if_unsupported(state_->call);
   if (layout.in_place && !has_in_place_form(call.collective))
     context.skip_unsupported(fmt::format("{} has no in-place form", name(call.collective)));
-  if (const auto reason = oracle::why_untestable(call.dtype, state_->call.op, world.size(), pattern))
-    context.skip_unsupported(*reason);
+  if (const auto reason = oracle::why_untestable(call.dtype, state_->call.op, world.size(), pattern)) {
+    context.give_up(*reason, team.is_whole());
+    throw Cancelled{};
+  }
 
   const u64 key = combine(team.key(), state_->number = team.next_trial());
   state_->job = {.recipe = reduces(call.collective)

@@ -45,12 +45,16 @@ std::unique_ptr<World> derive(Team& parent, const Step& step, Membership members
     const auto place = [](const auto& owner) {
       return owner ? fmt::format("rank {} of {}", owner->rank(), owner->size()) : "no member";
     };
-    if (place(made) != place(team))
-      throw Error(
-          fmt::format("the library made this rank {}, and should have made it {}", place(made), place(team)));
+    if (place(made) != place(team)) {
+      context.leave_with({.kind = Kind::exception,
+                          .site = describe(step.place),
+                          .text = fmt::format("{}: the library made it {}, and not {}", describe(step),
+                                              place(made), place(team)),
+                          .witness = true});
+    }
     if (team) team->adopt(std::move(made));
   });
-  return team ? std::make_unique<World>(std::move(team)) : nullptr;
+  return team && context.proceed() ? std::make_unique<World>(std::move(team)) : nullptr;
 }
 
 /// Checks a list of ranks, and returns its hash.

@@ -14,7 +14,7 @@ endforeach()
 
 if(NOT DTEST_SANITIZE)
   add_executable(gpu_user_kernels user_kernels.cu)
-  target_link_libraries(gpu_user_kernels PRIVATE dtest::main)
+  target_link_libraries(gpu_user_kernels PRIVATE dtest::main dtest::cuda)
   set_target_properties(gpu_user_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 

@@ -127,6 +127,9 @@ TEST_SUITE("refusals") {
     CHECK_THROWS_WITH(world.group([&] { trial.verify(); }), Contains("verifying a Trial cannot be inside"));
     CHECK_THROWS_WITH(world.queue([&] { world.barrier(); }), Contains("barrier() cannot be inside"));
     CHECK_THROWS_WITH(world.use_stream(1), Contains("only inside a queue"));
+    CHECK_THROWS_WITH(world.group([&] { world.all_reduce(world.allocate<int>(1), Op::sum); }),
+                      Contains("was freed before"));
+    CHECK_THROWS_WITH(static_cast<void>(trial.input().part(1, 1)), Contains("outside a View of 1"));
     auto own = world.split(0, 0);
     const Graph graph = world.capture([&] { own->all_reduce(trial.input(), trial.output(), Op::sum); });
     graph.launch();

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from harness import BACKENDS, BUILD, DTEST, HAS_NCCL, assert_refused
+from harness import BACKENDS, BUILD, DTEST, HAS_NCCL, IS_MPICH, assert_refused
+from planted import faulty
 
 SECTIONS = BUILD / "tests/sections"
 needs_standin = pytest.mark.skipif(not HAS_NCCL, reason="needs the NCCL stand-in")
@@ -82,10 +83,11 @@ def test_a_duration_is_shared_by_cases_of_different_sizes(shell):
 
 
 def test_expected_failures_are_known_but_not_under_strict(shell):
-    (shell.folder / "known.txt").write_text("*/ignores the root/*root=1*  # ticket 7\n")
+    (shell.folder / "known.txt").write_text("*/ignores the root/*root=1*  # ticket 7\nnothing/*\n")
     arguments = ["--case", "*ignores the root*", "--level", "smoke", "--expected-failures", "known.txt"]
     job = shell.mpirun(2, SECTIONS, *arguments)
     assert job.code == 0 and "known" in job.statuses and "line 1 of known.txt: ticket 7" in job.out, job
+    assert "no case of this run matches 'nothing/*'" in job.err
     assert shell.mpirun(3, SECTIONS, *arguments).code == 1
     assert shell.mpirun(2, SECTIONS, *arguments, "--strict").code == 1
     assert_refused(shell.mpirun(2, SECTIONS, "--expected-failures", "none.txt"), "none.txt")
@@ -205,3 +207,29 @@ def test_an_old_nccl_gets_sends_and_receives_for_the_calls_that_it_lacks(shell):
 def test_large_skips_loudly_on_a_small_device(shell):
     job = shell.mpirun(2, DTEST, "--suite", "large", backend="nccl", env={"STANDIN_MEMORY": 1 << 30})
     assert job.code == 2 and "skipped 18 cases: NOT ENOUGH MEMORY" in job.out, job
+
+
+@needs_standin
+@pytest.mark.parametrize("algorithm,status", [("ring", "passed"), ("tree", "skipped")])
+def test_a_call_that_only_a_subgroup_cannot_make_skips_the_case(shell, algorithm, status):
+    arguments = ["--case", "comm/shrink", "--case", "comm/split leaves*", "--algo", algorithm]
+    job = shell.mpirun(3, DTEST, *arguments, backend="nccl")
+    assert set(job.statuses) == {status}, job
+    assert_refused(shell.mpirun(3, DTEST, *arguments, backend="nccl", env={"NCCL_ALGO": "Tree"}), "overrule")
+
+
+@needs_standin
+def test_a_root_that_is_sent_nothing_is_a_witness(shell):
+    arguments = ["--suite", "gather", "--level", "smoke", "--root", 3, "--ranks", 4]
+    job = shell.mpirun(4, DTEST, *arguments, backend="nccl", env={"STANDIN_FAULT": "drop_rank,rank=1"})
+    assert {failure["kind"] for failure in job.failures} == {"assertion", "wrong_data"}, job
+    assert not any(failure["culprits"] for failure in job.failures), job
+
+
+def test_few_possible_values_are_no_evidence_of_a_misplaced_block(shell):
+    case = "reduce/exact/dtype=uint8,op=avg,count=65537,root=0,ranks=4,mode=blocking-ctypes"
+    env = faulty("flip", collective="reduce", rank=2, side="sender") | {"OMPI_MCA_coll_tuned_priority": 30}
+    (failure,) = shell.mpirun(4, DTEST, "--case", case, env=env).failures
+    assert failure["site"] != "misplaced block" and failure["culprits"] == []
+    assert "--repeat 2" in failure["rerun"]
+    assert "--mca coll_tuned_priority 30" in failure["rerun"] or IS_MPICH

@@ -26,7 +26,7 @@ std::optional<std::string> why_impossible(Collective collective, const CommSetup
   const bool all_reduce = collective == Collective::all_reduce || collective == Collective::barrier;
   if (!all_reduce && !gathers_or_scatters && collective != Collective::broadcast &&
       collective != Collective::reduce)
-    return "NCCL makes this call of sends and receives, which have no algorithm or protocol to choose";
+    return std::nullopt;  // It is made of sends and receives, which heed neither.
   if (algorithm.empty() || algorithm == "ring") return std::nullopt;
   const bool in_network = algorithm == "nvls" || algorithm == "collnetdirect";
   if (!(algorithm == "pat" ? gathers_or_scatters : all_reduce || (in_network && gathers_or_scatters)))
