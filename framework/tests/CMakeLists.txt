@@ -59,6 +59,11 @@ function(dtest_system_test name)
     ENVIRONMENT "TEST_BUILD=${PROJECT_BINARY_DIR};TEST_SANITIZE=${DTEST_SANITIZE};TEST_MPIRUN=${MPIEXEC_EXECUTABLE}")
 endfunction()
 
+if(NOT DTEST_SANITIZE)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/fixtures/examples" "${PROJECT_BINARY_DIR}/fixtures/examples")
+  dtest_system_test(examples)
+endif()
+
 dtest_system_test(setup_scripts)
 dtest_system_test(packaging)
 dtest_system_test(suites)
