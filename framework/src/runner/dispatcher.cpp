@@ -86,7 +86,7 @@ void Dispatcher::submit(Team& team, Operation operation, Place place) {
   if (!context_.proceed()) return;
   team.each_hook([&](const Team::Hook& hook) { hook.on_submit(call); });
   if (!(gated ? team.gate({"", call, place}) : context_.proceed())) return;
-  team.skip_if_unsupported(call);
+  team.skip_if_unsupported(call, true);
   gated_ = gated;
   add({Action::Type::operation, &team, std::move(operation), place, stream_});
 }

@@ -154,8 +154,12 @@ std::shared_ptr<void> Team::add_hook(Hook hook) {
   return owned;
 }
 
-void Team::skip_if_unsupported(const Call& call) const {
-  if (const auto reason = why_unsupported(call)) {
+void Team::skip_if_unsupported(const Call& call, bool reaches_library) const {
+  auto reason = why_unsupported(call);
+  if (const std::string defect = reaches_library && !reason ? known_crash(circumstances(call)) : "";
+      !defect.empty() && !context.services.strict)
+    reason = "a known crash, which --strict runs: " + defect;
+  if (reason) {
     if (!context.is_over())
       context.give_up(
           *reason, is_whole_ && call.collective != Collective::send && call.collective != Collective::recv);
@@ -166,8 +170,7 @@ void Team::skip_if_unsupported(const Call& call) const {
 std::optional<std::string> Team::why_unsupported(const Call& call) const {
   const Services& services = context.services;
   if (auto reason = services.backend.why_unsupported(call, size(), setup)) return reason;
-  if (const std::string defect = known_crash(circumstances(call)); !defect.empty() && !services.strict)
-    return "a known crash, which --strict runs: " + defect;
+
   return is_whole_ ? services.communicators.refusal(members_, context.variant, call) : std::nullopt;
 }
 

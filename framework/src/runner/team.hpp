@@ -57,7 +57,8 @@ class Team {
     }
   }
 
-  void skip_if_unsupported(const Call& call) const;
+  /// A Trial's call need not reach the library, as a test may make it of other calls.
+  void skip_if_unsupported(const Call& call, bool reaches_library) const;
   [[nodiscard]] Circumstances circumstances(const Call& call) const;
 
   /// From 1.
