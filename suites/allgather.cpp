@@ -7,6 +7,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void all_gather(World& world, View input, View output) { world.all_gather(input, output); }
 };
 

@@ -5,6 +5,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void all_reduce(World& world, View input, View output, Op op) {
     world.all_reduce(input, output, op);
   }

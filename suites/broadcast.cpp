@@ -5,6 +5,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void broadcast(World& world, View input, View output, int root) {
     world.broadcast(input, output, root);
   }

@@ -7,6 +7,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void gather(World& world, View input, View output, int root) { world.gather(input, output, root); }
 };
 

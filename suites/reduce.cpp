@@ -5,6 +5,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void reduce(World& world, View input, View output, Op op, int root) {
     world.reduce(input, output, op, root);
   }

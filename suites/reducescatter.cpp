@@ -7,6 +7,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void reduce_scatter(World& world, View input, View output, Op op) {
     world.reduce_scatter(input, output, op);
   }

@@ -7,6 +7,7 @@ using namespace dtest;
 namespace {
 
 struct Library {
+  using without_stress = void;  // The suite "stress" has that.
   static void send_recv(World& world, View input, int to, View output, int from) {
     world.send_recv(input, to, output, from);
   }

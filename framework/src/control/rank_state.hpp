@@ -50,7 +50,7 @@ struct RankState {
   Activity activity = Activity::framework;
   Ending ending = Ending::running;
   std::string reason;                 ///< For a skip.
-  bool unsupported = false;           ///< The skip is for a call that the backend cannot make.
+  bool unsupported = false;           ///< The skip is one that other ranks may not have met.
   std::uint64_t signature = 0;        ///< Of what it brought to its last gate.
   std::vector<std::string> calls;     ///< The latest of this stage, oldest first.
   std::vector<std::string> subcases;  ///< The latest that it entered, each as a path.

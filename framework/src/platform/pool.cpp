@@ -45,13 +45,16 @@ Memory Pool::allocate(std::size_t bytes) {
     throw Error(
         fmt::format("out of memory: {} bytes were asked for, with {} already in use", bytes, stats_.current));
   }
+  const std::uint64_t number = next_number_++;
+  held_[number] = bytes;
   stats_.current += bytes;
   stats_.peak = std::max(stats_.peak, stats_.current);
 
   return Memory{
-      {block, [pool = shared_from_this(), bytes, capacity, generation = generation_](void* released) {
+      {block, [pool = shared_from_this(), bytes, capacity, number, generation = generation_](void* released) {
          const std::scoped_lock release_lock{pool->mutex_};
          pool->stats_.current -= bytes;
+         pool->held_.erase(number);
          if (generation != pool->generation_) return;
          pool->cache_.emplace(capacity, released);
          pool->stats_.cached += capacity;
@@ -71,6 +74,23 @@ MemoryStats Pool::stats() const {
 void Pool::reset_peak() {
   const std::scoped_lock lock{mutex_};
   stats_.peak = stats_.current;
+}
+
+std::uint64_t Pool::next_number() const {
+  const std::scoped_lock lock{mutex_};
+  return next_number_;
+}
+
+std::size_t Pool::bytes_held_since(std::uint64_t number) const {
+  const std::scoped_lock lock{mutex_};
+  std::size_t bytes = 0;
+  for (auto entry = held_.lower_bound(number); entry != held_.end(); ++entry) bytes += entry->second;
+  return bytes;
+}
+
+void Pool::excuse_since(std::uint64_t number) {
+  const std::scoped_lock lock{mutex_};
+  held_.erase(held_.lower_bound(number), held_.end());
 }
 
 bool Pool::is_released(const void* address) const {

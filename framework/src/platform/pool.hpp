@@ -23,6 +23,12 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void empty_cache();
   [[nodiscard]] MemoryStats stats() const;
   void reset_peak();
+
+  /// Blocks are numbered as they are handed out.
+  [[nodiscard]] std::uint64_t next_number() const;
+  [[nodiscard]] std::size_t bytes_held_since(std::uint64_t number) const;
+  /// Those blocks no longer count there.
+  void excuse_since(std::uint64_t number);
   /// Whether it points into a block that was released.
   [[nodiscard]] bool is_released(const void* address) const;
 
@@ -37,6 +43,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   mutable std::mutex mutex_;
   std::multimap<std::size_t, void*> cache_;
   MemoryStats stats_;
+  std::uint64_t next_number_ = 0;
+  std::map<std::uint64_t, std::size_t> held_;
   unsigned generation_ = 0;
 };
 

@@ -58,15 +58,13 @@ class Runtime : public Platform {
   void empty_cache() final { pool().empty_cache(); }
   [[nodiscard]] MemoryStats memory_stats() const final { return pool().stats(); }
   void reset_peak_memory() final { pool().reset_peak(); }
-  [[nodiscard]] bool is_released(const void* address) const { return pool().is_released(address); }
+  [[nodiscard]] Pool& pool() const;
   void retire_memory_in_use() { pool().retire_blocks_in_use(); }
 
  protected:
   void use_pool(std::shared_ptr<Pool> pool) { pool_ = std::move(pool); }
 
  private:
-  [[nodiscard]] Pool& pool() const;
-
   std::shared_ptr<Pool> pool_;
 };
 

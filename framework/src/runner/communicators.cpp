@@ -29,8 +29,7 @@ CommSetup Communicators::setup_of(Variant variant) const {
 
 MPI_Comm Communicators::control(Group group) {
   if (const auto found = control_.find(group.size()); found != control_.end()) return found->second;
-  return control_[group.size()] =
-             guarded("the start of a communicator", [&] { return peers_.make_comm(group); });
+  return control_[group.size()] = guarded("the meeting of a group", [&] { return peers_.make_comm(group); });
 }
 
 Communicator& Communicators::of_backend(Group group, Variant variant) {

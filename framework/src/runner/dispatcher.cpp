@@ -57,7 +57,7 @@ void account_for(const Action& action, bool gated) {
 void require_buffers(const Script& script, const Runtime& runtime) {
   for (const Action& action : script) {
     for (const View& buffer : {action.operation.input, action.operation.output}) {
-      if (buffer.count > 0 && runtime.is_released(buffer.data))
+      if (buffer.count > 0 && runtime.pool().is_released(buffer.data))
         throw Error(fmt::format("a buffer of the call at {} was freed before its group or graph ran",
                                 describe(action.place)));
     }

@@ -34,6 +34,8 @@ std::string capability(int code) { return fmt::format("{}.{}", code / 10, code %
 std::string shortfall(const detail::Team& team, const needs& needed) {
   const Services& services = team.context.services;
   const int version = needed.version.empty() ? 0 : version_code(needed.version);
+  if (!needed.version.empty() && needed.backend.empty())
+    throw Error("needs: a version means nothing without a backend");
   if (!needed.backend.empty()) {
     std::vector<std::string_view> names{"nccl", "mpi", "gloo"};
     if (std::ranges::count(names, services.backend_name) == 0) names.emplace_back(services.backend_name);

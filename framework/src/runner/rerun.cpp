@@ -39,6 +39,11 @@ void require_same_setting(const RunInfo& info, const Options& options, const std
     differs(fmt::format("seed {}", info.seed), fmt::format("seed {}", options.seed),
             fmt::format("pass --seed {}", info.seed));
   }
+  if (!rerun_flags(options.doctest).empty() &&
+      info.rerun.find(rerun_flags(options.doctest)) == std::string::npos)
+    differs("other subcases", rerun_flags(options.doctest).substr(1), "leave that out");
+  if (!options.fail_on_skip && info.rerun.find(" --fail-on-skip") != std::string::npos)
+    differs("--fail-on-skip", "not", "pass it again");
   if (info.backend != backend) differs("backend " + info.backend, backend, "pass --backend " + info.backend);
   const auto active = static_cast<std::size_t>(std::ranges::count(info.ranks, false, &RankInfo::idle));
   if (active != ranks) differs(counted(active, "rank"), std::to_string(ranks), "start as many as it had");

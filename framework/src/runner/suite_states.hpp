@@ -24,7 +24,6 @@ class SuiteStates {
   ~SuiteStates() { clear(); }
 
   std::vector<Entry> entries;
-  std::size_t bytes = 0;  ///< All that they have allocated so far, which is no leak.
 
   /// On every rank, whether or not it takes part in the case.
   void begin_case(const std::string& suite) {

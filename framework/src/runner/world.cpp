@@ -56,7 +56,15 @@ void Graph::launch(Place place) const {
   recording_->dispatcher->replay(*recording_, place);
 }
 
-void World::skip(const std::string& reason) { team_->context.skip(reason); }
+void World::skip(const std::string& reason) {
+  detail::CaseContext& context = team_->context;
+  // The ranks outside a smaller World cannot know.
+  if (!team_->is_whole() && !context.is_over()) {
+    context.raise(detail::CaseContext::unmet_need);
+    context.give_up(reason, false);
+  }
+  context.skip(reason);
+}
 
 void World::require_memory(std::size_t bytes, Place place) { require(*this, {.memory = bytes}, place); }
 

@@ -50,6 +50,19 @@ struct FailsOnce {
   }
 };
 
+/// Right unless calls follow each other with no check between, like a kernel that reuses a buffer too soon.
+struct TooEager {
+  void all_gather(World& world, View input, View output) {
+    const bool follows_another =
+        world.platform().memory_stats().current > 4 * (input.bytes() + output.bytes() + 2048) && calls++ > 0;
+    world.all_gather(follows_another ? previous : input, output);
+    previous = input;
+  }
+
+  View previous;
+  int calls = 0;
+};
+
 double seconds_for(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
@@ -64,7 +77,7 @@ TEST_SUITE("good") {
     SUBCASE("columns") { CHECK(sum_of_ranks(mesh.data(), world) == (world.rank() % 2 == 0 ? 2 : 4)); }
   }
 
-  DTEST_CASE("subgroups and options", needs{.hosts = 1, .memory = 1000, .version = "0.5"}) {
+  DTEST_CASE("subgroups and options", needs{.hosts = 1, .memory = 1000}) {
     const Subgroup pair{{3, 1}, {.name = "pair"}};
     CHECK(static_cast<bool>(pair) == (world.rank() % 2 == 1));
     if (pair) CHECK(sum_of_ranks(*pair, world) == 4);
@@ -109,6 +122,8 @@ TEST_SUITE("good") {
     CHECK(check_close(world, world.upload(std::vector{100.5F, 0.01F, NAN, INFINITY}),
                       std::vector<double>{100, 0, NAN, INFINITY}, {.relative = 0.01, .absolute = 0.02}));
     CHECK_THROWS_WITH(require(world, {.version = "new"}), doctest::Contains("'new' is not a version"));
+    require(world, {.backend = std::string{world.backend()}, .version = "0.5"});
+    CHECK_THROWS_WITH(require(world, {.version = "2.27"}), doctest::Contains("without a backend"));
     CHECK_THROWS_WITH(require(world, {.backend = "ncl"}), doctest::Contains("did you mean 'nccl'"));
   }
 }
@@ -124,8 +139,12 @@ TEST_SUITE("skips") {
   DTEST_CASE("memory", needs{.memory = std::size_t{1} << 50}) { FAIL("ran"); }
   DTEST_CASE("capability", needs{.compute_capability = 100}) { FAIL("ran"); }
   DTEST_CASE("backend", needs{.backend = "rccl"}) { FAIL("ran"); }
-  DTEST_CASE("version", needs{.version = "99.1"}) { FAIL("ran"); }
+  DTEST_CASE("version") { require(world, {.backend = std::string{world.backend()}, .version = "99.1"}); }
   DTEST_CASE("mesh") { FAIL(Mesh{3}.data().size()); }
+  DTEST_CASE("mesh in a subgroup") {
+    if (const Subgroup part{{1, 2, 3}}) FAIL(Mesh{2, *part}.data().size());
+    world.barrier();
+  }
   DTEST_CASE("subgroup") { FAIL(static_cast<bool>(Subgroup{{0, 4}})); }
 }
 
@@ -158,7 +177,7 @@ TEST_SUITE("bad") {
   }
 
   DTEST_CASE("keeps memory") {
-    Memory kept;
+    Memory kept = world.platform().allocate(100);
     const LeakCheck leaks;
     if (world.rank() == 2) kept = world.platform().allocate(24);
   }
@@ -166,3 +185,5 @@ TEST_SUITE("bad") {
   DTEST_CASE("cannot make its state") { suite_state<FailsOnce>(); }
   DTEST_CASE("then can") { suite_state<FailsOnce>(); }
 }
+
+TEST_SUITE("race") { DTEST_CONFORMANCE("eager", TooEager); }

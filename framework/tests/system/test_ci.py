@@ -91,12 +91,18 @@ def test_a_rerun_builds_another_levels_cases_and_only_rank_0_reads_the_folder(sh
     assert failed and job.out.splitlines() == failed, job
 
 
+def test_a_rerun_does_not_forget_that_skips_failed(shell):
+    assert alone(shell, "--case", "needs a cluster", "--fail-on-skip", "--results", "results").code == 1
+    assert_refused(alone(shell, "--rerun-failed", "results"), "--fail-on-skip")
+
+
 def test_a_refused_rerun_leaves_the_results_alone(shell):
     assert alone(shell, "--case", "bad/vectors", "--seed", 7, "--results", "results").code == 1
     files = {path: path.read_bytes() for path in (shell.folder / "results").iterdir()}
     rerun = ["--rerun-failed", "results", "--results", "results"]
     assert_refused(alone(shell, *rerun), "pass --seed 7")
     rerun += ["--seed", 7]
+    assert_refused(alone(shell, *rerun, "--subcase=a"), "other subcases")
     assert_refused(alone(shell, *rerun, "--suite", "good"), "leave out bad/vectors")
     assert_refused(shell.run(DTEST, "--backend", "mpi", *rerun), "no test bad/vectors")
     assert_refused(shell.launch(2, SAMPLES, *rerun), "had 1 rank")

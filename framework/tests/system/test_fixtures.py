@@ -28,6 +28,7 @@ def test_each_need_skips_with_its_reason(shell, backend):
             f"needs the backend rccl, and this is {backend}",
             "needs version 99.1 of the library, and has",
             "needs a multiple of 3 ranks",
+            "needs a multiple of 2 ranks",
             "needs at least 5 ranks",
         ],
         strict=True,
@@ -54,6 +55,14 @@ def test_each_check_names_the_rank_and_the_difference(shell):
         strict=True,
     ):
         assert failure["culprits"] == [2] and words in failure["message"], failure
+
+
+def test_conformance_has_calls_back_to_back(shell):
+    job = shell.mpirun(3, FIXTURES, "--suite", "race", "--dtype", "float32", "--count", 5000, "--ranks", 3)
+    assert {case["test"] for case in job.results["cases"] if case["status"] == "failed"} == {
+        "eager/stress"
+    }, job
+    assert {failure["site"] for failure in job.failures} == {"stale data"}, job
 
 
 @pytest.mark.skipif(not HAS_NCCL, reason="needs the NCCL stand-in")
