@@ -22,7 +22,7 @@ constexpr int yellow = 33;
 
 constexpr std::size_t most_rows = 16;
 // With these, a run in which everything fails fits two screens.
-constexpr std::size_t most_detail_lines = 60;
+constexpr std::size_t most_detail_lines = 55;
 constexpr std::size_t most_listed = 12;
 constexpr std::size_t most_notes = 100;
 constexpr std::chrono::seconds progress_interval{10};

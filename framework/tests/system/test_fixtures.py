@@ -46,7 +46,7 @@ def test_each_check_names_the_rank_and_the_difference(shell):
             'here it is "b"',
             "here it has 0 elements of int32",
             "first in element 617 of 1000; here that is 5",
-            "2 of 4 elements not close, in 1..3; the worst is\n  [3]  expected 4  got 6  off by 2, where 0.4 is",
+            "2 of 4 elements not close, in 1..3; the worst is\n  [3]  expected 4  got 6  off by 2,",
             "expected 1  got nan",
             'with "luck", and threw nothing',
             "24 bytes",

@@ -34,7 +34,7 @@ TEST_SUITE("settings") {
              {"trafic_class=1", "did you mean 'traffic_class'?"},
              {"name=", "name must be 1 to 63 bytes"},
              {"blocking", "is not key=value"}}) {
-      CHECK(refusal([&, &value = value] { parsed(value); }) == Has{words});
+      CHECK(refusal([&] { parsed(value); }) == Has{words});
     }
   }
 

@@ -12,7 +12,7 @@ ncclResult_t exchange_in_pairs(const NcclTarget& target, const Operation& operat
   const auto [collective, dtype, op, count, root] = operation.call;
   const bool uneven = collective == Collective::all_to_all_v;
   auto* const stream = static_cast<cudaStream_t>(operation.stream);
-  const auto travels = [&, collective = collective, root = root](int from, int to) {
+  const auto travels = [&](int from, int to) {
     return collective == Collective::gather ? to == root : collective != Collective::scatter || from == root;
   };
   ncclResult_t result = ncclGroupStart();
