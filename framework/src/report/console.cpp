@@ -22,7 +22,7 @@ constexpr int yellow = 33;
 
 constexpr std::size_t most_rows = 16;
 // With these, a run in which everything fails fits two screens.
-constexpr std::size_t most_detail_lines = 55;
+constexpr std::size_t most_detail_lines = 60;
 constexpr std::size_t most_listed = 12;
 constexpr std::size_t most_notes = 100;
 constexpr std::chrono::seconds progress_interval{10};
@@ -156,6 +156,10 @@ void Console::opening(const Run& run) {
 
 void Console::result(const std::string& id, const TestRecord& test, const Outcome& outcome) {
   for (const std::string& note : outcome.notes) {
+    if (outcome.status == Status::failed) {
+      if (lines_shown_ >= most_detail_lines) break;
+      lines_shown_ += 2;
+    }
     if (notes_shown_++ < most_notes) print_lines(fmt::format("NOTE    {}\n  {}", id, indented(note, "  ")));
   }
   if (test_.test != test) end_test();
