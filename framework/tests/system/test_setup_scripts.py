@@ -24,7 +24,7 @@ BUILD = OPEN_MPI | {
 }
 TEST = BUILD | {"ccache", "librapidcheck-dev", "python3-pytest", "libxml2-utils", "procps"}
 TEST |= {"git", "dpkg-dev", "file"}
-LINT = TEST | {"clang-format-19", "clang-tidy-19", "shellcheck", "python3-venv"}
+LINT = TEST | {"clang-format-19", "clang-tidy-19", "shellcheck", "mypy", "python3-venv"}
 
 DPKG_QUERY = """
 if [[ $1 == --search ]]; then [[ $MPICC_OWNER ]] && echo "$MPICC_OWNER: $2"; exit; fi
