@@ -92,9 +92,10 @@ TEST_SUITE("good") {
       CHECK(seconds_for([&] { sum_of_ranks(world, world); }) >= 0.09);
     }
     const Skew skew{0.01};
-    CHECK(seconds_for([&] {
-            for (int i = 0; i < 20; ++i) sum_of_ranks(world, world);
-          }) >= 0.04);
+    const double seconds = seconds_for([&] {
+      for (int i = 0; i < 20; ++i) sum_of_ranks(world, world);
+    });
+    CHECK(seconds >= 0.04);
   }
 
   DTEST_CASE("the survivors of a failing rank go on") {
