@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BACKENDS, BUILD, DTEST, HAS_NCCL, IS_MPICH, assert_refused
+from harness import BACKENDS, BUILD, DTEST, HAS_NCCL, IS_MPICH, SANITIZE, assert_refused
 from planted import faulty
 
 SECTIONS = BUILD / "tests/sections"
@@ -27,8 +27,9 @@ def test_a_mistake_names_its_rank_and_the_run_goes_on(shell, backend, mode):
     assert len(found) == 9
     for test, failures in found.items():
         kind = "mismatch" if test.startswith("another") else "leak" if test == "leaks" else "exception"
-        # On the host, leaked buffers show on the heap too.
-        assert failures == [(kind, [2])] * (2 if (kind, backend) == ("leak", "mpi") else 1), job
+        # On the host, leaked buffers show on the heap too, unless a sanitizer has taken that over.
+        on_heap = (kind, backend) == ("leak", "mpi") and not SANITIZE
+        assert failures == [(kind, [2])] * (2 if on_heap else 1), job
     assert re.search(r"rank 2 .*broadcast\(int32, 1, root 1\) at sections.cpp", job.failures[0]["message"])
 
 
