@@ -9,7 +9,7 @@ function(dtest_layer name)
 endfunction()
 
 dtest_layer(core
-  SOURCES calls.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp
+  SOURCES calls.cpp case_id.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp
   USES fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 target_include_directories(dtest_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_compile_features(dtest_core INTERFACE cxx_std_20)
@@ -57,10 +57,12 @@ dtest_layer(control
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
+dtest_layer(stats SOURCES quantile.cpp USES dtest_core)
+
 dtest_layer(report
-  SOURCES console.cpp digest.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
+  SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
           results_folder.cpp results_json.cpp run.cpp run_log.cpp
-  USES dtest_core pugixml::pugixml)
+  USES dtest_stats pugixml::pugixml)
 
 dtest_layer(runner
   SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
@@ -72,7 +74,7 @@ dtest_layer(runner
   USES dtest_control dtest_report doctest::doctest Boost::program_options)
 
 dtest_layer(commands
-  SOURCES help.cpp launch.cpp launch_line.cpp report.cpp run.cpp subprocess.cpp
+  SOURCES bench.cpp compare.cpp doctor.cpp help.cpp launch.cpp launch_line.cpp locate.cpp report.cpp run.cpp subprocess.cpp
           env_matrix.cpp launch_job.cpp launch_matrix.cpp matrix_folder.cpp redirect.cpp understudy.cpp
   USES dtest_runner)
 
@@ -93,3 +95,8 @@ endif()
 if(DTEST_WITH_GLOO)
   add_subdirectory(src/backend/gloo)
 endif()
+
+file(GLOB parts CONFIGURE_DEPENDS parts/*.cmake)
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

@@ -8,6 +8,7 @@ namespace {
 
 struct Library {
   using without_stress = void;  // The suite "stress" has that.
+  using without_bench = void;   // Every program has that.
   static void all_gather(World& world, View input, View output) { world.all_gather(input, output); }
 };
 

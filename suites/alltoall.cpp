@@ -6,11 +6,13 @@ namespace {
 
 struct Library {
   using without_stress = void;  // The suite "stress" has that.
+  using without_bench = void;   // Every program has that.
   static void all_to_all(World& world, View input, View output) { world.all_to_all(input, output); }
 };
 
 struct Uneven {
   using without_stress = void;  // The suite "stress" has that.
+  using without_bench = void;   // Every program has that.
   static void all_to_all_v(World& world, View input, const Blocks& sent, View output,
                            const Blocks& received) {
     world.all_to_all_v(input, sent, output, received);

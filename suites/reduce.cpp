@@ -6,6 +6,7 @@ namespace {
 
 struct Library {
   using without_stress = void;  // The suite "stress" has that.
+  using without_bench = void;   // Every program has that.
   static void reduce(World& world, View input, View output, Op op, int root) {
     world.reduce(input, output, op, root);
   }

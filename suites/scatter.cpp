@@ -8,6 +8,7 @@ namespace {
 
 struct Library {
   using without_stress = void;  // The suite "stress" has that.
+  using without_bench = void;   // Every program has that.
   static void scatter(World& world, View input, View output, int root) { world.scatter(input, output, root); }
 };
 

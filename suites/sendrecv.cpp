@@ -8,6 +8,7 @@ namespace {
 
 struct Library {
   using without_stress = void;  // The suite "stress" has that.
+  using without_bench = void;   // Every program has that.
   static void send_recv(World& world, View input, int to, View output, int from) {
     world.send_recv(input, to, output, from);
   }

@@ -89,3 +89,8 @@ if(DTEST_WITH_NCCL)
   dtest_system_test(standin_suites asan)
   dtest_system_test(standin)
 endif()
+
+file(GLOB parts CONFIGURE_DEPENDS parts/*.cmake)
+foreach(part IN LISTS parts)
+  include(${part})
+endforeach()

@@ -34,6 +34,7 @@ struct Axis {
   std::string name;
   std::function<std::vector<Value>(const Scope&)> values;
   bool spread = false;
+  bool usually_zero = false;  ///< An id then leaves out the value 0.
 };
 
 using Product = std::vector<Axis>;

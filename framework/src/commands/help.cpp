@@ -4,16 +4,25 @@
 #include "commands/commands.hpp"
 #include "core/text.hpp"
 #include "report/console.hpp"
+#include "runner/command.hpp"
 #include "runner/options.hpp"
 
 namespace dtest {
 
-void print_help(const std::string& program) {
+void print_help(const std::string& program, const Command* command) {
+  if (command != nullptr) {
+    print_lines(command->usage + "\n" + options_help(command));
+    return;
+  }
   print_lines(fmt::format(R"(Tests collective communication on every rank, and gives one verdict.
 
 Usage:
   mpirun -np N {0} [options]   Run tests; without a launcher, as one rank
   {0} launch -np N [options]   Start the job, and restart it after a fatal case
+  mpirun -np N {0} bench       Time collectives
+  {0} compare OLD NEW          Judge two benchmarks
+  mpirun -np N {0} locate      Find the bad rank, link or host
+  mpirun -np N {0} doctor      Check the set-up
   {0} report DIR               Rebuild the reports from a journal
 
 Examples:
@@ -32,6 +41,7 @@ Options of launch:
   --launcher-arg WORD    Passed to the launcher, as is everything after --
 
 doctest's filters and listings work too: -tc=, -ts=, -sf=, -sc=, their excludes, -ltc, -lts, -c, -ns.
+bench, locate and doctor can follow launch. They and compare have a --help of their own.
 An option can also be a variable: DTEST_EXPECT_RANKS=8.
 Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cut short by a hang or crash.)",
                           printable_line(file_name(program)), options_help()));

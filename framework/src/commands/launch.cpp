@@ -28,9 +28,12 @@ void prefer_nccl_in(const std::string& folder) {
 
 int launch_command(const std::string& program, const Arguments& arguments) {
   LaunchRequest request = parse_launch(arguments);
-  const Options options = parse_options(request.test_arguments, environment_entries());
+  Arguments own = request.test_arguments;
+  const bool is_doctor = !own.empty() && own.front() == "doctor";
+  const Command* command = is_doctor ? nullptr : take_job_command(own);
+  const Options options = is_doctor ? Options{} : parse_options(own, environment_entries(), command);
   if (options.help || options.version) {
-    options.help ? print_help(program) : print_version();
+    options.help ? print_help(program, command) : print_version();
     return exit_code::passed;
   }
   if (request.ranks == 0) throw UsageError("launch needs the number of ranks: -np N");
@@ -43,6 +46,7 @@ int launch_command(const std::string& program, const Arguments& arguments) {
   }
   if (!request.nccl_lib.empty()) prefer_nccl_in(request.nccl_lib);
 
+  if (is_doctor) return launch_once(request);
   if (!request.matrix.empty()) return launch_matrix(program, request, options);
   Supervisor supervisor;
   return launch_job(program, std::move(request), options, supervisor);

@@ -219,6 +219,13 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
+int launch_once(const LaunchRequest& request) {
+  Arguments words = launcher_words(request, mpi_library(), environment_entries(), true);
+  words.push_back(fs::read_symlink("/proc/self/exe"));
+  words.insert(words.end(), request.test_arguments.begin(), request.test_arguments.end());
+  return Supervisor{}.run(words, [] { return false; });
+}
+
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick) {
   Launch launch{program, std::move(request), options, supervisor, std::move(tick)};

@@ -23,6 +23,9 @@ class ScratchFolder {
   std::string path_;
 };
 
+/// Starts the job once, with no journal of its own, and returns the launcher's exit code.
+int launch_once(const LaunchRequest& request);
+
 /// Runs the job to its end, and returns the exit code. Calls `tick` about once a second. Throws UsageError.
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick = {});

@@ -55,7 +55,8 @@ LaunchRequest parse_launch(const Arguments& arguments) {
       if (equals == std::string::npos && next == end) throw UsageError(option + " needs a value");
       return equals == std::string::npos ? *next++ : word.substr(equals + 1);
     };
-    if (option == "-np" || option == "--np" || option == "-n") {
+    const bool is_bench = !request.test_arguments.empty() && request.test_arguments.front() == "bench";
+    if (option == "-np" || option == "--np" || (option == "-n" && !is_bench)) {
       request.ranks = number_for(option, value());
       if (request.ranks < 1 || request.ranks > oracle::max_ranks) {
         throw UsageError(fmt::format("{}: a job has 1 to {} ranks", option, oracle::max_ranks));

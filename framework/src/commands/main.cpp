@@ -13,9 +13,12 @@ int main(int argc, char** argv) {
   try {
     const std::string program = argc > 0 ? argv[0] : "dtest";
     const Arguments all{argv + std::min(argc, 1), argv + argc};
-    if (all.empty() || (all.front() != "launch" && all.front() != "report")) return run_command(program, all);
-    const Arguments rest{all.begin() + 1, all.end()};
-    if (all.front() == "launch") return launch_command(program, rest);
+    const std::string command = all.empty() ? "" : all.front();
+    const Arguments rest{all.begin() + (all.empty() ? 0 : 1), all.end()};
+    if (command == "launch") return launch_command(program, rest);
+    if (command == "compare") return compare_command(program, rest);
+    if (command == "doctor") return doctor_command(program, rest);
+    if (command != "report") return run_command(program, all);
     if (rest != Arguments{"--help"} && rest != Arguments{"-h"}) return report_command(rest);
     print_help(program);
     return exit_code::passed;

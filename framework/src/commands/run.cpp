@@ -18,12 +18,9 @@ namespace {
 Invocation read_invocation(const std::string& program, Arguments arguments) {
   Invocation invocation{program, detect_launcher()};
   try {
-    if (!arguments.empty() && !arguments.front().starts_with('-')) {
-      parse_choice("command", arguments.front(),
-                   std::to_array<std::string_view>({"run", "launch", "report"}));
-      if (arguments.front() == "run") arguments.erase(arguments.begin());
-    }
-    invocation.options = parse_options(arguments, environment_entries());
+    const Command* command = invocation.command = take_job_command(arguments);
+    Options& options = invocation.options = parse_options(arguments, environment_entries(), command);
+    if (command != nullptr && !options.help) invocation.programme = command->prepare(options);
   } catch (const UsageError& error) {
     invocation.error = error.what();
   }
@@ -67,11 +64,26 @@ void record_early_end(const Invocation& invocation, const Failure& failure) {
 
 }  // namespace
 
+const Command* take_job_command(Arguments& arguments) {
+  if (arguments.empty() || arguments.front().starts_with('-')) return nullptr;
+  constexpr auto names =
+      std::to_array<std::string_view>({"run", "bench", "locate", "launch", "report", "compare", "doctor"});
+  const std::string word = arguments.front();
+  const std::string_view name = names.at(parse_choice("command", word, names));
+  arguments.erase(arguments.begin());
+  if (name == "bench") return &bench_command();
+  if (name == "locate") return &locate_command();
+  if (name != "run")
+    throw UsageError(fmt::format("'{}' cannot stand here; the command is dtest {}", word, name));
+  return nullptr;
+}
+
 int run_command(const std::string& program, const Arguments& arguments) {
   const Invocation invocation = read_invocation(program, arguments);
   const Options& options = invocation.options;
   if (options.help || options.version) {
-    if (invocation.launcher.rank == 0) options.help ? print_help(program) : print_version();
+    if (invocation.launcher.rank == 0)
+      options.help ? print_help(program, invocation.command) : print_version();
     return exit_code::passed;
   }
 

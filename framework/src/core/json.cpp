@@ -1,5 +1,7 @@
 #include "core/json.hpp"
 
+#include "core/timing.hpp"
+
 namespace dtest {
 
 DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign, local)
@@ -7,8 +9,10 @@ DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_e
 DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue)
 DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables)
-DTEST_JSON_FIELDS(RunInfo, dtest_version, started, backend, backend_version, platform, notice, versions,
-                  variables, seed, level, rerun, rerun_repeats, plan, ranks)
+DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
+                  slowest_rank_us, slowest_rank)
+DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, backend_version, platform,
+                  notice, versions, variables, seed, level, rerun, rerun_repeats, plan, ranks)
 
 // Nearly every case passes, so empty fields are left out.
 void to_json(Json& json, const Outcome& outcome) {
@@ -18,6 +22,7 @@ void to_json(Json& json, const Outcome& outcome) {
   if (!outcome.failures.empty()) json["failures"] = outcome.failures;
   if (!outcome.notes.empty()) json["notes"] = outcome.notes;
   if (outcome.interrupted) json["interrupted"] = true;
+  if (outcome.timing) json["timing"] = *outcome.timing;
   if (outcome.repeats == 0) return;
   json["repeats"] = outcome.repeats;
   json["failed_repeats"] = outcome.failed_repeats;
@@ -30,6 +35,7 @@ void from_json(const Json& json, Outcome& outcome) {
   outcome.failures = json.value("failures", std::vector<Failure>{});
   outcome.notes = json.value("notes", std::vector<std::string>{});
   outcome.interrupted = json.value("interrupted", false);
+  if (json.contains("timing")) outcome.timing = std::make_shared<Timing>(json.at("timing").get<Timing>());
   outcome.repeats = json.value("repeats", std::uint64_t{0});
   outcome.failed_repeats = json.value("failed_repeats", std::uint64_t{0});
 }

@@ -31,6 +31,8 @@ void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const Failure& failure);
 void from_json(const Json& json, Failure& failure);
+void to_json(Json& json, const Timing& timing);
+void from_json(const Json& json, Timing& timing);
 void to_json(Json& json, const Outcome& outcome);
 void from_json(const Json& json, Outcome& outcome);
 void to_json(Json& json, const RankInfo& rank);

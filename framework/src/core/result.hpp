@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,6 +55,8 @@ struct Failure {
   int suspect = -1;  ///< The rank whose contribution went wrong, convicted or not. It is not stored.
 };
 
+struct Timing;
+
 struct Outcome {
   Status status = Status::not_run;
   double seconds = 0;
@@ -63,6 +66,7 @@ struct Outcome {
   bool interrupted = false;        ///< Ended from outside, so `--resume` runs it again.
   std::uint64_t repeats = 0;       ///< How often it ran, under --repeat or --duration.
   std::uint64_t failed_repeats = 0;
+  std::shared_ptr<const Timing> timing;  ///< Of a benchmark.
 };
 
 struct RankInfo {
@@ -78,7 +82,9 @@ struct RankInfo {
 
 struct RunInfo {
   std::string dtest_version;
-  std::string started;  ///< UTC, ISO 8601.
+  std::string command = "run";                  ///< Or bench, compare or locate.
+  std::map<std::string, std::string> settings;  ///< That command's own.
+  std::string started;                          ///< UTC, ISO 8601.
   std::string backend;
   std::string backend_version;
   std::string platform;

@@ -38,6 +38,7 @@ class Runtime : public Platform {
   [[nodiscard]] virtual bool has_streams() const { return false; }
   [[nodiscard]] virtual void* stream(int /*number*/) { return nullptr; }
   virtual void make_wait(int /*waiting*/, int /*awaited*/) {}
+  /// Either side may be pinned memory.
   virtual void queue_copy(void* to, const void* from, std::size_t bytes, int stream) = 0;
   [[nodiscard]] virtual bool is_idle() const { return true; }
   /// A graph of what `body` queues in stream 0.
@@ -45,6 +46,12 @@ class Runtime : public Platform {
     return nullptr;
   }
   virtual void launch_graph(void* /*graph*/, int /*stream*/) {}
+  /// Host memory that the device can copy without help.
+  [[nodiscard]] virtual Memory allocate_pinned(std::size_t bytes) { return allocate(bytes); }
+  /// A stopwatch for the work in stream 0. It can be read once the device is idle.
+  virtual void start_clock() = 0;
+  virtual void stop_clock() = 0;
+  [[nodiscard]] virtual double clock_microseconds() const = 0;
   /// Marks the place in a stream that `is_behind` asks about.
   virtual void mark_collective(int /*stream*/) {}
 

@@ -134,6 +134,8 @@ std::string rank_table(const std::vector<RankInfo>& ranks) {
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
+void Console::print(const std::string& text) const { print_lines(margin_ + indented(text, margin_)); }
+
 std::string Console::label(std::string_view word, int color) const {
   return color_ ? fmt::format("\x1b[1;{}m{}\x1b[0m", color, word) : std::string{word};
 }
@@ -141,17 +143,28 @@ std::string Console::label(std::string_view word, int color) const {
 void Console::opening(const Run& run) {
   const RunInfo& info = run.info;
   if (run.attempts > 1) {
-    print_lines(
-        with_notice(fmt::format("dtest: resuming with {} of {} left", run.cases.size() - run.next_case(),
-                                counted(run.cases.size(), "case")),
-                    info));
+    print(with_notice(fmt::format("dtest: resuming with {} of {} left", run.cases.size() - run.next_case(),
+                                  counted(run.cases.size(), "case")),
+                      info));
     return;
   }
-  print_lines(
-      with_notice(fmt::format("dtest {}: {} at level {}, seed {}, {}", info.dtest_version,
-                              counted(run.cases.size(), "case"), info.level, info.seed, setting(info)),
-                  info) +
-      "\n" + rank_table(info.ranks));
+  print(with_notice(fmt::format("dtest {}: {} at level {}, seed {}, {}", info.dtest_version,
+                                counted(run.cases.size(), "case"), info.level, info.seed, setting(info)),
+                    info) +
+        "\n" + rank_table(info.ranks));
+}
+
+void Console::finished(const Run& run, std::size_t index) {
+  const CaseRecord& record = run.cases[index];
+  result(record.id, run.tests[record.test], record.outcome);
+  if (run.state != Run::State::open) return;
+  const bool test_goes_on = index + 1 < run.cases.size() && run.cases[index + 1].test == record.test;
+  test_goes_on ? warn_of_failure(record) : end_test();
+  progress(index + 1, run);
+}
+
+void Console::incident(const Incident& incident) {
+  result("dtest/" + incident.stage, {"dtest", incident.stage}, incident.outcome);
 }
 
 void Console::result(const std::string& id, const TestRecord& test, const Outcome& outcome) {
@@ -160,7 +173,7 @@ void Console::result(const std::string& id, const TestRecord& test, const Outcom
       if (lines_shown_ >= most_detail_lines) break;
       lines_shown_ += 2;
     }
-    if (notes_shown_++ < most_notes) print_lines(fmt::format("NOTE    {}\n  {}", id, indented(note, "  ")));
+    if (notes_shown_++ < most_notes) print(fmt::format("NOTE    {}\n  {}", id, indented(note, "  ")));
   }
   if (test_.test != test) end_test();
   test_.test = test;
@@ -169,7 +182,7 @@ void Console::result(const std::string& id, const TestRecord& test, const Outcom
 
 void Console::warn_of_failure(const CaseRecord& record) {
   if (record.outcome.status != Status::failed || std::exchange(warned_, true)) return;
-  print_lines(fmt::format("{} {}", label("failing", red), record.id));
+  print(fmt::format("{} {}", label("failing", red), record.id));
 }
 
 void Console::end_test() {
@@ -205,15 +218,15 @@ void Console::end_test() {
     previous = &distinct;
     warned_ = true;
   }
-  if (!lines.empty()) print_lines(fmt::format("{}", fmt::join(lines, "\n")));
+  if (!lines.empty()) print(fmt::format("{}", fmt::join(lines, "\n")));
 }
 
 void Console::progress(std::size_t done, const Run& run) {
   const auto now = std::chrono::steady_clock::now();
   if (now - last_progress_ < progress_interval) return;
   last_progress_ = now;
-  print_lines(fmt::format("  ... {} of {} done, {} failed", done, counted(run.cases.size(), "case"),
-                          Tally{run}[Status::failed]));
+  print(fmt::format("  ... {} of {} done, {} failed", done, counted(run.cases.size(), "case"),
+                    Tally{run}[Status::failed]));
 }
 
 void Console::closing(const Run& run, const std::string& folder) {
@@ -269,7 +282,7 @@ void Console::closing(const Run& run, const std::string& folder) {
       fmt::format("{}: {} in {:.1f} s, {}", label(verdict, code == exit_code::passed ? green : red),
                   Tally{run}.describe(), run.seconds, setting(run.info)),
       run.info));
-  print_lines(fmt::format("{}", fmt::join(lines, "\n")));
+  print(fmt::format("{}", fmt::join(lines, "\n")));
 }
 
 }  // namespace dtest

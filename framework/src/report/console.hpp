@@ -8,26 +8,47 @@
 
 namespace dtest {
 
-/// Writes whole lines and never moves the cursor, so that it reads well in a log.
-class Console {
+/// Shows a run as it goes. A command may have one of its own.
+class Presenter {
  public:
-  explicit Console(bool color) : color_(color) {}
+  Presenter() = default;
+  Presenter(const Presenter&) = delete;
+  Presenter& operator=(const Presenter&) = delete;
+  virtual ~Presenter() = default;
 
-  void opening(const Run& run);
+  /// It is not called for a run that ends before it has a plan.
+  virtual void opening(const Run& run) = 0;
+  virtual void finished(const Run& run, std::size_t index) = 0;
+  virtual void incident(const Incident& incident) = 0;
+  /// `folder` holds the reports; empty for none.
+  virtual void closing(const Run& run, const std::string& folder) = 0;
+};
+
+/// Writes whole lines and never moves the cursor, so that it reads well in a log.
+class Console : public Presenter {
+ public:
+  /// `margin` starts every line.
+  explicit Console(bool color, std::string margin = "") : color_(color), margin_(std::move(margin)) {}
+
+  void opening(const Run& run) override;
+  void finished(const Run& run, std::size_t index) override;
+  void incident(const Incident& incident) override;
+  void closing(const Run& run, const std::string& folder) override;
+
   /// Failures are held back until their test ends, to be folded. A case's `id` must last until then.
   void result(const std::string& id, const TestRecord& test, const Outcome& outcome);
   void end_test();
+
+ private:
+  void print(const std::string& text) const;
   /// One line, if this is the first failure of the run.
   void warn_of_failure(const CaseRecord& record);
   /// Prints a line now and then.
   void progress(std::size_t done, const Run& run);
-  /// `folder` holds the reports; empty for none.
-  void closing(const Run& run, const std::string& folder);
-
- private:
   [[nodiscard]] std::string label(std::string_view word, int color) const;
 
   bool color_;
+  std::string margin_;
   TestDigest test_;
   std::set<std::string> shown_;
   std::size_t lines_shown_ = 0;

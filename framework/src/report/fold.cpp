@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/case_id.hpp"
 #include "core/text.hpp"
 
 namespace dtest {
@@ -36,10 +37,7 @@ std::optional<std::uint64_t> number_in(std::string_view text) {
 
 template <class Visit>
 void each_pair(std::string_view id, Visit visit) {
-  for (const std::string_view pair : split(id.substr(id.rfind('/') + 1), ',')) {
-    if (const std::size_t equals = pair.find('='); equals != std::string_view::npos)
-      visit(pair.substr(0, equals), pair.substr(equals + 1));
-  }
+  for (const auto& [axis, value] : axes_in_id(id)) visit(axis, value);
 }
 
 using Values = std::set<std::string_view>;

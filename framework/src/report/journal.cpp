@@ -41,6 +41,8 @@ class Reader {
       run.cases[next_++].outcome = settle(record);
     } else if (type == "incident") {
       run.incidents.push_back({record.at("stage").get<std::string>(), settle(record)});
+    } else if (type == "section") {
+      run.sections[record.at("name").get<std::string>()] = to_line(record.at("value"));
     } else if (type == "end") {
       run.state = enum_named<Run::State>(record.at("state"), state_names);
       run.seconds = record.at("seconds").get<double>();
@@ -124,6 +126,10 @@ std::string incident(const Incident& incident) {
   Json record = incident.outcome;
   record["stage"] = incident.stage;
   return line("incident", std::move(record));
+}
+
+std::string section(const std::string& name, const std::string& json) {
+  return line("section", {{"name", name}, {"value", parse_json(json)}});
 }
 
 std::string ended(const Run& run) {

@@ -18,6 +18,8 @@ std::string started(std::size_t index);
 std::string noted(const Failure& failure);
 std::string finished(std::size_t index, const Outcome& outcome);
 std::string incident(const Incident& incident);
+/// It replaces an earlier one of that name.
+std::string section(const std::string& name, const std::string& json);
 std::string ended(const Run& run);
 
 struct Replay {

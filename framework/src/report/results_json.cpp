@@ -3,9 +3,22 @@
 #include <fmt/format.h>
 
 #include "core/json.hpp"
+#include "report/figures.hpp"
 #include "report/formats.hpp"
 
 namespace dtest {
+namespace {
+
+void add_figures(Json& timing, const Figures& figures) {
+  timing["median_us"] = figures.median_us;
+  timing["p99_us"] = figures.p99_us;
+  if (const auto interval = figures.interval_us) timing["interval_us"] = {interval->low, interval->high};
+  timing["algbw"] = figures.algbw;
+  timing["busbw"] = figures.busbw;
+  timing["rank_spread"] = figures.rank_spread;
+}
+
+}  // namespace
 
 // A case a line: the file stays easy to search, and no tree of all cases is ever built.
 std::string results_json(const Run& run) {
@@ -17,6 +30,8 @@ std::string results_json(const Run& run) {
   }
   const std::initializer_list<std::pair<std::string_view, Json>> fields{
       {"schema", results_schema},
+      {"command", info.command},
+      {"settings", info.settings},
       {"exit_code", exit_code_of(run)},
       {"summary", summary},
       {"notice", info.notice},
@@ -35,6 +50,9 @@ std::string results_json(const Run& run) {
 
   std::string text = "{\n";
   for (const auto& [key, value] : fields) text += fmt::format(" \"{}\": {},\n", key, to_line(value));
+  for (const auto& [name, json] : run.sections) text += fmt::format(" {}: {},\n", to_line(name), json);
+  const std::map<std::size_t, double> efficiency = efficiencies(run);
+  std::size_t index = 0;
   text += " \"cases\": [";
   const char* separator = "\n  ";
   run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
@@ -43,6 +61,9 @@ std::string results_json(const Run& run) {
     record["suite"] = test.suite;
     record["test"] = test.name;
     if (outcome.failures.empty()) record["failures"] = Json::array();
+    if (const auto figures = figures_of(outcome)) add_figures(record["timing"], *figures);
+    if (const auto found = efficiency.find(index++); found != efficiency.end())
+      record["timing"]["efficiency"] = found->second;
     text += std::exchange(separator, ",\n  ") + to_line(record);
   });
   return text + "\n ]\n}\n";

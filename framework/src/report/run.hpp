@@ -34,6 +34,8 @@ struct Run {
   std::vector<TestRecord> tests;
   std::vector<CaseRecord> cases;  ///< The whole plan, in order.
   std::vector<Incident> incidents;
+  /// What a command adds, such as a comparison, as JSON text. Each is a field of results.json.
+  std::map<std::string, std::string> sections;
   State state = State::open;
   int attempts = 1;
   double seconds = 0;

@@ -18,7 +18,7 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 
 }  // namespace
 
-RunLog::RunLog(Settings settings) : settings_(std::move(settings)), console_(settings_.color) {
+RunLog::RunLog(Settings settings) : settings_(std::move(settings)) {
   if (!settings_.folder.empty()) folder_ = std::make_unique<ResultsFolder>(settings_.folder);
 }
 
@@ -44,7 +44,7 @@ std::size_t RunLog::open(Run planned) {
   run_ = std::move(planned);
   earlier_seconds_ = run_.seconds;
   opened_ = folder_ != nullptr;
-  console_.opening(run_);
+  settings_.presenter->opening(run_);
   return run_.next_case();
 }
 
@@ -65,10 +65,21 @@ void RunLog::note(Failure failure, bool provisional) {
 void RunLog::finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats) {
   const std::scoped_lock lock{mutex_};
   record(index, std::move(outcome), repeats);
-  const bool test_goes_on =
-      index + 1 < run_.cases.size() && run_.cases[index + 1].test == run_.cases[index].test;
-  test_goes_on ? console_.warn_of_failure(run_.cases[index]) : console_.end_test();
-  console_.progress(index + 1, run_);
+}
+
+void RunLog::set_section(const std::string& name, std::string json) {
+  const std::scoped_lock lock{mutex_};
+  append(journal::section(name, run_.sections[name] = std::move(json)));
+}
+
+void RunLog::add_incident(Incident incident) {
+  const std::scoped_lock lock{mutex_};
+  record(std::move(incident));
+}
+
+void RunLog::record(Incident incident) {
+  settings_.presenter->incident(run_.incidents.emplace_back(std::move(incident)));
+  append(journal::incident(run_.incidents.back()));
 }
 
 void RunLog::record(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats) {
@@ -79,7 +90,7 @@ void RunLog::record(std::size_t index, Outcome outcome, const std::optional<std:
   current_.reset();
   noted_.clear();
   if (opened_) append(journal::finished(index, record.outcome));
-  console_.result(record.id, run_.tests[record.test], record.outcome);
+  settings_.presenter->finished(run_, index);
 }
 
 int RunLog::close() {
@@ -92,6 +103,7 @@ int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State stat
   const auto deadline = Clock::now() + std::chrono::seconds(1);
   poll([&] { return mutex_.try_lock() || Clock::now() > deadline; });
 
+  run_.state = state;
   outcome.failures.insert(outcome.failures.end(), noted_.begin(), noted_.end());
   try {
     // Otherwise the last run's reports would stand for this one.
@@ -103,9 +115,7 @@ int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State stat
       record(*current_, std::move(outcome));
     } else {
       for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, "");
-      const Incident& incident = run_.incidents.emplace_back(Incident{stage, std::move(outcome)});
-      console_.result("dtest/" + stage, {"dtest", stage}, incident.outcome);
-      append(journal::incident(incident));
+      record(Incident{stage, std::move(outcome)});
     }
   } catch (const UsageError& error) {
     print_problem(error.what());
@@ -126,7 +136,7 @@ int RunLog::conclude(Run::State state) {
     if (settings_.github) report_to_github(run_, code);
     return code;
   }
-  console_.closing(run_, opened_ && settings_.name_folder ? settings_.folder : "");
+  settings_.presenter->closing(run_, opened_ && settings_.name_folder ? settings_.folder : "");
   if (settings_.github) report_to_github(run_, exit_code_of(run_));
   return exit_code_of(run_);
 }

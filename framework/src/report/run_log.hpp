@@ -18,7 +18,7 @@ class RunLog {
   struct Settings {
     std::string folder;  ///< Empty for none.
     bool resume = false;
-    bool color = false;
+    std::shared_ptr<Presenter> presenter;
     bool name_folder = true;  ///< Whether the console says where the reports are.
     bool github = false;
     bool keep_until_open = false;  ///< Whether the earlier run outlasts a failure of start-up.
@@ -36,6 +36,12 @@ class RunLog {
   /// `repeats` is as for `rerun_line`.
   void finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});
 
+  /// For the main thread, between its other calls.
+  [[nodiscard]] const Run& run() const { return run_; }
+  void set_section(const std::string& name, std::string json);
+  /// A failure that belongs to no case. It fails the run, which goes on.
+  void add_incident(Incident incident);
+
   /// Writes the reports and the verdict. Returns the exit code; never throws.
   int close();
 
@@ -46,13 +52,13 @@ class RunLog {
  private:
   void append(const std::string& lines) const;
   void record(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});
+  void record(Incident incident);
   int conclude(Run::State state);
 
   using Clock = std::chrono::steady_clock;
 
   std::mutex mutex_;
   Settings settings_;
-  Console console_;
   std::unique_ptr<ResultsFolder> folder_;
   Run run_;
   bool opened_ = false;

@@ -58,6 +58,11 @@ class CaseContext {
   const u64 key;
   Dispatcher dispatcher{*this};
 
+  // For benchmarks.
+  std::shared_ptr<Timing> timing;  ///< On rank 0, for the outcome.
+  bool checks_waived = false;      ///< Whether a Trial may go unverified.
+  u64 wrong_elements = 0;          ///< That Trials have found on this rank.
+
   /// Whether the case has ended on this rank. CHECK swallows exceptions, so this is what makes it stick.
   [[nodiscard]] bool is_over() const { return over_; }
   [[nodiscard]] bool is_unwinding() const { return std::uncaught_exceptions() > outer_exceptions_; }

@@ -81,7 +81,8 @@ bool Patience::is_over() {
 void Dispatcher::submit(Team& team, Operation operation, Place place) {
   const Call call = operation.call;
   static_cast<void>(team.communicator());
-  const bool gated = !is_inside() && !is_pairwise(call.collective) && call.collective != Collective::barrier;
+  const bool gated = !is_inside() && gateless_ == 0 && !is_pairwise(call.collective) &&
+                     call.collective != Collective::barrier;
   context_.require_own_thread(place);
   if (!context_.proceed()) return;
   team.each_hook([&](const Team::Hook& hook) { hook.on_submit(call); });
@@ -154,14 +155,20 @@ void Dispatcher::queue(const std::function<void()>& body) {
   run([] {});
 }
 
-std::shared_ptr<Recording> Dispatcher::capture(const std::function<void()>& body) {
+void Dispatcher::without_gates(const std::function<void()>& body) {
+  const Within within{gateless_};
+  body();
+}
+
+Script Dispatcher::transcribe(const std::function<void()>& body) {
   require_outside("a capture");
-  auto recording = std::make_shared<Recording>(Recording{this});
-  {
-    const std::unique_ptr<bool, void (*)(bool*)> on_leaving{&capturing_, [](bool* flag) { *flag = false; }};
-    capturing_ = true;
-    recording->script = record(body);
-  }
+  const std::unique_ptr<bool, void (*)(bool*)> on_leaving{&capturing_, [](bool* flag) { *flag = false; }};
+  capturing_ = true;
+  return record(body);
+}
+
+std::shared_ptr<Recording> Dispatcher::capture(const std::function<void()>& body) {
+  auto recording = std::make_shared<Recording>(Recording{this, transcribe(body)});
   std::erase_if(recordings_, [](const auto& earlier) { return earlier.expired(); });
   recordings_.push_back(recording);
   gated_ = false;

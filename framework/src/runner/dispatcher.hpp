@@ -61,6 +61,11 @@ class Dispatcher {
   void use_stream(int stream);
   void wait_for_stream(int stream);
 
+  /// Runs nothing, and gives the calls that `body` makes, with their arguments checked.
+  [[nodiscard]] Script transcribe(const std::function<void()>& body);
+  /// The calls that `body` makes pass no gate, and each is still complete when it returns.
+  void without_gates(const std::function<void()>& body);
+
   /// Throws Error inside a group, a queue or a capture.
   void require_outside(std::string_view what) const;
 
@@ -86,6 +91,7 @@ class Dispatcher {
   CaseContext& context_;
   int groups_ = 0;
   int queues_ = 0;
+  int gateless_ = 0;
   bool capturing_ = false;
   int stream_ = 0;
   bool gated_ = false;  ///< Whether what is in flight is one call that passed a gate.

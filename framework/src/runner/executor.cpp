@@ -11,6 +11,7 @@
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
+#include "core/timing.hpp"
 #include "runner/doctest_bridge.hpp"
 #include "runner/run_info.hpp"
 #include "runner/team.hpp"
@@ -237,6 +238,11 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
     outcome = {.status = Status::skipped, .reason = "no subcase matches --subcase", .notes = outcome.notes};
   apply_expectations(outcome, *planned.test, states);
   attach_output(outcome.failures, states, ranks_);
+  if (context.timing && outcome.status != Status::passed) {
+    context.timing->launches.clear();
+    if (outcome.status == Status::known) outcome.status = Status::failed;
+  }
+  outcome.timing = context.timing;
   return apply_options(std::move(outcome), planned, (result.flags() & CaseContext::unmet_need) != 0);
 }
 

@@ -69,9 +69,11 @@ std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
   const Options& options = invocation.options;
   // Under `dtest launch`, this may be one attempt of several.
   const bool github = options.launched_as.empty() && !options.list && reports_to_github(options.github);
+  const bool color = use_color(options.color, invocation.launcher.name.empty());
+  const auto presenter =
+      invocation.programme ? invocation.programme->presenter(color) : std::make_shared<Console>(color);
   return std::make_unique<RunLog>(RunLog::Settings{options.list ? "" : results_path(options), options.resume,
-                                                   use_color(options.color, invocation.launcher.name.empty()),
-                                                   !options.scratch_results, github,
+                                                   presenter, !options.scratch_results, github,
                                                    reruns_in_place(options)});
 }
 
@@ -92,7 +94,17 @@ void Job::run() {
   runtime_.reset();
 }
 
-int Job::report() const { return options_.list ? exit_code::passed : log_->close(); }
+int Job::report() const {
+  if (options_.list) return exit_code::passed;
+  try {
+    if (invocation_.programme) invocation_.programme->conclude(*log_);
+  } catch (const Error& error) {
+    const Failure failure{.kind = Kind::exception, .site = "conclusion", .message = printable(error.what())};
+    return log_->cut_short({.status = Status::failed, .failures = {failure}}, "shutdown",
+                           Run::State::setup_failed);
+  }
+  return log_->close();
+}
 
 void Job::begin_step(double extra_seconds) const {
   recorder_.begin({Stage::start_up, options_.timeout > 0 ? options_.timeout + extra_seconds : 0},
@@ -254,7 +266,13 @@ RunInfo Job::describe_run() const {
       printable_line(options_.launched_as.empty() ? relaunch_command(invocation_.launcher, peers_.size(),
                                                                      invocation_.program, settings)
                                                   : options_.launched_as);
+  if (invocation_.command != nullptr) {
+    info.command = invocation_.command->name;
+    // Under another name, the program is the command.
+    if (!file_name(invocation_.program).ends_with("_perf")) info.rerun += " " + info.command;
+  }
   info.rerun += rerun_options(options_, entry_->name);
+  if (invocation_.programme) invocation_.programme->describe(info);
   return info;
 }
 
@@ -272,10 +290,13 @@ std::size_t Job::agree_on_plan() {
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
     backend_ = entry_->make(*runtime_, setup_);
-    tests_ = chosen.emplace(options_.doctest).tests();
+    Programme* const programme = invocation_.programme.get();
+    tests_ = programme != nullptr ? programme->tests(scope()) : chosen.emplace(options_.doctest).tests();
     plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
                    : take_shard(make_plan(tests_, options_.selection, scope()), options_.selection.shard);
 
+    if (programme != nullptr && device_ != Binding::idle && !options_.list)
+      programme->check(plan_, *runtime_);
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
                 {"variables", recorded_variables()}};
@@ -303,7 +324,9 @@ std::size_t Job::agree_on_plan() {
       rank.variables = differences(all[static_cast<std::size_t>(rank.rank)].at("variables").get<Variables>(),
                                    info.variables);
     }
-    return log_->open(planned_run(std::move(info), plan_, options_));
+    const std::size_t first = log_->open(planned_run(std::move(info), plan_, options_));
+    if (invocation_.programme) invocation_.programme->opened(*log_);
+    return first;
   };
   return meet(peers_, recorder_, "setting up the device and the plan", prepare, open).get<std::size_t>();
 }

@@ -3,6 +3,7 @@
 
 #include "report/run_log.hpp"
 #include "runner/case_context.hpp"
+#include "runner/command.hpp"
 #include "runner/expected_failures.hpp"
 #include "runner/launcher.hpp"
 #include "runner/placement.hpp"
@@ -14,6 +15,8 @@ struct Invocation {
   std::string program;
   Launcher launcher;
   Options options;
+  const Command* command = nullptr;  ///< Null for a run of tests, as is `programme`.
+  std::shared_ptr<Programme> programme;
   std::string error;  ///< Why the options could not be read.
 };
 

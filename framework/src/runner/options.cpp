@@ -15,6 +15,7 @@
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "report/files.hpp"
+#include "runner/command.hpp"
 #include "runner/config_file.hpp"
 #include "runner/shard.hpp"
 
@@ -30,6 +31,7 @@ struct Option {
   const char* help;      ///< Null for one that `dtest launch` passes.
   void (*apply)(Options&, const std::string& name, const std::string& value);
   bool repeatable = false;
+  char letter = 0;
 };
 
 template <auto Member>
@@ -104,7 +106,9 @@ struct Section {
   std::vector<Option> options;
 };
 
-const std::vector<Section>& sections() {
+using Sections = std::vector<Section>;
+
+const Sections& common_sections() {
   using Name = const std::string&;
   static const std::vector<Section> all{
       {"Choosing cases",
@@ -150,7 +154,8 @@ const std::vector<Section>& sections() {
          set_positive<&Options::expect_ranks>},
         {"expect-hosts", "N", "Refuse to run unless exactly N hosts take part",
          set_positive<&Options::expect_hosts>},
-        {"results", "DIR", "Write journal.jsonl, results.json and junit.xml", set_text<&Options::results>},
+        {"results", "DIR", "Write journal.jsonl, results.json, junit.xml and report.html",
+         set_text<&Options::results>},
         {"resume", nullptr, "Go on with the run in the results folder", set_switch<&Options::resume>},
         {"color", "WHEN", "auto (default), always or never", set_choice<&Options::color, color_names>}}},
       {"Continuous integration",
@@ -165,24 +170,50 @@ const std::vector<Section>& sections() {
          set_switch<&Options::github>}}},
       {"Other",
        {{"config", "FILE", "Read options from lines of name = value", [](Options&, Name, Name) {}},
-        {"help", nullptr, "Print this text", set_switch<&Options::help>},
+        {"help", nullptr, "Print this text", set_switch<&Options::help>, false, 'h'},
         {"version", nullptr, "Print the version", set_switch<&Options::version>},
         {"launched-as", "COMMAND", nullptr, set_text<&Options::launched_as>},
         {"scratch-results", nullptr, nullptr, set_switch<&Options::scratch_results>}}}};
   return all;
 }
 
-const Option* find_option(std::string_view name) {
-  for (const Section& section : sections()) {
+/// A command's own options have no `apply`.
+Sections sections_of(const Command* command) {
+  Sections sections = common_sections();
+  if (command == nullptr) return sections;
+  Section own{"Options of this command"};
+  for (const CommandOption& each : command->options) {
+    if (!each.is_common)
+      own.options.push_back({each.name, each.argument, each.help, nullptr, true, each.letter});
+  }
+  for (Section& section : sections) {
+    std::erase_if(section.options, [&](const Option& option) {
+      const std::string_view name = option.name;
+      return std::ranges::count(own.options, name, &Option::name) +
+                 std::ranges::count(command->refused, name) >
+             0;
+    });
+    for (Option& option : section.options) {
+      const auto same =
+          std::ranges::find(command->options, std::string_view{option.name}, &CommandOption::name);
+      if (same != command->options.end()) option.letter = same->letter;
+    }
+  }
+  sections.insert(sections.begin(), std::move(own));
+  return sections;
+}
+
+const Option* find_option(const Sections& sections, std::string_view name) {
+  for (const Section& section : sections) {
     const auto found = std::ranges::find(section.options, name, &Option::name);
     if (found != section.options.end()) return &*found;
   }
   return nullptr;
 }
 
-std::string_view nearest_option(std::string_view name) {
+std::string_view nearest_option(const Sections& sections, std::string_view name) {
   std::vector<std::string_view> names;
-  for (const Section& section : sections()) {
+  for (const Section& section : sections) {
     for (const Option& option : section.options) {
       if (option.help != nullptr) names.emplace_back(option.name);
     }
@@ -192,11 +223,13 @@ std::string_view nearest_option(std::string_view name) {
   return longer == names.end() ? nearest(name, names) : *longer;
 }
 
-[[noreturn]] void refuse_unknown(std::string_view typed) {
+[[noreturn]] void refuse_unknown(const Sections& sections, std::string_view typed) {
   const std::string_view name = typed.substr(std::min(typed.find_first_not_of('-'), typed.size()));
   if (name.starts_with("env-matrix"))
     throw UsageError("--env-matrix starts several jobs; use dtest launch -np N --env-matrix");
-  const std::string_view guess = nearest_option(name.substr(0, name.find('=')));
+  if (find_option(common_sections(), name.substr(0, name.find('='))) != nullptr && typed.starts_with("--"))
+    throw UsageError(fmt::format("{} is for test runs, and not for this command", typed));
+  const std::string_view guess = nearest_option(sections, name.substr(0, name.find('=')));
   const std::string advice = name == "np" || name == "n"
                                  ? "the number of ranks goes to mpirun or to `dtest launch`"
                              : guess.empty() ? "--help lists the options"
@@ -204,10 +237,10 @@ std::string_view nearest_option(std::string_view name) {
   throw UsageError(fmt::format("unknown option '{}'; {}", typed, advice));
 }
 
-po::options_description describe_options(bool with_hidden) {
+po::options_description describe_options(const Sections& sections, bool with_hidden) {
   constexpr unsigned width = 100;
   po::options_description all{width};
-  for (const Section& section : sections()) {
+  for (const Section& section : sections) {
     po::options_description group{section.title, width};
     for (const Option& option : section.options) {
       if (option.help == nullptr && !with_hidden) continue;
@@ -215,24 +248,19 @@ po::options_description describe_options(bool with_hidden) {
       if (option.argument != nullptr) value->value_name(option.argument);
       if (option.argument == nullptr)
         with_hidden ? value->implicit_value({"true"}, "") : value->zero_tokens();
-      const std::string names = option.name == std::string_view{"help"} ? "help,h" : option.name;
+      const std::string names =
+          option.letter == 0 ? option.name : fmt::format("{},{}", option.name, option.letter);
       group.add_options()(names.c_str(), value, option.help == nullptr ? "" : option.help);
     }
-    all.add(group);
+    if (!group.options().empty()) all.add(group);
   }
   return all;
 }
 
-struct Given {
-  std::string origin;  ///< How an error message refers to it.
-  std::string value;
-};
-using Source = std::map<std::string, std::vector<Given>>;
-
-Source from_command_line(const Texts& arguments) {
-  const po::options_description options = describe_options(true);
+Givens from_command_line(const Sections& sections, const Texts& arguments) {
+  const po::options_description options = describe_options(sections, true);
   const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
-  Source source;
+  Givens source;
   try {
     for (const po::option& found : po::command_line_parser(arguments)
                                        .options(options)
@@ -240,7 +268,7 @@ Source from_command_line(const Texts& arguments) {
                                        .allow_unregistered()
                                        .run()
                                        .options) {
-      if (found.unregistered) refuse_unknown(found.original_tokens.front());
+      if (found.unregistered) refuse_unknown(sections, found.original_tokens.front());
       if (found.position_key >= 0) {
         throw UsageError(
             fmt::format("unexpected argument '{}'; a list takes commas and no spaces, and a name with "
@@ -251,8 +279,10 @@ Source from_command_line(const Texts& arguments) {
         throw UsageError(
             fmt::format("--{} needs a value, and is followed by {}", found.string_key, found.value.front()));
       }
+      const std::string& typed = found.original_tokens.front();
       source[found.string_key].push_back(
-          {"--" + found.string_key, found.value.empty() ? "true" : found.value.front()});
+          {typed.starts_with("--") ? "--" + found.string_key : typed.substr(0, 2),
+           found.value.empty() ? "true" : found.value.front()});
     }
   } catch (const po::error& error) {
     throw UsageError(error.what());
@@ -260,9 +290,9 @@ Source from_command_line(const Texts& arguments) {
   return source;
 }
 
-Source from_environment(const Texts& variables) {
+Givens from_environment(const Sections& sections, const Texts& variables) {
   constexpr std::string_view prefix = "DTEST_";
-  Source source;
+  Givens source;
   for (const std::string& entry : variables) {
     const std::size_t equals = entry.find('=');
     if (!entry.starts_with(prefix) || equals == std::string::npos || equals + 1 == entry.size()) continue;
@@ -271,9 +301,11 @@ Source from_environment(const Texts& variables) {
     std::ranges::replace(name, '_', '-');
     // DTEST_VERSION=1.2 in a CI file must not turn a run into a pass that ran nothing.
     if (name == "version" || name == "help" || name == "list") continue;
-    if (find_option(name) != nullptr) {
+    if (find_option(sections, name) == nullptr && find_option(common_sections(), name) != nullptr) continue;
+    if (find_option(sections, name) != nullptr) {
       source[name].push_back({variable, entry.substr(equals + 1)});
-    } else if (const auto guess = nearest_option(name); !guess.empty() && edit_distance(name, guess) <= 1) {
+    } else if (const auto guess = nearest_option(sections, name);
+               !guess.empty() && edit_distance(name, guess) <= 1) {
       // Other variables with this prefix belong to scripts and build systems.
       throw UsageError(fmt::format("{} names no option; did you mean the one for --{}?", variable, guess));
     }
@@ -281,14 +313,14 @@ Source from_environment(const Texts& variables) {
   return source;
 }
 
-Source from_file(const std::string& path) {
+Givens from_file(const Sections& sections, const std::string& path) {
   const std::string bytes = read_file(path);
-  Source source;
+  Givens source;
   try {
     for (const Setting& setting : parse_config(bytes)) {
-      const Option* option = find_option(setting.name);
+      const Option* option = find_option(sections, setting.name);
       try {
-        if (option == nullptr) refuse_unknown(setting.name);
+        if (option == nullptr) refuse_unknown(sections, setting.name);
         if (setting.name == "config") throw UsageError("a config file cannot name another");
         if (!setting.has_value && option->argument != nullptr)
           throw UsageError(setting.name + " needs a value");
@@ -306,26 +338,30 @@ Source from_file(const std::string& path) {
 
 }  // namespace
 
-Options parse_options(const Texts& arguments, const Texts& variables) {
+Options parse_options(const Texts& arguments, const Texts& variables, const Command* command) {
+  const Sections sections = sections_of(command);
+  const auto takes_value = [&](const std::string& name) {
+    const Option* option = find_option(sections, name);
+    return option != nullptr && option->argument != nullptr;
+  };
   Texts own = arguments;
-  const DoctestFlags doctest = take_doctest_flags(own, [](const std::string& name) {
-    return find_option(name) != nullptr && find_option(name)->argument != nullptr;
-  });
-  Source source = from_command_line(own);
-  source.merge(from_environment(variables));
-  if (source.contains("config")) source.merge(from_file(source["config"].front().value));
+  const DoctestFlags doctest = command == nullptr ? take_doctest_flags(own, takes_value) : DoctestFlags{};
+  Givens source = from_command_line(sections, own);
+  source.merge(from_environment(sections, variables));
+  if (source.contains("config")) source.merge(from_file(sections, source["config"].front().value));
 
   Options options{
       .list = doctest.query != DoctestFlags::Query::none, .doctest = doctest, .given = doctest.given};
   for (const auto& [name, givens] : source) {
-    const Option& option = *find_option(name);
+    const Option& option = *find_option(sections, name);
     for (const auto& [origin, value] : givens) {
       try {
         if (!option.repeatable && value != givens.front().value) {
           throw UsageError(fmt::format("given twice, as '{}' and as '{}'", givens.front().value, value));
         }
         if (trimmed(value).empty()) throw UsageError("the value is empty");
-        option.apply(options, name, value);
+        option.apply == nullptr ? options.own[name].push_back({origin, value})
+                                : option.apply(options, name, value);
       } catch (const UsageError& error) {
         throw UsageError(fmt::format("{}: {}", origin, error.what()));
       }
@@ -349,9 +385,9 @@ Texts environment_entries() {
   return entries;
 }
 
-std::string options_help() {
+std::string options_help(const Command* command) {
   std::ostringstream text;
-  text << describe_options(false);
+  text << describe_options(sections_of(command), false);
   return std::move(text).str();
 }
 

@@ -14,6 +14,16 @@ namespace dtest {
 
 enum class Color : std::uint8_t { automatic, always, never };
 
+struct Command;
+
+struct Given {
+  std::string origin;  ///< How an error message refers to it.
+  std::string value;
+};
+
+/// Values by their option's name.
+using Givens = std::map<std::string, std::vector<Given>>;
+
 struct Options {
   static constexpr std::uint64_t default_seed = 1;
   /// NCCL can take a minute to start on a large cluster.
@@ -46,6 +56,7 @@ struct Options {
   std::string control_address;
   bool no_capture = false;
   DoctestFlags doctest;
+  Givens own;  ///< The options of the command.
 
   // From `dtest launch`.
   std::string launched_as;
@@ -57,11 +68,12 @@ struct Options {
 
 /// The command line overrides DTEST_* variables, which override the --config file. `variables` holds
 /// NAME=value entries. Throws UsageError.
-Options parse_options(const std::vector<std::string>& arguments, const std::vector<std::string>& variables);
+Options parse_options(const std::vector<std::string>& arguments, const std::vector<std::string>& variables,
+                      const Command* command = nullptr);
 
 /// The entries of this process's environment.
 std::vector<std::string> environment_entries();
 
-std::string options_help();
+std::string options_help(const Command* command = nullptr);
 
 }  // namespace dtest

@@ -72,7 +72,7 @@ class TestPlanner {
     for (const std::string& name : names_) {
       const auto text = given.find(name);
       const auto value =
-          text == given.end() ? default_value(name, scope_) : parse_value(name, text->second, scope_);
+          text == given.end() ? default_of(point.size()) : parse_value(name, text->second, scope_);
       if (!value)
         throw UsageError(fmt::format("a whole id of {} has to give {}=; a glob needs a *", path_, name));
       point.push_back(*value);
@@ -83,6 +83,10 @@ class TestPlanner {
   }
 
  private:
+  [[nodiscard]] std::optional<Value> default_of(std::size_t axis) const {
+    return products_.front()[axis].usually_zero ? 0 : default_value(names_[axis], scope_);
+  }
+
   void check_names() const {
     const bool plain = std::ranges::all_of(names_, [&](const std::string& name) {
       return !name.empty() && std::ranges::count(names_, name) == 1 && name == printable_line(name) &&
@@ -147,7 +151,7 @@ class TestPlanner {
       if (name == "algo") made.variant.algorithm = static_cast<std::size_t>(value);
       if (name == "proto") made.variant.protocol = static_cast<std::size_t>(value);
       // A swept group size is always named, so that the id means the same in a larger job.
-      if (value == default_value(name, scope_) && (name != "ranks" || axis >= own_axes_)) continue;
+      if (value == default_of(axis) && (name != "ranks" || axis >= own_axes_)) continue;
       made.id.append(1, std::exchange(separator, ','))
           .append(name)
           .append("=")

@@ -47,6 +47,11 @@ bool detail::add_case(Test test, void (*body)(World&)) {
   return add_test(std::move(test));
 }
 
+std::vector<Subject>& subjects() {
+  static std::vector<Subject> all;
+  return all;
+}
+
 void name_tests(std::vector<Test>& tests) {
   std::set<std::pair<std::string, std::string>> taken;
   for (Test& test : tests) {

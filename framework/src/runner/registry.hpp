@@ -5,6 +5,18 @@
 namespace dtest {
 
 using detail::Test;
+class Trial;
+
+/// A user's own collective, from DTEST_CONFORMANCE.
+struct Subject {
+  using Attempt = std::function<void(World&, const Trial&, const Call&)>;
+
+  Test test;  ///< Without a sweep or a body.
+  Collective collective;
+  Attempt (*make)();
+};
+
+std::vector<Subject>& subjects();
 
 /// dtest's tests and doctest's plain ones, in file order, before `name_tests`.
 std::vector<Test> tests_as_written();

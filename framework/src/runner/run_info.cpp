@@ -86,6 +86,7 @@ Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& opti
     decisive += fmt::format(" {}={}", key, value);
   for (const auto& [name, value] : nccl_settings(info.variables))
     decisive += fmt::format(" {}={}", name, value);
+  for (const auto& [name, value] : info.settings) decisive += fmt::format(" {}={}", name, value);
   decisive += rerun_flags(options.doctest);
   info.plan = fmt::format("{:016x}", hash_text(decisive));
   Run run{std::move(info)};

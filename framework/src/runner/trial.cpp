@@ -71,7 +71,7 @@ struct Trial::State {
   }
 
   void complain_unless_verified() const {
-    if (verified || context.is_unwinding()) return;
+    if (verified || context.checks_waived || context.is_unwinding()) return;
     const std::string where = describe(place);
     context.add({Kind::assertion, where, "the Trial at " + where + " was never verified"});
   }
@@ -101,6 +101,7 @@ struct Trial::State {
         {team.members().begin(), team.members().end()}};
     for (u32 region = 0; region < oracle::region_count; ++region) {
       if (summary.regions[region].wrong == 0) continue;
+      context.wrong_elements += summary.regions[region].wrong;
       Finding finding = oracle::explain(scene, static_cast<oracle::Region>(region));
       if (region == oracle::output) {
         finding.known = known_wrong_output(team.circumstances(call), scene);

@@ -125,9 +125,11 @@ void CudaRuntime::bind(int device, int neighbours) {
       static_cast<unsigned>(native_properties(device).multiProcessorCount) * blocks_per_multiprocessor;
 
   native_stream(0);
-  for (Owner<cudaEvent_t>* owner : {&mark_, &order_}) {
+  for (Owner<cudaEvent_t>* owner : {&mark_, &order_, &started_, &stopped_}) {
+    const bool timed = owner == &started_ || owner == &stopped_;
     cudaEvent_t event = nullptr;
-    check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+    check_cuda(cudaEventCreateWithFlags(&event, timed ? cudaEventDefault : cudaEventDisableTiming),
+               "cudaEventCreateWithFlags");
     owner->reset(event);
   }
   void* memory = nullptr;

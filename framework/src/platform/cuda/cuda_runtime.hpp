@@ -50,6 +50,10 @@ class CudaRuntime final : public Runtime {
   [[nodiscard]] std::shared_ptr<void> capture(const std::function<void()>& body) override;
   void launch_graph(void* graph, int stream) override;
   void mark_collective(int stream) override;
+  [[nodiscard]] Memory allocate_pinned(std::size_t bytes) override;
+  void start_clock() override;
+  void stop_clock() override;
+  [[nodiscard]] double clock_microseconds() const override;
 
  private:
   template <class Handle>
@@ -69,6 +73,8 @@ class CudaRuntime final : public Runtime {
   std::vector<Owner<cudaStream_t>> streams_;
   Owner<cudaEvent_t> order_{nullptr, cudaEventDestroy};
   Owner<cudaEvent_t> mark_{nullptr, cudaEventDestroy};
+  Owner<cudaEvent_t> started_{nullptr, cudaEventDestroy};
+  Owner<cudaEvent_t> stopped_{nullptr, cudaEventDestroy};
   Owner<void*> staging_{nullptr, cudaFreeHost};
   Owner<void*> summary_{nullptr, cudaFree};
   std::atomic<bool> marked_ = false;

@@ -29,8 +29,7 @@ void CudaRuntime::make_wait(int waiting, int awaited) {
 }
 
 void CudaRuntime::queue_copy(void* to, const void* from, std::size_t bytes, int stream) {
-  check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, native_stream(stream)),
-             "cudaMemcpyAsync");
+  check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native_stream(stream)), "cudaMemcpyAsync");
 }
 
 bool CudaRuntime::is_idle() const {
@@ -67,6 +66,25 @@ void CudaRuntime::launch_graph(void* graph, int stream) {
 void CudaRuntime::mark_collective(int stream) {
   check_cuda(cudaEventRecord(mark_.get(), native_stream(stream)), "cudaEventRecord");
   marked_ = true;
+}
+
+Memory CudaRuntime::allocate_pinned(std::size_t bytes) {
+  void* block = nullptr;
+  check_cuda(cudaMallocHost(&block, bytes + 1), "cudaMallocHost");
+  return Memory{{block, cudaFreeHost}};
+}
+
+void CudaRuntime::start_clock() {
+  check_cuda(cudaEventRecord(started_.get(), own_stream()), "cudaEventRecord");
+}
+void CudaRuntime::stop_clock() {
+  check_cuda(cudaEventRecord(stopped_.get(), own_stream()), "cudaEventRecord");
+}
+
+double CudaRuntime::clock_microseconds() const {
+  float milliseconds = 0;
+  check_cuda(cudaEventElapsedTime(&milliseconds, started_.get(), stopped_.get()), "cudaEventElapsedTime");
+  return 1e3 * static_cast<double>(milliseconds);
 }
 
 bool CudaRuntime::is_behind() const {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -63,11 +64,17 @@ class HostRuntime final : public Runtime {
     copy(device, host, bytes);
   }
   void copy_to_host(void* host, const void* device, std::size_t bytes) override { copy(host, device, bytes); }
+  void start_clock() override { started_ = std::chrono::steady_clock::now(); }
+  void stop_clock() override { elapsed_ = std::chrono::steady_clock::now() - started_; }
+  [[nodiscard]] double clock_microseconds() const override { return elapsed_.count(); }
+
   void fill(const oracle::Job& job) override { oracle::fill_on_host(job); }
   oracle::Summary verify(const oracle::Job& job) override { return oracle::verify_on_host(job); }
 
  private:
   std::size_t physical_memory_ = physical_memory();
+  std::chrono::steady_clock::time_point started_;
+  std::chrono::duration<double, std::micro> elapsed_{};
   int neighbours_ = 1;
   std::size_t sharers_ = 1;
   std::shared_ptr<std::atomic<std::size_t>> largest_ = std::make_shared<std::atomic<std::size_t>>();
