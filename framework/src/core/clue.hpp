@@ -56,6 +56,8 @@ struct Clue {
   bool at_edge = false;        ///< They are few, and touch an end of the output.
   std::vector<int> sources;    ///< The ranks whose blocks are wrong here, or the first few.
   std::vector<Guess> guesses;  ///< The most specific first.
+  std::uint64_t wrong = 0;
+  std::string map;  ///< As in Damage.
 };
 
 }  // namespace dtest

@@ -5,9 +5,11 @@
 namespace dtest {
 
 DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign, local)
-DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses)
+DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses, wrong,
+                  map)
+DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
 DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue)
-DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits)
+DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables)
 DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
                   slowest_rank_us, slowest_rank)

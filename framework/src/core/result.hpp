@@ -42,6 +42,16 @@ struct Finding {
   Clue clue;              ///< For a wrong output.
 };
 
+/// Where one rank's output is wrong, for the report's picture.
+struct Damage {
+  int rank = 0;
+  std::uint64_t count = 0;
+  std::uint64_t first = 0;  ///< The range of the wrong elements.
+  std::uint64_t last = 0;
+  std::uint64_t wrong = 0;
+  std::string map;  ///< A character for each stretch of the output; docs/report.md gives their meaning.
+};
+
 /// The findings of all ranks at one site.
 struct Failure {
   Kind kind = Kind::assertion;
@@ -53,6 +63,7 @@ struct Failure {
   std::string known;
   std::vector<std::string> fits;  ///< For unexplained data, the diagnoses that fit it too loosely to count.
   int suspect = -1;  ///< The rank whose contribution went wrong, convicted or not. It is not stored.
+  std::vector<Damage> damage;
 };
 
 struct Timing;

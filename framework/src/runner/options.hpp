@@ -55,6 +55,8 @@ struct Options {
   std::optional<bool> github;
   std::string control_address;
   bool no_capture = false;
+  std::string trace;
+  bool nccl_profiler = false;
   DoctestFlags doctest;
   Givens own;  ///< The options of the command.
 
