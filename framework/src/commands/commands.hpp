@@ -14,6 +14,9 @@ int run_command(const std::string& program, const Arguments& arguments);
 int launch_command(const std::string& program, const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int compare_command(const std::string& program, const Arguments& arguments);
+/// `dtest bench`, or the program under one of nccl-tests' names. With -g it starts the ranks.
+int start_bench(const std::string& program, Arguments arguments);
+bool is_perf_name(const std::string& program);
 int doctor_command(const std::string& program, const Arguments& arguments);
 
 // The commands that run as a job.

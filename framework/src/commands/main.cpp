@@ -15,6 +15,8 @@ int main(int argc, char** argv) {
     const Arguments all{argv + std::min(argc, 1), argv + argc};
     const std::string command = all.empty() ? "" : all.front();
     const Arguments rest{all.begin() + (all.empty() ? 0 : 1), all.end()};
+    if (is_perf_name(program)) return start_bench(program, all);
+    if (command == "bench") return start_bench(program, rest);
     if (command == "launch") return launch_command(program, rest);
     if (command == "compare") return compare_command(program, rest);
     if (command == "doctor") return doctor_command(program, rest);

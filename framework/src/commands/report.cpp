@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bench/tables.hpp"
 #include "commands/commands.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -39,9 +40,12 @@ int report_command(const Arguments& arguments) {
   const Run run = folder.recover();
   folder.write_reports(run);
   const bool color = use_color(Color::automatic, true);
-  Run planned{run.info, run.tests, run.cases};
-  Console{color}.opening(planned);
-  print_run(run, path, color);
+  if (run.info.command == "bench") {
+    bench::print_table(run, path, color);
+  } else {
+    Console{color}.opening({run.info, run.tests, run.cases});
+    print_run(run, path, color);
+  }
   if (github) report_to_github(run, exit_code_of(run));
   return exit_code_of(run);
 }

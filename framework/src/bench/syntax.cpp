@@ -1,0 +1,68 @@
+#include "bench/settings.hpp"
+
+namespace dtest::bench {
+
+Command syntax() {
+  Command command{
+      .name = "bench",
+      .usage = R"(Times collectives, and verifies what they gave.
+
+Usage:
+  mpirun -np N dtest bench [options]   One launch
+  dtest bench -g N [options]           The same, on N GPUs of this host
+  dtest launch -np N bench [options]   Several launches, which `dtest compare` needs to judge noise
+
+Examples:
+  mpirun -np 8 dtest bench --suite allreduce -b 8 -e 1G -f 2 -d bfloat16
+  dtest launch -np 8 bench --results new --baseline old
+  dtest launch -np 8 bench --nccl-lib nccl-2.27/lib --nccl-lib nccl-2.28/lib --results upgrade
+
+Under the names all_reduce_perf, all_gather_perf and so on, it has the defaults and the output of nccl-tests.
+
+Options of launch, besides those in dtest --help:
+  --rounds N       The number of launches (default 10)
+  --nccl-lib DIR   Given twice, the launches take turns between the two, which are then compared)",
+      .options =
+          {
+              {"minbytes", 'b', "SIZE", "The least size (default 8)"},
+              {"maxbytes", 'e', "SIZE", "The greatest size (default 32M)"},
+              {"stepfactor", 'f', "X", "Multiply the size by X (default 4)"},
+              {"stepbytes", 'i', "SIZE", "Or add this to it"},
+              {"count", 0, "LIST", "Element counts in place of sizes"},
+              {"dtype", 'd', "LIST", "Types, or all (default float32)"},
+              {"op", 'o', "LIST", "Ops, or all (default sum)"},
+              {"root", 'r', "LIST", "Roots, or all (default 0)"},
+              {"ranks", 0, "LIST", "Group sizes (default: all ranks)"},
+              {"layout", 0, "LIST", "Buffer layouts: aligned (default), inplace, send+1:recv+3"},
+              {"unalign", 'u', "N", "Offset both buffers by N elements"},
+              {"scaling", 0, "KIND", "strong or weak: run on 1, 2, 4 ... n ranks, and give the efficiency"},
+              {"workloads", 0, "FILE", "Named groups of lines of these options"},
+              {"group", 0, "A,B", "Only these groups of that file"},
+              {"trials", 0, "N", "Samples for each case (default 20)"},
+              {"iters", 'n', "N", "Calls in each trial (default: 50, and fewer above 320K)"},
+              {"warmup_iters", 'w', "N", "Calls before the first trial (default 5)"},
+              {"check", 'c', "N", "Verified calls before those (default 1); 0 verifies nothing"},
+              {"average", 'a', "N",
+               "A trial's time: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest (default)"},
+              {"agg_iters", 'm', "N", "Make each call a group of N"},
+              {"cudagraph", 'G', "N", "Capture a trial's calls, and launch the graph N times"},
+              {"blocking", 'z', "N", "After each call: 1 wait and meet, 2 wait, 3 wait and meet untimed"},
+              {"local_register", 'R', "0|1", "Register the buffers"},
+              {"run_cycles", 'N', "N", "Go through all cases N times"},
+              {"ngpus", 'g', "N", "Without a launcher: start N ranks"},
+              {"baseline", 0, "DIR", "Compare with these results, or logs of nccl-tests"},
+              {"alpha", 0, "RATE", "As for dtest compare"},
+              {"min-effect", 0, "RATE", "As for dtest compare"},
+              {"threshold", 0, "RATE", "As for dtest compare"},
+              {"timeout", 'T', "SECONDS", nullptr, true},
+              {"datatype", 0, "LIST", nullptr},
+              {"cta_policy", 'x', "N", nullptr},
+              {"perf-name", 0, "NAME", nullptr},
+          },
+      .refused = {"level", "repeat", "duration", "iteration", "rerun-failed"}};
+  for (const ForeignFlag& flag : foreign_flags())
+    command.options.push_back({flag.name, flag.letter, "N", nullptr});
+  return command;
+}
+
+}  // namespace dtest::bench
