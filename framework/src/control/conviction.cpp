@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -17,6 +18,9 @@ using Ranks = std::vector<int>;
 
 /// With fewer right elements elsewhere, a fault that depends on the data may have hit one rank by luck.
 constexpr u64 enough_right_elements = 16;
+
+/// A failure keeps the damage of so many ranks, whatever the size of the job.
+constexpr std::size_t most_pictured = 16;
 
 /// The clues of all ranks, taken together.
 struct Facts {
@@ -174,6 +178,29 @@ std::string headline(const Facts& facts, const Ranks& culprits, const std::vecto
   return text + ", seen on " + introduce(facts.seen, ranks);
 }
 
+/// Where not all ranks can be kept, one of each pattern comes first, and then the culprits.
+std::vector<Damage> picture(const std::vector<Sighting>& sightings, const Ranks& culprits) {
+  std::set<std::tuple<bool, u64, u64, std::string_view>> patterns;
+  std::vector<std::pair<int, const Sighting*>> ranked;
+  for (const Sighting& sighting : sightings) {
+    const Clue& clue = sighting.finding->clue;
+    if (clue.map.empty() || (!ranked.empty() && ranked.back().second->rank == sighting.rank)) continue;
+    const bool is_culprit = std::ranges::binary_search(culprits, sighting.rank);
+    const bool is_new = patterns.emplace(is_culprit, clue.first, clue.last, clue.map).second;
+    ranked.emplace_back((is_new ? 0 : 2) + (is_culprit ? 0 : 1), &sighting);
+  }
+  std::ranges::sort(ranked);
+  ranked.resize(std::min(ranked.size(), most_pictured));
+  std::vector<Damage> kept;
+  for (const auto& [priority, sighting] : ranked) {
+    const Clue& clue = sighting->finding->clue;
+    const u64 blocks = output_has_blocks(clue.collective) ? static_cast<u64>(clue.ranks) : 1;
+    kept.push_back({sighting->rank, clue.count * blocks, clue.first, clue.last, clue.wrong, clue.map});
+  }
+  std::ranges::sort(kept, {}, &Damage::rank);
+  return kept;
+}
+
 }  // namespace
 
 Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<RankInfo>& ranks) {
@@ -223,7 +250,8 @@ Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<Ra
           texts.render(ranks, Statements::few), others ? "\nother calls of this case went wrong too" : ""),
       .known = sightings.front().finding->known,
       .fits = {fits.begin(), fits.end()},
-      .suspect = facts.guess.suspect};
+      .suspect = facts.guess.suspect,
+      .damage = picture(sightings, culprits)};
 }
 
 void Precedents::weigh(Failure& failure) {

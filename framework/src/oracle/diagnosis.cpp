@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "oracle/damage_map.hpp"
 #include "oracle/oracle.hpp"
 
 namespace dtest::oracle {
@@ -25,6 +26,8 @@ Clue diagnose(const Scene& scene) {
                 tally.wrong <= edge_elements && (tally.first() == 0 || tally.last + 1 == job.output_count())};
 
   Samples samples = take_samples(scene);
+  clue.wrong = tally.wrong;
+  clue.map = map_damage(scene, samples);
   const bool any_unused =
       std::erase_if(samples, [](const Sample& sample) { return !sample.origin.written; }) > 0;
   if (samples.empty()) {
