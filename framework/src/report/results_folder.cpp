@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* journal_name = "journal.jsonl";
+constexpr const char* samples_name = "samples.csv";
 constexpr const char* word_name = "rank0-lost.json";
 
 fs::path prepare(const fs::path& path) {
@@ -28,6 +29,12 @@ fs::path prepare(const fs::path& path) {
   if (error)
     throw UsageError(fmt::format("cannot use {} as the results folder: {}", path.string(), error.message()));
   return path / journal_name;
+}
+
+void remove_file(const fs::path& path) {
+  std::error_code error;
+  fs::remove(path, error);
+  if (error) throw UsageError(fmt::format("cannot replace {}: {}", path.string(), error.message()));
 }
 
 std::optional<Failure> read_word(const fs::path& folder) {
@@ -60,12 +67,8 @@ void ResultsFolder::leave_word(const fs::path& path, const Failure& failure) {
 }
 
 void ResultsFolder::remove_reports() const {
-  for (const char* name : {"results.json", "junit.xml", word_name}) {
-    std::error_code error;
-    fs::remove(path_ / name, error);
-    if (error)
-      throw UsageError(fmt::format("cannot replace {}: {}", (path_ / name).string(), error.message()));
-  }
+  for (const char* name : {"junit.xml", "results.json", "report.html", samples_name, word_name})
+    remove_file(path_ / name);
 }
 
 void ResultsFolder::begin(const Run& run) const {
@@ -124,7 +127,10 @@ void ResultsFolder::resume(Run& run) const {
 
 void ResultsFolder::write_reports(const Run& run) const {
   replace_file(path_ / "results.json", results_json(run));
-  replace_file(path_ / "junit.xml", junit_xml(run));
+  replace_file(path_ / "report.html", report_html(run));
+  const std::string samples = samples_csv(run);
+  samples.empty() ? remove_file(path_ / samples_name) : replace_file(path_ / samples_name, samples);
+  replace_file(path_ / "junit.xml", junit_xml(run));  // Last: it tells `launch` that the reports are whole.
   journal_.sync();
 }
 

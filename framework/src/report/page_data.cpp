@@ -1,0 +1,224 @@
+#include <cmath>
+#include <unordered_map>
+
+#include "core/json.hpp"
+#include "report/figures.hpp"
+#include "report/fold.hpp"
+#include "report/page.hpp"
+
+namespace dtest::page {
+namespace {
+
+// Beyond these, a case keeps only the gist of its outcome, so that the page stays quick when all fail.
+constexpr std::size_t most_bytes_for_entries = std::size_t{4} << 20;
+constexpr std::size_t most_bytes_for_others = std::size_t{2} << 20;
+
+struct Case {
+  const std::string* id;
+  const Outcome* outcome;
+};
+
+/// How much of `id` the id before it has too. It stops at the end of ASCII, where bytes are characters.
+std::size_t shared_prefix(std::string_view id, std::string_view before) {
+  std::size_t length = 0;
+  const std::size_t most = std::min(id.size(), before.size());
+  while (length < most && id[length] == before[length] && static_cast<unsigned char>(id[length]) < 0x80)
+    ++length;
+  return length;
+}
+
+/// About as many bytes as its JSON has.
+std::size_t weight(const Outcome& outcome) {
+  std::size_t bytes = 50;
+  for (const std::string& note : outcome.notes) bytes += note.size();
+  for (const Failure& failure : outcome.failures) {
+    bytes += 120 + failure.message.size() + failure.rerun.size() + 140 * failure.damage.size() +
+             5 * (failure.seen_by.size() + failure.culprits.size());
+  }
+  return bytes;
+}
+
+/// What many cases have in common: why they were skipped, or how they failed and the start of their rerun
+/// line.
+std::pair<std::string, std::string> gist_of(const Outcome& outcome) {
+  if (outcome.failures.empty()) return {outcome.reason, ""};
+  std::string text;
+  for (const Failure& failure : outcome.failures)
+    text.append(text.empty() ? "" : ", ").append(name(failure.kind)).append(": ").append(failure.site);
+  const std::string& rerun = outcome.failures.front().rerun;
+  const std::size_t option = rerun.find(" --case ");
+  return {text, option == std::string::npos ? "" : rerun.substr(0, option)};
+}
+
+/// A column for each property, so that a passing case takes a few bytes.
+Json columns(const std::vector<Case>& cases) {
+  std::string statuses;
+  Json::array_t shared;
+  Json::array_t tails;
+  Json::array_t microseconds;
+  Json::array_t gist_numbers;
+  Json::array_t gists;
+  std::map<std::pair<std::string, std::string>, std::size_t> known_gists;
+  std::string_view before;
+  for (const auto& [id, outcome] : cases) {
+    statuses += name(outcome->status).front();
+    const std::size_t length = shared_prefix(*id, before);
+    shared.emplace_back(length);
+    tails.emplace_back(id->substr(length));
+    before = *id;
+    microseconds.emplace_back(std::llround(outcome->seconds * 1e6));
+    const auto [gist, is_new] = known_gists.try_emplace(gist_of(*outcome), gists.size());
+    if (is_new) gists.push_back({{"text", gist->first.first}, {"rerun", gist->first.second}});
+    gist_numbers.emplace_back(gist->second);
+  }
+  Json all;
+  all["statuses"] = std::move(statuses);
+  all["shared"] = std::move(shared);
+  all["tails"] = std::move(tails);
+  all["microseconds"] = std::move(microseconds);
+  all["gist"] = std::move(gist_numbers);
+  all["gists"] = std::move(gists);
+  return all;
+}
+
+/// The whole outcomes of as many cases as there is room for, by the case's number.
+class Details {
+ public:
+  explicit Details(const std::vector<Case>& cases) : cases_(cases) {}
+
+  void allow(std::size_t bytes) { room_ = bytes; }
+  [[nodiscard]] bool has_room() const { return room_ > 0; }
+  [[nodiscard]] Json take() { return std::move(kept_); }
+
+  void keep(std::size_t index) {
+    if (!has_room() || kept_.contains(std::to_string(index))) return;
+    Outcome outcome = *cases_[index].outcome;
+    outcome.timing.reset();
+    room_ -= std::min(room_, weight(outcome));
+    kept_[std::to_string(index)] = outcome;
+  }
+
+ private:
+  const std::vector<Case>& cases_;
+  std::size_t room_ = 0;
+  Json kept_ = Json::object();
+};
+
+Json findings(const std::vector<Case>& cases, const std::vector<Entry>& entries, Details& details) {
+  std::unordered_map<std::string_view, std::size_t> numbers;
+  for (std::size_t index = 0; index < cases.size(); ++index) {
+    if (!cases[index].outcome->failures.empty()) numbers.emplace(*cases[index].id, index);
+  }
+  Json all = Json::array();
+  for (const auto& [test, distinct] : entries) {
+    const Failure& failure = distinct->smallest;
+    const std::size_t smallest = numbers.at(distinct->smallest_id);
+    Json finding{{"case", smallest},
+                 {"cases", distinct->ids.size()},
+                 {"status", distinct->status},
+                 {"kind", failure.kind},
+                 {"site", failure.site}};
+    if (details.has_room()) {
+      details.keep(smallest);
+      finding["known"] = failure.known;
+      finding["others"] = test->describe_others(*distinct);
+      // The smallest case may have one element. The largest shows the shape of the damage.
+      std::size_t largest = smallest;
+      auto largest_size = size_of_case(distinct->smallest_id);
+      for (const std::string_view id : failure.damage.empty() ? Ids{} : Ids{distinct->ids}) {
+        if (size_of_case(id) <= largest_size) continue;
+        largest_size = size_of_case(id);
+        largest = numbers.at(id);
+      }
+      details.keep(largest);
+      finding["largest"] = largest;
+    }
+    all.push_back(std::move(finding));
+  }
+  return all;
+}
+
+Json timings(const Run& run) {
+  const std::map<std::size_t, double> efficiency = efficiencies(run);
+  Json all = Json::array();
+  for (std::size_t index = 0; index < run.cases.size(); ++index) {
+    const Outcome& outcome = run.cases[index].outcome;
+    if (!outcome.timing) continue;
+    Json row{{"case", index},
+             {"bytes", outcome.timing->bytes},
+             {"checked", outcome.timing->checked},
+             {"covered", outcome.timing->covered}};
+    if (const auto figures = figures_of(outcome)) {
+      row.update({{"us", figures->median_us},
+                  {"p99", figures->p99_us},
+                  {"algbw", figures->algbw},
+                  {"busbw", figures->busbw},
+                  {"spread", figures->rank_spread},
+                  {"slowest", outcome.timing->slowest_rank}});
+      if (const auto interval = figures->interval_us)
+        row.update({{"low", interval->low}, {"high", interval->high}});
+    }
+    if (const auto found = efficiency.find(index); found != efficiency.end())
+      row["efficiency"] = found->second;
+    all.push_back(std::move(row));
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<Entry> entries_of(const std::vector<TestDigest>& digests) {
+  std::vector<Entry> entries;
+  for (const TestDigest& digest : digests) {
+    for (const DistinctFailure& failure : digest.failures) entries.push_back({&digest, &failure});
+  }
+  std::ranges::stable_sort(entries, std::greater{}, [](const Entry& entry) {
+    const Kind kind = entry.failure->smallest.kind;
+    return std::tuple{entry.failure->status == Status::failed,
+                      kind == Kind::hang || kind == Kind::crash || kind == Kind::lost,
+                      entry.failure->ids.size()};
+  });
+  return entries;
+}
+
+std::string data(const Run& run, const std::vector<Entry>& entries) {
+  std::vector<Case> cases;
+  Json tests = Json::array();
+  for (const TestRecord& test : run.tests) tests.push_back(Json::array({test.suite, test.name}));
+  Json::array_t test_numbers;
+  for (const CaseRecord& record : run.cases) {
+    cases.push_back({&record.id, &record.outcome});
+    test_numbers.emplace_back(record.test);
+  }
+  std::vector<std::string> incident_ids;
+  incident_ids.reserve(run.incidents.size());
+  for (const Incident& incident : run.incidents) {
+    cases.push_back({&incident_ids.emplace_back("dtest/" + incident.stage), &incident.outcome});
+    test_numbers.emplace_back(tests.size());
+    tests.push_back(Json::array({"dtest", incident.stage}));
+  }
+
+  Json all = columns(cases);
+  all["test"] = std::move(test_numbers);
+  all["tests"] = std::move(tests);
+  all["info"] = run.info;
+  all["info"]["seed"] = std::to_string(run.info.seed);  // It has more bits than JavaScript's numbers.
+  all["attempts"] = run.attempts;
+  all["timings"] = timings(run);
+
+  Details details{cases};
+  details.allow(most_bytes_for_entries);
+  all["findings"] = findings(cases, entries, details);
+  details.allow(most_bytes_for_others);
+  for (const bool failed : {true, false}) {
+    for (std::size_t index = 0; index < cases.size(); ++index) {
+      const Outcome& outcome = *cases[index].outcome;
+      const bool tells_more = !outcome.failures.empty() || !outcome.notes.empty() || outcome.repeats > 0;
+      if (tells_more && (outcome.status == Status::failed) == failed) details.keep(index);
+    }
+  }
+  all["details"] = details.take();
+  return to_line(all);
+}
+
+}  // namespace dtest::page
