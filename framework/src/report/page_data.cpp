@@ -104,15 +104,35 @@ class Details {
   Json kept_ = Json::object();
 };
 
+std::string_view largest_id(const DistinctFailure& distinct) {
+  std::string_view largest = distinct.smallest_id;
+  auto largest_size = size_of_case(largest);
+  for (const std::string_view id : distinct.ids) {
+    if (const auto size = size_of_case(id); size > largest_size) {
+      largest = id;
+      largest_size = size;
+    }
+  }
+  return largest;
+}
+
 Json findings(const std::vector<Case>& cases, const std::vector<Entry>& entries, Details& details) {
-  std::unordered_map<std::string_view, std::size_t> numbers;
+  std::unordered_multimap<std::string_view, std::size_t> numbers;  // Incidents can share an id.
   for (std::size_t index = 0; index < cases.size(); ++index) {
     if (!cases[index].outcome->failures.empty()) numbers.emplace(*cases[index].id, index);
   }
+  const auto number_of = [&](std::string_view id, const Failure& failure) {
+    const auto [first, end] = numbers.equal_range(id);
+    const auto found = std::find_if(first, end, [&](const auto& entry) {
+      return std::ranges::count(cases[entry.second].outcome->failures, failure.message, &Failure::message) >
+             0;
+    });
+    return (found == end ? first : found)->second;
+  };
   Json all = Json::array();
   for (const auto& [test, distinct] : entries) {
     const Failure& failure = distinct->smallest;
-    const std::size_t smallest = numbers.at(distinct->smallest_id);
+    const std::size_t smallest = number_of(distinct->smallest_id, failure);
     Json finding{{"case", smallest},
                  {"cases", distinct->ids.size()},
                  {"status", distinct->status},
@@ -123,13 +143,9 @@ Json findings(const std::vector<Case>& cases, const std::vector<Entry>& entries,
       finding["known"] = failure.known;
       finding["others"] = test->describe_others(*distinct);
       // The smallest case may have one element. The largest shows the shape of the damage.
-      std::size_t largest = smallest;
-      auto largest_size = size_of_case(distinct->smallest_id);
-      for (const std::string_view id : failure.damage.empty() ? Ids{} : Ids{distinct->ids}) {
-        if (size_of_case(id) <= largest_size) continue;
-        largest_size = size_of_case(id);
-        largest = numbers.at(id);
-      }
+      const std::size_t largest = failure.damage.empty() || distinct->ids.size() == 1
+                                      ? smallest
+                                      : number_of(largest_id(*distinct), failure);
       details.keep(largest);
       finding["largest"] = largest;
     }

@@ -8,7 +8,7 @@ import statistics
 import journals
 import pytest
 from browser import CHROMIUM, Browser
-from harness import DATA, DTEST, FAULTY_MPI
+from harness import DATA, DTEST, FAULTY_MPI, MPIRUN
 from journals import PASSED, SIZES, bench_id, failed, timed
 
 HOSTILE = [
@@ -132,6 +132,16 @@ def test_a_stored_journal_with_a_crash(shell, page):
     assert page.each("body", "getComputedStyle(e).backgroundColor") == ["rgb(17, 20, 25)"]
 
 
+def test_two_failures_of_one_stage_both_show(shell, page):
+    path = report(shell, [("a/b", PASSED)])
+    with (path.parent / "journal.jsonl").open("a") as journal:
+        for kind in ("hang", "crash"):
+            incident = {"type": "incident", "stage": "start-up"} | failed("", kind=kind, message=f"a {kind}")
+            print(json.dumps(incident), file=journal)
+    assert shell.run(DTEST, "report", "results").code == 1
+    assert page.open(path).texts("#failures pre") == ["a hang", "a crash"]
+
+
 def test_the_map_finds_the_axes_that_fail_and_leads_to_the_cases(shell, page):
     def is_bad(case):
         return "op=max" in case and case.endswith(("ranks=3", "ranks=4"))
@@ -214,6 +224,36 @@ def test_benchmarks_give_curves_and_their_caveats(shell, page):
     assert page.texts("#benchmarks td.id") == [bench_id(8, "int32")]
     page.enter("#benchmarks [name=dtype]", "int32")
     assert page.count("#benchmarks figure .marker") == 2 * 12
+
+
+def test_a_real_benchmark_gives_its_figures_and_samples(shell, page):
+    options = [
+        "--backend",
+        "mpi",
+        "--results",
+        "results",
+        "--suite",
+        "allreduce",
+        "-b",
+        1024,
+        "-e",
+        4096,
+        "-f",
+        2,
+    ]
+    job = shell.run(MPIRUN, "-np", 2, DTEST, "bench", *options)
+    assert job.code == 0, job
+    timings = {case["id"]: case["timing"] for case in job.results["cases"]}
+    with (job.results_folder / "samples.csv").open(newline="") as file:
+        samples = [(row["id"], float(row["microseconds"])) for row in csv.DictReader(file)]
+    assert samples == [(name, time) for name, timing in timings.items() for time in timing["launches"][0]]
+    page.open(job.results_folder / "report.html")
+    assert section_names(page)[0] == "benchmarks" and len(timings) >= 3
+    shown = [
+        re.match(r"(.*)\n.*: (\S+) µs", text).groups() for text in page.texts("#benchmarks figure title")
+    ]
+    medians = {name: timing["median_us"] for name, timing in timings.items()}
+    assert {name: float(text.replace(",", "")) for name, text in shown} == pytest.approx(medians, rel=0.01)
 
 
 def test_scaling_gives_efficiency(shell, page):

@@ -16,7 +16,7 @@ function timingRemarks(row) {
 
 function timingTable(curves, ...more) {
   const rows = curves.flatMap((curve) => curve.rows.map((row) => ({...row, curve: curve.name})));
-  return folded(`The figures of these ${counted(rows.length, 'case')}`, () => table([
+  return folded(`Figures (${counted(rows.length, 'case')})`, () => table([
     ['Curve', (row) => html('span', {title: row.id}, row.curve)],
     ['Size', (row) => size(row.bytes), 'number'],
     ...more,
@@ -31,8 +31,9 @@ function timingTable(curves, ...more) {
 }
 
 function sizeCharts(curves) {
-  // A copy, or a lone rank, has no bus bandwidth.
-  const onBus = curves.every((curve) => curve.rows.every((row) => !(row.algbw > 0) || row.busbw > 0));
+  const some = (test) => curves.some((curve) => curve.rows.some(test));
+  if (!some((row) => row.bytes > 0)) return fill(timingTable(curves), {open: ''}, []);  // A barrier has no size.
+  const onBus = some((row) => row.busbw > 0);  // A lone rank has none.
   const bandwidthPoint = (row) => {
     const y = onBus ? row.busbw : row.algbw;
     return {x: row.bytes, y, low: y * row.us / row.high, high: y * row.us / row.low, text: timingText(row)};
@@ -63,7 +64,7 @@ function scalingView() {
   const rows = timedRows();
   if (!scaling || rows.length === 0) return null;
   const ranksOf = (row) => Number(parseId(row.id).axes.get('ranks'));
-  const byRanks = {scale: binaryScale, text: whole, name: 'ranks'};
+  const byRanks = {scale: groupScale, text: whole, name: 'ranks'};
   const efficiencyPoint = (row) => ({x: ranksOf(row), y: row.efficiency, text: `${timingText(row)}\nefficiency ${percent(row.efficiency)}`});
   const charts = (curves) => [
     html('div', {class: 'pair'},

@@ -11,7 +11,7 @@ function inColourOf(series, ...children) {
 
 const marker = (series, x, y, ...children) => svg('path', {d: `M${x} ${y}${markers[series.style]}`, class: 'marker'}, children);
 const stroke = (series, d) => svg('path', {d, class: 'curve', 'stroke-dasharray': series.dashed ? '4 4' : undefined});
-const seriesLegend = (all) =>
+const seriesLegend = (all) => all.length > 1 &&
   legend(all.map((series) => [swatch(inColourOf(series, stroke(series, 'M0 7h26'), marker(series, 13, 7))), series.name]));
 
 // A scale has `ticks`, and `place` gives a value's position from 0 to 1.
@@ -36,6 +36,10 @@ function binaryScale(low, high) {
   return logScale(low, high, powers.length > 0 ? powers.map((power) => 2 ** power) : [low]);
 }
 
+/** As `binaryScale`, with a tick for the largest group whatever its size. */
+const groupScale = (low, high) =>
+  logScale(low, high, [...binaryScale(low, high).ticks.filter((tick) => (high / tick) ** 12 > high / low), high]);
+
 function decimalScale(low, high) {
   const factors = high / low > 300 ? [1] : high / low > 6 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
   const from = Math.floor(Math.log10(low));
@@ -46,8 +50,9 @@ function decimalScale(low, high) {
 /** As far above 1 as below. */
 function ratioScale(low, high) {
   const needed = Math.max(high, 1 / low);
-  const reach = [1.1, 1.25, 1.5, 2, 3, 4].find((each) => each >= needed) ?? 2 ** Math.ceil(Math.log2(needed));
-  return logScale(1 / reach, reach, [-1, -0.5, 0, 0.5, 1].map((power) => reach ** power));
+  const beyond = 2 ** Math.ceil(Math.log2(needed) / 2);
+  const [near, far] = [[1.05, 1.1], [1.1, 1.25], [1.25, 1.5], [1.5, 2], [1.5, 2.5]].find(([, each]) => each >= needed) ?? [beyond, beyond ** 2];
+  return logScale(1 / far, far, [1 / far, 1 / near, 1, near, far]);
 }
 
 /**

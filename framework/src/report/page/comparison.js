@@ -24,7 +24,8 @@ function comparisonView() {
   const distance = (row) => Math.abs(Math.log(row.ratio || 1));
   const rows = [...comparison.cases].sort((a, b) =>
     verdicts.indexOf(a.verdict) - verdicts.indexOf(b.verdict) || distance(b) - distance(a));
-  const side = ({label: name, launches}) => [String(name), launches > 0 && muted(` ${launches} ${launches === 1 ? 'launch' : 'launches'}`)];
+  const side = ({label: name, launches}) => [String(name), launches > 0 && muted(` (${launches} ${launches === 1 ? 'launch' : 'launches'})`)];
+  const unsettled = rows.filter((row) => row.unsettled).length;
   const differences = comparison.differences ?? [];
   const value = (text) => text === '' || text === null ? muted('not set') : String(text);
   return [
@@ -34,11 +35,13 @@ function comparisonView() {
       ['Cases', Array.from(groupBy(rows, (row) => row.verdict), ([verdict, some], at) => [at > 0 && ', ', `${whole(some.length)} `, badge(verdict)])],
       ['Geometric mean', times(comparison.geomean) && `${times(comparison.geomean)} the old time`],
       ['Method', comparison.method],
+      ['Marked "same?"', unsettled > 0 && `${counted(unsettled, 'case')} took more time by the minimum effect, which may be noise. More rounds would tell.`],
+      ['Notes', comparison.notes?.join('\n')],
     ])),
     rows.length > 0 && [
       curvePicker(curvesOf(comparison.cases, ['count', 'problem']), comparisonCharts, rows.find((row) => row.verdict === 'slower'), 4),
       card(table([
-        ['Verdict', (row) => badge(row.verdict)],
+        ['Verdict', (row) => [badge(row.verdict), row.unsettled && '?']],
         ['Case', (row) => row.id, 'id'],
         ['Size', (row) => size(row.bytes), 'number'],
         ['Old µs', (row) => digits(row.old_us), 'number'],

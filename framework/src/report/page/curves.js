@@ -16,7 +16,10 @@ function curvePicker(curves, render, focus, most = markers.length) {
   const valueOf = (curve, axis) => curve.axes.get(axis) ?? defaultOf(axis);
   const valuesOf = (some, axis) => inOrder([...new Set(some.map((curve) => valueOf(curve, axis)))]);
   const axes = [...new Set(curves.flatMap((curve) => [...curve.axes.keys()]))].slice(0, 16);
-  const varying = axes.filter((axis) => valuesOf(curves, axis).length > 1);
+  // That only some benchmarks have an axis is no reason for a menu.
+  const benchmarks = [...groupBy(curves, (curve) => curve.axes.get('benchmark')).values()];
+  const varying = axes.filter((axis) => axis === 'benchmark' ? benchmarks.length > 1 :
+    benchmarks.some((some) => valuesOf(some, axis).length > 1));
   const textOf = (curve, axis) => axis === 'benchmark' ? valueOf(curve, axis) :
     `${axis}=${axis === 'problem' && curve.axes.has(axis) ? size(Number(valueOf(curve, axis))) : valueOf(curve, axis)}`;
   const chosen = new Map();
@@ -40,7 +43,8 @@ function curvePicker(curves, render, focus, most = markers.length) {
   };
   const menus = varying.map((axis) => {
     const values = valuesOf(curves, axis).slice(0, 1000);
-    return menu(axis, ['all', ...values], 1 + values.indexOf(chosen.get(axis)), (at) => {
+    const texts = values.map((value) => axis === 'problem' && size(Number(value)) || value);
+    return menu(axis, ['every', ...texts], 1 + values.indexOf(chosen.get(axis)), (at) => {
       if (at === 0) chosen.delete(axis);
       else chosen.set(axis, values[at - 1]);
       show();

@@ -37,7 +37,7 @@ function hatching(x, y, width, height) {
 }
 
 function damageDrawing(rows, from, end) {
-  const [left, width, pitch, height] = [190, 670, 21, 17];
+  const [left, width, pitch, height] = [170, 640, 21, 17];
   const x = (element) => left + width * (element - from) / (end - from);
   const bar = (y, a, b, kind, ...rest) =>
     svg('rect', {x: x(a), y, width: Math.max(x(b) - x(a), 2), height, class: kind}, rest);

@@ -57,8 +57,12 @@ function findingCard(finding) {
         failure.damage.length > 0 && findingPicture(finding, failure)]);
 }
 
-function findingsView(status) {
-  const findings = run.findings.filter((finding) => finding.status === status);
+/** A comparison tells of its slower cases better than a card for each, so those come after it. */
+const groupOf = (finding) =>
+  finding.status === 'failed' && finding.kind === 'slow' && document.getElementById('comparison-data') ? 'slower' : finding.status;
+
+function findingsView(group) {
+  const findings = run.findings.filter((finding) => groupOf(finding) === group);
   const list = html('div');
-  return findings.length > 0 && [list, paged(list, findings, status === 'failed' ? 8 : 3, findingCard)];
+  return findings.length > 0 && [list, paged(list, findings, group === 'failed' ? 8 : 3, findingCard)];
 }

@@ -71,7 +71,7 @@ function heatDrawing(links, ranks, best, accused, view, zoom) {
       hostLines(view.left, columns, (at) => `M${left + at} ${top}v${rows * side}`),
       hostLines(view.top, rows, (at) => `M${left} ${top + at}h${columns * side}`));
   return [html('div', {class: 'scroll'}, drawing),
-    remark(per > 1 ? `A tile shows the worst link among ${per} × ${per} ranks. Click it to zoom in.` : 'Lines part the hosts.')];
+    remark(per > 1 ? `A tile shows the worst link among ${per} × ${per} ranks. Click it to zoom in.` : 'Where the host changes, there is a line.')];
 }
 
 function heatMap(links, accused) {
@@ -88,11 +88,12 @@ function heatMap(links, accused) {
   const key = (state, shade, text) => [svg('svg', {width: 18, height: 18}, linkTile(state, shade, 0, 0, 18)), text];
   const bad = links.filter((link) => link[2] !== 'good');
   const end = (at) => (link) => [String(link[at]), ' ', muted(run.info.ranks[link[at]]?.host)];
-  return card(map,
-      legend([key('good', 0.1, 'good'), best > Number.MIN_VALUE && key('good', 1, `good, at the best ${digits(best)} GB/s`), key('slow', 0, 'slow'),
-        key('wrong', 0, 'wrong data'), key('hung', 0, 'hung'), key('unknown', 0, 'not tested')].filter(Boolean)),
-      bad.length > 0 && folded(`Links that are not good (${whole(bad.length)} of ${whole(links.length)})`, () =>
-        table([['From', end(0)], ['To', end(1)], ['State', (link) => link[2]], ['GB/s', (link) => digits(link[3]), 'number']], bad)));
+  const badTable = table([['From', end(0)], ['To', end(1)], ['State', (link) => link[2]], ['GB/s', (link) => digits(link[3]), 'number']], bad, 18);
+  return card(
+      html('div', {class: 'beside'}, map,
+          html('div', {}, html('h3', {}, `${whole(links.length - bad.length)} of ${counted(links.length, 'tested link')} found good`), bad.length > 0 && badTable)),
+      legend([key('good', 0.1, 'good'), best > Number.MIN_VALUE && key('good', 1, `good, shaded up to ${digits(best)} GB/s`), key('slow', 0, 'slow'),
+        key('wrong', 0, 'wrong data'), key('hung', 0, 'hung'), key('unknown', 0, 'not tested')].filter(Boolean)));
 }
 
 function locateView() {

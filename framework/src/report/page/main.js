@@ -4,6 +4,7 @@ const views = [
   ['locate', 'Locate', locateView],
   ['failures', 'Failures', () => findingsView('failed')],
   ['comparison', 'Comparison', comparisonView],
+  ['slower', 'Slower cases', () => findingsView('slower')],
   ['scaling', 'Scaling', scalingView],
   ['benchmarks', 'Benchmarks', benchView],
   ['map', 'Map', mapView],

@@ -54,7 +54,7 @@ function telling(axis, cases) {
 }
 
 const cellKinds = {
-  failed: ['✕', 'all that ran failed'], partly: ['n', 'so many failed'], not_run: ['?', 'some did not run'],
+  failed: ['✕', 'all that ran failed'], partly: ['n', 'n of them failed'], not_run: ['?', 'some did not run'],
   known: ['!', 'known defect'], passed: ['✓', 'passed'], skipped: ['–', 'all skipped'],
 };
 
@@ -76,7 +76,8 @@ function mapGrid(cases, rowAxis, columnAxis) {
       .map(([axis, at]) => `${axis.name} ${axis.values[at]}`).join(', ');
   const width = columns.values.reduce((sum, value) => sum + Math.max(54, 8 * value.length + 8), 0);
   return html('table', {class: width > 920 ? 'map dense' : 'map'},
-      html('thead', {}, html('tr', {}, html('td'), columns.values.map((value) => heading(value, 'col')))),
+      html('thead', {}, html('tr', {}, html('td'), html('th', {colspan: columns.values.length, class: 'axis'}, columns.name)),
+          html('tr', {}, html('th', {class: 'axis'}, rows.name), columns.values.map((value) => heading(value, 'col')))),
       html('tbody', {}, rows.values.map((value, row) => html('tr', {}, heading(value, 'row'), columns.values.map((_, column) =>
         html('td', {}, mapCell(cells.get(row * mostColumns + column)?.map((at) => cases[at]), nameOf(row, column))))))));
 }
@@ -84,10 +85,11 @@ function mapGrid(cases, rowAxis, columnAxis) {
 function mapOf(cases) {
   const axes = axesOf(cases);
   const none = {name: '', values: ['all'], codes: new Int32Array(cases.length)};
-  // First the axes that explain the failures. Without any, the suites or tests over the group sizes.
-  const usual = ['suite', 'test', 'dtype', 'op', 'ranks', 'count'].filter((name) => name !== 'test' || axes[0]?.name !== 'suite');
+  // First the axes that explain the failures. Without any, the usual ones.
+  const usual = ['suite', 'test', 'dtype', 'op', 'ranks', 'problem', 'count'].filter((name) => name !== 'test' || axes[0]?.name !== 'suite');
+  const isUsual = ({name, values}) => usual.includes(name) && values.filter((value) => value !== defaultOf(name)).length > 1;
   const scores = new Map(axes.map((axis) =>
-    [axis, telling(coarse(axis, mostColumns), cases) + (usual.includes(axis.name) ? 1e-3 / (1 + usual.indexOf(axis.name)) : 0)]));
+    [axis, telling(coarse(axis, mostColumns), cases) + (isUsual(axis) ? 1e-3 / (1 + usual.indexOf(axis.name)) : 0)]));
   const isName = (axis) => axis.name === 'suite' || axis.name === 'test';
   const [first = none, ...rest] = [...axes].sort((a, b) => scores.get(b) - scores.get(a));
   const second = rest.find((axis) => !isName(first) || !isName(axis)) ?? none;
@@ -121,8 +123,7 @@ function mapView() {
   // The narrowest scope that has every failure.
   const {failed} = offered[0];
   const start = failed > 0 ? offered.findLastIndex((scope) => scope.failed === failed) : 0;
-  const [axisMenus, view] = [html('span', {class: 'controls'}), html('div')];
-  axisMenus.style.margin = 0;
+  const [axisMenus, view] = [controls(), html('div')];
   const show = (at) => {
     const {menus, grid} = mapOf(offered[at].cases);
     replace(axisMenus, menus);

@@ -32,7 +32,9 @@ function parseId(id) {
 }
 
 /** What an id means by leaving the axis out. */
-const defaultOf = (axis) => axis === 'layout' ? 'aligned' : axis === 'algo' || axis === 'proto' ? 'auto' : 'default';
+const defaults = new Map([['layout', 'aligned'], ['algo', 'auto'], ['proto', 'auto'], ['ranks', 'all'],
+  ['dtype', 'none'], ['op', 'none'], ['count', 'none']]);
+const defaultOf = (axis) => defaults.get(axis) ?? 'default';
 
 /** Numbers ascend, after any words, which keep their order. */
 function inOrder(values) {
