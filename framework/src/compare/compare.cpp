@@ -1,0 +1,191 @@
+#include "compare/compare.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "compare/log_text.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "stats/holm.hpp"
+#include "stats/mann_whitney.hpp"
+
+namespace dtest {
+namespace {
+
+constexpr std::size_t most_values = 4;
+
+/// With room for rounding, so that 10% more than 1 is 10%.
+bool reaches(double ratio, double effect) { return ratio > 1 && ratio >= (1 + effect) * (1 - 1e-12); }
+
+Change change_beyond(double ratio, double effect) {
+  return reaches(ratio, effect) ? Change::slower : reaches(1 / ratio, effect) ? Change::faster : Change::same;
+}
+
+void match_cases(Comparison& comparison, const Side& old_side, const Side& new_side) {
+  for (const Series& now : new_side.cases) {
+    const Series* before = old_side.find(now.id);
+    const bool had_figure = before != nullptr && before->has_figure();
+    if (!now.failure && !(had_figure && now.has_figure())) {
+      if (now.has_figure()) comparison.only_new.push_back(now.id);
+      continue;
+    }
+    ComparedCase& compared = comparison.cases.emplace_back(
+        ComparedCase{now.id, now.bytes, now.failure ? Change::failed : Change::same, now.failure});
+    if (had_figure) {
+      compared.bytes = std::max(now.bytes, before->bytes);
+      compared.old_launches = before->launches.size();
+      compared.old_us = stats::median(before->launches);
+    }
+    if (!now.failure) {
+      compared.new_launches = now.launches.size();
+      compared.new_us = stats::median(now.launches);
+    }
+  }
+  for (const Series& before : old_side.cases) {
+    const Series* now = new_side.find(before.id);
+    if (before.has_figure() && (now == nullptr || (!now->failure && !now->has_figure())))
+      comparison.only_old.push_back(before.id);
+  }
+}
+
+// Slower and faster are two families of one-sided tests, as only the first can fail a comparison.
+void judge_cases(Comparison& comparison, const Side& old_side, const Side& new_side) {
+  const CompareOptions& options = comparison.options;
+  const auto family = static_cast<double>(comparison.cases.size() - comparison.count(Change::failed));
+  if (family == 0) return;
+  stats::MannWhitney statistics;
+  std::vector<ComparedCase*> tested;
+  std::vector<double> p_slower;
+  std::vector<double> p_faster;
+  double logarithms = 0;
+  for (ComparedCase& compared : comparison.cases) {
+    if (compared.failure) continue;
+    const std::vector<double>& before = old_side.find(compared.id)->launches;
+    const std::vector<double>& now = new_side.find(compared.id)->launches;
+    const stats::Ratio ratio = statistics.ratio(before, now);
+    compared.ratio = ratio.estimate;
+    compared.interval = ratio.interval;
+    logarithms += std::log(ratio.estimate);
+    // The test has to be able to convict this case when it is the only slow one.
+    if (statistics.least_p(before.size(), now.size()) * family > options.alpha) {
+      compared.change = change_beyond(compared.ratio, options.threshold);
+      ++comparison.by_threshold;
+      continue;
+    }
+    const stats::Tails tails = statistics.test(before, now);
+    tested.push_back(&compared);
+    p_slower.push_back(tails.greater);
+    p_faster.push_back(tails.less);
+  }
+  p_slower = stats::holm(p_slower);
+  p_faster = stats::holm(p_faster);
+  for (std::size_t i = 0; i < tested.size(); ++i) {
+    ComparedCase& compared = *tested[i];
+    compared.p = compared.ratio >= 1 ? p_slower[i] : p_faster[i];
+    if (compared.p <= options.alpha) compared.change = change_beyond(compared.ratio, options.min_effect);
+  }
+  for (ComparedCase& compared : comparison.cases)
+    compared.unsettled = compared.change == Change::same && reaches(compared.ratio, options.min_effect);
+  comparison.tested = tested.size();
+  comparison.rounds_needed = statistics.size_to_reach(options.alpha / family);
+  comparison.geomean = std::exp(logarithms / family);
+}
+
+std::string listed(const std::set<std::string>& values) {
+  if (values.empty()) return "(none)";
+  const std::size_t shown = std::min(values.size(), most_values);
+  return fmt::format("{}{}",
+                     fmt::join(values.begin(), std::next(values.begin(), static_cast<int>(shown)), " | "),
+                     shown < values.size() ? fmt::format(" and {} more", values.size() - shown) : "");
+}
+
+std::vector<Comparison::Difference> differences_between(const Side& old_side, const Side& new_side) {
+  std::map<std::string, std::array<std::set<std::string>, 2>> facts;
+  for (const auto& [name, values] : old_side.facts) facts[name][0] = values;
+  for (const auto& [name, values] : new_side.facts) facts[name][1] = values;
+  // What a log does not record has not changed for that.
+  const bool alike = facts[source_fact][0] == facts[source_fact][1];
+  std::vector<Comparison::Difference> differences;
+  for (const auto& [name, values] : facts) {
+    if (values[0] != values[1] && (alike || (!values[0].empty() && !values[1].empty())))
+      differences.push_back({name, listed(values[0]), listed(values[1])});
+  }
+  return differences;
+}
+
+std::vector<std::string> notes_on(const Side& old_side, const Side& new_side) {
+  std::vector<std::string> notes;
+  for (const std::string& problem : old_side.problems) notes.push_back("OLD: " + problem);
+  const auto failed = static_cast<std::size_t>(
+      std::ranges::count_if(old_side.cases, [](const Series& series) { return series.failure.has_value(); }));
+  if (failed > 0)
+    notes.push_back(fmt::format("OLD: {} failed, and gave no figure.", counted(failed, "case")));
+  for (const std::string& note : old_side.notes)
+    notes.push_back((new_side.notes.contains(note) ? "OLD and NEW: " : "OLD: ") + note);
+  for (const std::string& note : new_side.notes) {
+    if (!old_side.notes.contains(note)) notes.push_back("NEW: " + note);
+  }
+  return notes;
+}
+
+}  // namespace
+
+void set_compare_option(CompareOptions& options, std::string_view name, const std::string& value) {
+  const bool is_alpha = name == "alpha";
+  if (!is_alpha && name != "min-effect" && name != "threshold")
+    throw UsageError(fmt::format("a comparison has no option --{}", name));
+  const std::string typed = lower_case(trimmed(value));
+  std::string_view text = typed;
+  const bool percent = text.ends_with('%');
+  const bool factor = !is_alpha && text.ends_with('x');
+  if (percent || factor) text = trimmed(text.substr(0, text.size() - 1));
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const double number = number_in(text).value_or(-1);
+  const double fraction = percent ? number / 100 : factor ? number - 1 : number;
+  if (is_alpha && (fraction <= 0 || fraction > 0.5))
+    throw UsageError(
+        fmt::format("--alpha takes a chance above 0 and up to 50%, like 1% or 0.01, not '{}'", value));
+  if (fraction < 0 || (fraction == 0 && name == "threshold"))
+    throw UsageError(fmt::format("--{} takes a slowdown like 10%, 0.1 or 1.1x, not '{}'", name, value));
+  // Taken for a fraction, a bare 10 would let nearly anything pass.
+  if (!percent && !factor && number >= 1)
+    throw UsageError(fmt::format("--{0} {1} is ambiguous: write {1}% or {1}x", name, text));
+  (is_alpha ? options.alpha : name == "threshold" ? options.threshold : options.min_effect) = fraction;
+}
+
+std::string_view name(Change change) {
+  constexpr auto names = std::to_array<std::string_view>({"same", "slower", "faster", "failed"});
+  return names.at(static_cast<std::size_t>(change));
+}
+
+std::size_t Comparison::count(Change change) const {
+  return static_cast<std::size_t>(std::ranges::count(cases, change, &ComparedCase::change));
+}
+
+Comparison compare(const Side& old_side, const Side& new_side, const CompareOptions& options) {
+  Comparison comparison{
+      options, {old_side.label, old_side.launches()}, {new_side.label, new_side.launches()}};
+  if (options.threshold == CompareOptions{}.threshold)
+    comparison.options.threshold = std::max(options.threshold, options.min_effect);
+  match_cases(comparison, old_side, new_side);
+  judge_cases(comparison, old_side, new_side);
+  comparison.differences = differences_between(old_side, new_side);
+  comparison.problems = new_side.problems;
+  comparison.notes = notes_on(old_side, new_side);
+  comparison.info = new_side.info;
+  comparison.inputs = old_side.inputs;
+  comparison.inputs.insert(comparison.inputs.end(), new_side.inputs.begin(), new_side.inputs.end());
+  return comparison;
+}
+
+int exit_code_of(const Comparison& comparison) {
+  if (comparison.count(Change::slower) + comparison.count(Change::failed) > 0 || !comparison.problems.empty())
+    return exit_code::failed;
+  return comparison.compared() > 0 ? exit_code::passed : exit_code::usage;
+}
+
+}  // namespace dtest

@@ -1,0 +1,30 @@
+// Undoing what editors, terminals, launchers and NCCL's own logging do to a program's output.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace dtest {
+
+/// UTF-8 with plain newlines, from that or from UTF-16, with or without a BOM.
+std::string decoded(std::string bytes);
+
+/// Without a terminal's escape sequences and mpirun's tags, which can stand anywhere in a line.
+std::string undecorated(std::string_view line);
+
+/// What stands before a message of NCCL's. The message starts with the name of a host, which runs into a
+/// row's last word, so it helps to know the `hosts`.
+std::string_view before_nccl_message(std::string_view line, const std::set<std::string>& hosts);
+
+std::vector<std::string_view> words_of(std::string_view line);
+
+/// None unless the whole word is a finite number.
+std::optional<double> number_in(std::string_view word);
+
+/// What follows the first `key`; none if there is no such key.
+std::optional<std::string_view> text_after(std::string_view line, std::string_view key);
+
+}  // namespace dtest

@@ -1,0 +1,176 @@
+// A comparison as the journal and the reports hold it.
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "compare/compare.hpp"
+#include "core/case_id.hpp"
+#include "core/errors.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
+#include "report/console.hpp"
+#include "report/journal.hpp"
+#include "report/results_folder.hpp"
+#include "runner/run_info.hpp"
+
+namespace dtest {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* section_name = "comparison";
+
+Json case_json(const ComparedCase& compared) {
+  const auto when = [](bool known, double value) { return known ? Json(value) : Json(nullptr); };
+  const bool timed = !compared.failure;
+  const stats::Interval interval = compared.interval.value_or(stats::Interval{});
+  return {{"id", compared.id},
+          {"bytes", compared.bytes},
+          {"old_launches", compared.old_launches},
+          {"new_launches", compared.new_launches},
+          {"old_us", when(compared.old_launches > 0, compared.old_us)},
+          {"new_us", when(timed, compared.new_us)},
+          {"ratio", when(timed, compared.ratio)},
+          {"low", when(compared.interval.has_value(), interval.low)},
+          {"high", when(compared.interval.has_value(), interval.high)},
+          {"p", when(compared.p.has_value(), compared.p.value_or(1))},
+          {"unsettled", compared.unsettled},
+          {"verdict", name(compared.change)}};
+}
+
+Outcome failed(Kind kind, std::string site, std::string message) {
+  return {.status = Status::failed, .failures = {{kind, std::move(site), {}, {}, std::move(message)}}};
+}
+
+Outcome outcome_of(const ComparedCase& compared, const Comparison& comparison) {
+  if (compared.failure) return {.status = Status::failed, .failures = {*compared.failure}};
+  if (compared.change != Change::slower) return {.status = Status::passed};
+  return failed(Kind::slow, "slower than before",
+                fmt::format("against {}, {}{}", comparison.old_side.label, describe(compared),
+                            compared.p ? fmt::format("; p = {:.2g}", *compared.p)
+                                       : "; by the threshold, as the launches are too few for a test"));
+}
+
+TestRecord test_of(const std::string& id) {
+  const std::string test = axes_in_id(id).empty() ? id : id.substr(0, id.rfind('/'));
+  const std::size_t slash = test.find('/');
+  return {test.substr(0, slash), test.substr(slash + 1)};
+}
+
+void refuse_to_overwrite(const std::vector<fs::path>& inputs, const fs::path& folder) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(folder, error);  // "missing/../old" is "old" once it is made
+  for (const fs::path& input : inputs) {
+    for (const char* name :
+         {"", "journal.jsonl", "results.json", "junit.xml", "report.html", "samples.csv"}) {
+      if (fs::equivalent(folder / name, input, error) || fs::equivalent(real / name, input, error)) {
+        throw UsageError(fmt::format("--results {} would overwrite the input {}: name another folder",
+                                     folder.string(), input.string()));
+      }
+    }
+  }
+}
+
+void write_run(const Run& run, const fs::path& path) {
+  const ResultsFolder folder{path};
+  folder.begin(run);
+  std::string lines;
+  for (std::size_t index = 0; index < run.cases.size(); ++index)
+    lines += journal::finished(index, run.cases[index].outcome);
+  for (const Incident& incident : run.incidents) lines += journal::incident(incident);
+  for (const auto& [name, json] : run.sections) lines += journal::section(name, json);
+  folder.append(lines + journal::ended(run));
+  folder.write_reports(run);
+}
+
+}  // namespace
+
+std::string comparison_json(const Comparison& comparison) {
+  const auto side = [](const Comparison::Summary& summary) {
+    return Json{{"label", summary.label}, {"launches", summary.launches}};
+  };
+  Json json{{"old", side(comparison.old_side)},
+            {"new", side(comparison.new_side)},
+            {"method", method_of(comparison)},
+            {"verdict", verdict_of(comparison)},
+            {"alpha", comparison.options.alpha},
+            {"min_effect", comparison.options.min_effect},
+            {"threshold", comparison.options.threshold},
+            {"rounds_needed", comparison.rounds_needed},
+            {"geomean", comparison.geomean ? Json(*comparison.geomean) : Json(nullptr)},
+            {"differences", Json::array()},
+            {"only_old", comparison.only_old},
+            {"only_new", comparison.only_new},
+            {"problems", comparison.problems},
+            {"notes", comparison.notes},
+            {"cases", Json::array()}};
+  for (const auto& [name, old_value, new_value] : comparison.differences)
+    json["differences"].push_back({{"name", name}, {"old", old_value}, {"new", new_value}});
+  for (const ComparedCase& compared : comparison.cases) json["cases"].push_back(case_json(compared));
+  return to_line(json);
+}
+
+std::vector<Incident> regressions(const Comparison& comparison) {
+  std::vector<Incident> incidents;
+  for (const ComparedCase& compared : comparison.cases) {
+    if (compared.change == Change::slower)
+      incidents.push_back({"compare/" + compared.id, outcome_of(compared, comparison)});
+  }
+  if (comparison.compared() == 0) {
+    incidents.push_back({"compare", failed(Kind::mismatch, "no case in common",
+                                           fmt::format("nothing was compared: no timed case is also in {}",
+                                                       comparison.old_side.label))});
+  }
+  return incidents;
+}
+
+Run as_run(const Comparison& comparison) {
+  Run run{comparison.info};
+  RunInfo& info = run.info;
+  info.command = "compare";
+  info.dtest_version = DTEST_VERSION;
+  info.started = utc_now();
+  info.rerun = info.rerun_repeats = info.plan = "";
+  info.notice = comparison.by_threshold > 0 ? method_of(comparison) : "";
+  info.settings = {{"old", comparison.old_side.label},
+                   {"new", comparison.new_side.label},
+                   {"alpha", fmt::format("{:g}", comparison.options.alpha)},
+                   {"min-effect", fmt::format("{:g}", comparison.options.min_effect)},
+                   {"threshold", fmt::format("{:g}", comparison.options.threshold)}};
+
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  const auto add = [&](const std::string& id, Outcome outcome) {
+    const TestRecord test = test_of(id);
+    const auto [place, is_new] = places.try_emplace({test.suite, test.name}, run.tests.size());
+    if (is_new) run.tests.push_back(test);
+    run.cases.push_back({id, place->second, std::move(outcome)});
+  };
+  for (const ComparedCase& compared : comparison.cases) add(compared.id, outcome_of(compared, comparison));
+  for (const std::string& id : comparison.only_old)
+    add(id, {.status = Status::skipped, .reason = "timed only in OLD"});
+  for (const std::string& id : comparison.only_new)
+    add(id, {.status = Status::skipped, .reason = "timed only in NEW"});
+  std::ranges::stable_sort(run.cases, {}, &CaseRecord::test);
+
+  if (!comparison.problems.empty()) {
+    std::string message;
+    for (const std::string& problem : comparison.problems) message += (message.empty() ? "" : "\n") + problem;
+    run.incidents.push_back({"NEW", failed(Kind::lost, "NEW did not run cleanly", printable(message))});
+  }
+  run.sections[section_name] = comparison_json(comparison);
+  run.state = Run::State::complete;
+  return run;
+}
+
+int conclude_comparison(const Comparison& comparison, const std::string& folder, bool color) {
+  std::string text = describe(comparison, color);
+  if (!folder.empty()) {
+    refuse_to_overwrite(comparison.inputs, folder);
+    write_run(as_run(comparison), folder);
+    text.insert(text.rfind('\n'), "\nreports in " + printable_line(folder));  // The verdict stays last.
+  }
+  if (!print_lines(text) && folder.empty()) throw UsageError("cannot write the comparison to stdout");
+  return exit_code_of(comparison);
+}
+
+}  // namespace dtest

@@ -1,0 +1,63 @@
+// One side of a comparison: for each case, one time from each launch. All text is printable.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "report/run.hpp"
+
+namespace dtest {
+
+struct Series {
+  std::string id;
+  std::uint64_t bytes = 0;
+  std::vector<double> launches;  ///< Microseconds, all positive.
+  std::optional<Failure>
+      failure;  ///< The first, if it failed in any launch. Its times then count for nothing.
+
+  [[nodiscard]] bool has_figure() const { return !failure && !launches.empty(); }
+};
+
+struct Side {
+  std::string label;
+  std::vector<Series> cases;                  ///< In the order of their first appearance.
+  std::map<std::string, std::size_t> places;  ///< Of the cases, by id.
+  /// Versions, variables and settings, each with the values that it had in the launches.
+  std::map<std::string, std::set<std::string>> facts;
+  std::vector<std::string> problems;  ///< Failures that belong to no case, such as a launch that broke off.
+  std::set<std::string> notes;
+  RunInfo info;                               ///< Of the first launch.
+  std::vector<std::filesystem::path> inputs;  ///< The files and folders that it was read from.
+
+  /// Makes the case if need be.
+  Series& series(const std::string& id);
+  [[nodiscard]] const Series* find(const std::string& id) const;
+  /// The most that any case has.
+  [[nodiscard]] std::size_t launches() const;
+
+  /// Adds one launch of a case. Throws UsageError for a time that no clock gives.
+  void add_launch(Series& to, const std::vector<double>& samples);
+  /// Records the hosts and devices, and keeps `ranks` if it has none yet.
+  void add_ranks(const std::vector<RankInfo>& ranks);
+  /// Adds the launches of `other`.
+  void add(const Side& other);
+};
+
+/// The fact that tells results from logs, which record different things.
+inline constexpr const char* source_fact = "source";
+
+/// What a log of nccl-tests may fail to say. A log that does say is believed.
+struct LogHints {
+  std::string collective;
+  std::uint64_t ranks = 0;
+};
+
+/// `path` is a results folder, a results.json, a journal, a log, or a folder of these. Throws UsageError.
+Side read_side(const std::filesystem::path& path, const LogHints& hints = {});
+
+/// `run` is a benchmark, and may still be open once all its cases have run. Throws UsageError.
+Side side_of(const Run& run, std::string label);
+
+}  // namespace dtest
