@@ -1,0 +1,61 @@
+// The MPI calls and the gates of the all-reduce cases whose ids are in a file, and nothing else: no data, no
+// check, no test runner and no report.
+#include <fstream>
+#include <map>
+
+#include "backend/backend.hpp"
+#include "control/peers.hpp"
+#include "core/case_id.hpp"
+#include "core/poll.hpp"
+#include "core/spelling.hpp"
+#include "platform/runtime.hpp"
+
+namespace {
+
+using namespace dtest;
+
+void replay(std::istream& ids) {
+  constexpr std::size_t repeated_up_to = 4097;  // as in the suite
+  const Peers peers;
+  const auto runtime = make_host_runtime();
+  runtime->bind(0, peers.size());
+  const auto backend = mpi_entry().make(*runtime, {});
+  std::map<std::pair<std::size_t, std::string>, std::unique_ptr<Communicator>> communicators;
+  std::vector<std::byte> input(std::size_t{9} << 20);
+  std::vector<std::byte> output(input.size());
+
+  for (std::string id; std::getline(ids, id);) {
+    const Group group = peers.everyone().first(number_in_id(id, "ranks"));
+    if (peers.rank() >= std::ssize(group)) continue;
+    const std::string mode{value_in_id(id, "mode")};
+    auto& communicator = communicators[{group.size(), mode}];
+    if (!communicator) {
+      communicator = backend->connect(
+          peers.make_comm(group), {.mode = mode, .options = {.blocking = !mode.starts_with("nonblocking")}});
+    }
+    const AllReduce call{parse_dtype(value_in_id(id, "dtype")), parse_op(value_in_id(id, "op")),
+                         number_in_id(id, "count")};
+    const bool in_place = value_in_id(id, "layout").starts_with("inplace");
+    const View sent{input.data(), call.count, call.dtype};
+    const Operation operation{call, sent, in_place ? sent : View{output.data(), call.count, call.dtype},
+                              in_place};
+    for (int calls = id.find("/exact/") != std::string::npos && call.count <= repeated_up_to ? 2 : 1;
+         calls > 0; --calls) {
+      peers.barrier(group);
+      communicator->start(operation);
+      poll_busily([&] { return communicator->test(); });
+    }
+    peers.barrier(group);
+  }
+  peers.barrier(peers.everyone());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::ifstream ids{argc == 2 ? argv[1] : ""};
+  if (!ids) return 2;
+  MPI_Init(nullptr, nullptr);
+  replay(ids);
+  MPI_Finalize();
+}
