@@ -75,7 +75,7 @@ dtest_layer(runner
 
 dtest_layer(commands
   SOURCES bench.cpp compare.cpp doctor.cpp help.cpp launch.cpp launch_line.cpp locate.cpp report.cpp run.cpp subprocess.cpp
-          env_matrix.cpp launch_job.cpp launch_matrix.cpp matrix_folder.cpp redirect.cpp understudy.cpp
+          env_matrix.cpp launch_job.cpp launch_matrix.cpp launch_rounds.cpp parts_folder.cpp redirect.cpp understudy.cpp
   USES dtest_runner)
 
 add_library(dtest_main STATIC src/commands/main.cpp)

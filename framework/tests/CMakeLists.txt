@@ -27,14 +27,14 @@ if(DTEST_WITH_NCCL)
 endif()
 
 dtest_test_program(unit_tests
-  unit/main.cpp unit/blame_test.cpp unit/channel_test.cpp unit/diagnosis_test.cpp unit/input_test.cpp
+  unit/main.cpp unit/bench_test.cpp unit/blame_test.cpp unit/channel_test.cpp unit/diagnosis_test.cpp unit/input_test.cpp
   unit/journal_test.cpp unit/oracle_job_test.cpp unit/oracle_property_test.cpp unit/placement_test.cpp
   unit/plan_test.cpp unit/settings_test.cpp)
 # It has a main of its own, so it takes all of dtest::main but that.
 set_property(TARGET unit_tests PROPERTY LINK_LIBRARIES dtest::dtest dtest_commands rapidcheck)
 target_compile_definitions(unit_tests PRIVATE DTEST_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-foreach(suite blame channel diagnosis input journal oracle placement plan settings)
+foreach(suite bench blame channel diagnosis input journal oracle placement plan settings)
   add_test(NAME unit.${suite} COMMAND unit_tests --test-suite=${suite})
   set_tests_properties(unit.${suite} PROPERTIES LABELS "without-cuda;asan" TIMEOUT 600
     FAIL_REGULAR_EXPRESSION "test cases: +0 ")
@@ -61,10 +61,12 @@ endfunction()
 
 if(NOT DTEST_SANITIZE)
   add_subdirectory("${PROJECT_SOURCE_DIR}/fixtures/examples" "${PROJECT_BINARY_DIR}/fixtures/examples")
+  add_subdirectory(speed)
   dtest_system_test(examples)
 endif()
 
 dtest_system_test(setup_scripts)
+dtest_system_test(includes)
 dtest_system_test(packaging)
 dtest_system_test(suites)
 dtest_system_test(runner without-cuda)

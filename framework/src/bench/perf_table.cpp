@@ -9,6 +9,7 @@
 #include "core/calls.hpp"
 #include "core/case_id.hpp"
 #include "core/spelling.hpp"
+#include "core/text.hpp"
 #include "report/figures.hpp"
 
 namespace dtest::bench {
@@ -16,6 +17,9 @@ namespace {
 
 constexpr const char* start_columns = "{:>{}}  {:>12}  {:>8}  {:>6}  {:>6}";
 constexpr const char* half_columns = "  {:>7}  {:>6}  {:>6}  {:>6}";
+
+constexpr std::array sync_lines{"a wait and a barrier after each call", "a wait after each call, no barrier",
+                                "a wait and an untimed barrier after each outer iteration"};
 
 /// It gives up decimals for width, but never takes an exponent.
 std::string fitted(double value, std::size_t width) {
@@ -48,16 +52,24 @@ bool share_a_row(const CaseRecord& first, const CaseRecord& second) {
 
 class PerfTable final : public Presenter {
  public:
-  explicit PerfTable(const Settings& settings)
-      : program_(*settings.perf), method_(settings.method), has_floor_(settings.least_busbw.has_value()) {}
+  PerfTable(const Settings& settings, const std::string& remarks)
+      : program_(*settings.perf),
+        method_(settings.method),
+        has_floor_(settings.least_busbw.has_value()),
+        remarks_(remarks) {}
 
   void opening(const Run& run) override {
     const RunInfo& info = run.info;
+    const std::string& id = run.cases.at(0).id;
+    const std::string_view layout = value_in_id(id, "layout");
     std::string text = fmt::format(
         "# dtest {} in place of nccl-tests, backend {} ({})\n# Collective test starting: {}\n"
-        "# nThread 1 nGpus 1 warmup iters: {} iters: {} validation: {}\n",
+        "# nThread 1 nGpus 1 warmup iters: {} iters: {} agg iters: {} validation: {} graph: {} unalign: {}\n",
         info.dtest_version, info.backend, info.backend_version, program_.name, method_.warm_up, method_.calls,
-        method_.checks);
+        std::max<std::uint64_t>(number_in_id(id, "grouped"), 1), method_.checks, number_in_id(id, "graph"),
+        layout.empty() ? 0 : parse_layout(layout).send_offset);
+    if (const std::uint64_t sync = number_in_id(id, "sync"); sync > 0)
+      text += fmt::format("# Blocking Enabled: {}\n", sync_lines.at(sync - 1));
     if (!info.notice.empty()) text += fmt::format("# {}\n", info.notice);
     if (!has_in_place_form(program_.collective))
       text += "# This call has no form with one buffer, so both halves show the same times.\n";
@@ -95,6 +107,7 @@ class PerfTable final : public Presenter {
 
   void closing(const Run& run, const std::string& folder) override {
     print_footers(run);
+    if (!remarks_.empty()) print_lines("# " + indented(remarks_, "# "));
     for (const Incident& incident : incidents_) console_.incident(incident);
     console_.closing(run, folder);
     // Several parsers never read #wrong, or the exit code.
@@ -139,14 +152,15 @@ class PerfTable final : public Presenter {
   const PerfProgram& program_;
   Method method_;
   bool has_floor_;
+  const std::string& remarks_;
   Console console_{false, "# "};
   std::vector<Incident> incidents_;  ///< Held back until after the footers.
 };
 
 }  // namespace
 
-std::shared_ptr<Presenter> make_perf_table(const Settings& settings) {
-  return std::make_shared<PerfTable>(settings);
+std::shared_ptr<Presenter> make_perf_table(const Settings& settings, const std::string& remarks) {
+  return std::make_shared<PerfTable>(settings, remarks);
 }
 
 }  // namespace dtest::bench

@@ -41,6 +41,7 @@ std::map<std::string, std::uint64_t> greatest_checked_counts(const Test& bench, 
 
 Benchmarks::Benchmarks(Settings settings, const Options& options)
     : settings_(std::move(settings)), names_mode_(options.selection.axes.contains("mode")) {
+  if (options.launched_as.empty()) baseline_.emplace(options, false);
   std::vector<std::string_view> suites;
   for (const Target& target : targets_) {
     if (std::ranges::count(suites, target.test.suite) == 0) suites.push_back(target.test.suite);
@@ -114,10 +115,17 @@ void Benchmarks::describe(RunInfo& info) const {
 }
 
 std::shared_ptr<Presenter> Benchmarks::presenter(bool color) {
-  return settings_.perf != nullptr ? make_perf_table(settings_) : make_table(color);
+  if (baseline_) baseline_->read();
+  color_ = color && settings_.perf == nullptr;
+  return settings_.perf != nullptr ? make_perf_table(settings_, remarks_) : make_table(color, remarks_);
 }
 
 void Benchmarks::conclude(RunLog& log) {
+  if (const auto comparison = baseline_ ? baseline_->compare_with(log.run()) : std::nullopt) {
+    remarks_ = dtest::describe(*comparison, color_);
+    log.set_section("comparison", comparison_json(*comparison));
+    for (Incident& incident : regressions(*comparison)) log.add_incident(std::move(incident));
+  }
   const std::optional<double> average = average_busbw(log.run());
   if (!settings_.least_busbw || !average || *average >= tolerated * *settings_.least_busbw) return;
   const std::string message =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bench/baseline.hpp"
 #include "bench/cases.hpp"
 
 namespace dtest::bench {
@@ -20,6 +21,9 @@ class Benchmarks : public Programme {
 
   Settings settings_;
   bool names_mode_;
+  std::optional<Baseline> baseline_;  ///< None under `dtest launch`, which compares all rounds.
+  bool color_ = false;
+  std::string remarks_;
   Scope scope_;
   std::vector<Target> targets_ = all_targets();
   /// By target, the greatest count that is checked for each type, op and group size.

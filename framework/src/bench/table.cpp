@@ -10,8 +10,7 @@ namespace dtest::bench {
 namespace {
 
 constexpr std::size_t most_listed = 12;
-constexpr const char* columns =
-    "  {:>11} {:>11} {:>11} {:>9} {:>5}  {:>9} {:>9} {:>19}  {:>8} {:>8} {:>6}  {}";
+constexpr const char* columns = "  {:>11} {:>11} {:>11} {:>9} {:>5}  {:>9} {:>9} {:>19}  {:>8} {:>8} {:>6}";
 
 /// At least three digits, and no exponent.
 std::string figure(double value) {
@@ -31,9 +30,9 @@ std::string row_of(const CaseRecord& record) {
       columns, record.outcome.timing->bytes, value_in_id(id, "count"), value_in_id(id, "dtype"),
       value_in_id(id, "op"), value_in_id(id, "ranks"), figure(figures->median_us), figure(figures->p99_us),
       interval ? figure(interval->low) + " .. " + figure(interval->high) : "-", figure(figures->algbw),
-      figure(figures->busbw), fmt::format("{:.0f}%", 100 * figures->rank_spread),
-      after_path(without_axes(id, {"count", "dtype", "op", "ranks"})));
-  return row.substr(0, row.find_last_not_of(' ') + 1);
+      figure(figures->busbw), fmt::format("{:.0f}%", 100 * figures->rank_spread));
+  const std::string others = after_path(without_axes(id, {"count", "dtype", "op", "ranks"}));
+  return others.empty() ? row : row + "  " + others;
 }
 
 void print_scaling(const Run& run) {
@@ -86,7 +85,7 @@ void print_uncovered(const Run& run) {
 
 class Table final : public Presenter {
  public:
-  explicit Table(bool color) : console_(color) {}
+  Table(bool color, const std::string& remarks) : console_(color), remarks_(remarks) {}
 
   void opening(const Run& run) override {
     console_.opening(run);
@@ -106,33 +105,40 @@ class Table final : public Presenter {
       test_ = test;
       print_lines(fmt::format("\n{}/{}\n{}", test.suite, test.name,
                               fmt::format(columns, "bytes", "count", "type", "op", "ranks", "median us",
-                                          "p99 us", "95% interval", "alg GB/s", "bus GB/s", "spread", "")));
+                                          "p99 us", "95% interval", "alg GB/s", "bus GB/s", "spread")));
     }
     print_lines(row_of(record));
     console_.result(record.id, test, record.outcome);
   }
 
-  void incident(const Incident& incident) override { console_.incident(incident); }
+  void incident(const Incident& incident) override { incidents_.push_back(incident); }
 
   void closing(const Run& run, const std::string& folder) override {
     console_.end_test();
     print_scaling(run);
     print_uncovered(run);
-    print_lines("");
+    print_lines(remarks_.empty() ? "" : "\n" + remarks_);
+    for (const Incident& incident : incidents_) {
+      if (remarks_.empty() || !incident.stage.starts_with("compare")) console_.incident(incident);
+    }
     console_.closing(run, folder);
   }
 
  private:
   Console console_;
+  const std::string& remarks_;
   TestRecord test_;
+  std::vector<Incident> incidents_;
 };
 
 }  // namespace
 
-std::shared_ptr<Presenter> make_table(bool color) { return std::make_shared<Table>(color); }
+std::shared_ptr<Presenter> make_table(bool color, const std::string& remarks) {
+  return std::make_shared<Table>(color, remarks);
+}
 
-void print_table(const Run& run, const std::string& folder, bool color) {
-  Table table{color};
+void print_table(const Run& run, const std::string& folder, bool color, const std::string& remarks) {
+  Table table{color, remarks};
   table.opening({run.info, run.tests, run.cases});
   for (std::size_t index = 0; index < run.cases.size(); ++index) {
     if (run.cases[index].outcome.status != Status::not_run) table.finished(run, index);

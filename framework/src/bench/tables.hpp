@@ -6,13 +6,14 @@
 
 namespace dtest::bench {
 
-std::shared_ptr<Presenter> make_table(bool color);
+/// `remarks` are shown before the verdict, as they are by then.
+std::shared_ptr<Presenter> make_table(bool color, const std::string& remarks);
 
 /// nccl-tests' table and footers. Every other line starts with '#'.
-std::shared_ptr<Presenter> make_perf_table(const Settings& settings);
+std::shared_ptr<Presenter> make_perf_table(const Settings& settings, const std::string& remarks);
 
-/// Shows a run that has ended.
-void print_table(const Run& run, const std::string& folder, bool color);
+/// Shows a run that has ended. `remarks` stand before the verdict.
+void print_table(const Run& run, const std::string& folder, bool color, const std::string& remarks = "");
 
 /// Of the cases that have figures.
 std::optional<double> average_busbw(const Run& run);

@@ -1,30 +1,16 @@
-#include <cstdlib>
-#include <filesystem>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "commands/launch_job.hpp"
 #include "commands/launch_matrix.hpp"
+#include "commands/launch_rounds.hpp"
 #include "core/errors.hpp"
 #include "core/result.hpp"
 #include "core/text.hpp"
 #include "runner/launcher.hpp"
 
 namespace dtest {
-namespace {
-
-namespace fs = std::filesystem;
-
-void prefer_nccl_in(const std::string& folder) {
-  if (!fs::exists(fs::path{folder} / "libnccl.so.2")) {
-    throw UsageError(fmt::format("--nccl-lib: there is no libnccl.so.2 in {}", folder));
-  }
-  const std::string rest = environment("LD_LIBRARY_PATH");
-  setenv("LD_LIBRARY_PATH", (fs::absolute(folder).string() + (rest.empty() ? "" : ":" + rest)).c_str(), 1);
-}
-
-}  // namespace
 
 int launch_command(const std::string& program, const Arguments& arguments) {
   LaunchRequest request = parse_launch(arguments);
@@ -44,7 +30,13 @@ int launch_command(const std::string& program, const Arguments& arguments) {
     if (outer.rank != 0) return exit_code::passed;  // Rank 0 fails the job, with one message.
     throw UsageError("launch starts the ranks itself; run it without " + outer.name);
   }
-  if (!request.nccl_lib.empty()) prefer_nccl_in(request.nccl_lib);
+  const bool is_bench = command == &bench_command();
+  if (is_bench && request.matrix.empty() && !options.list) return launch_rounds(program, request, options);
+  if (!options.list && (request.rounds || request.nccl_libs.size() > 1 || options.own.contains("baseline")))
+    throw UsageError(
+        "--rounds, --baseline and a second --nccl-lib are for `launch bench`, without --env-matrix");
+  const ScopedEnvironment library{request.nccl_libs.empty() ? Combination{}
+                                                            : with_nccl_in(request.nccl_libs.front())};
 
   if (is_doctor) return launch_once(request);
   if (!request.matrix.empty()) return launch_matrix(program, request, options);

@@ -26,6 +26,11 @@ class ScratchFolder {
 /// Starts the job once, with no journal of its own, and returns the launcher's exit code.
 int launch_once(const LaunchRequest& request);
 
+/// `launch_job` for one job of several, whose output goes to files in its `folder`. Gives the exit code, and
+/// what the job wrote to standard error.
+std::pair<int, std::string> launch_part(const std::string& program, const LaunchRequest& request,
+                                        Options options, const std::string& folder, Supervisor& supervisor);
+
 /// Runs the job to its end, and returns the exit code. Calls `tick` about once a second. Throws UsageError.
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick = {});

@@ -1,6 +1,7 @@
 #include "commands/launch_line.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/format.h>
 
@@ -11,6 +12,8 @@
 
 namespace dtest {
 namespace {
+
+constexpr std::uint64_t most_rounds = 1000;
 
 std::uint64_t number_for(const std::string& option, const std::string& value) {
   try {
@@ -31,7 +34,7 @@ bool is_always_forwarded(std::string_view name) {
 
 /// An id must not name a value that something else then replaces.
 void refuse_rivals(const LaunchRequest& request, const std::string& name) {
-  if (name == "LD_LIBRARY_PATH" && !request.nccl_lib.empty())
+  if (name == "LD_LIBRARY_PATH" && !request.nccl_libs.empty())
     throw UsageError("--env-matrix: LD_LIBRARY_PATH would overrule --nccl-lib; leave one of them out");
   for (const std::string& word : request.launcher_arguments) {
     if (!word.starts_with(name + "=")) continue;
@@ -66,7 +69,11 @@ LaunchRequest parse_launch(const Arguments& arguments) {
     } else if (option == "--launcher-arg") {
       request.launcher_arguments.push_back(value());
     } else if (option == "--nccl-lib") {
-      request.nccl_lib = value();
+      request.nccl_libs.push_back(value());
+    } else if (option == "--rounds") {
+      request.rounds = number_for(option, value());
+      if (request.rounds < 1 || request.rounds > most_rounds)
+        throw UsageError(fmt::format("--rounds: a benchmark has 1 to {} of them", most_rounds));
     } else if (option == "--max-restarts") {
       request.max_restarts = number_for(option, value());
     } else if (option == "--env-matrix") {
@@ -137,11 +144,19 @@ Arguments launcher_words(const LaunchRequest& request, const Library& mpi, const
   return words;
 }
 
+Combination with_nccl_in(const std::string& folder) {
+  namespace fs = std::filesystem;
+  if (!fs::exists(fs::path{folder} / "libnccl.so.2"))
+    throw UsageError(fmt::format("--nccl-lib: there is no libnccl.so.2 in {}", folder));
+  const std::string rest = environment("LD_LIBRARY_PATH");
+  return {{"LD_LIBRARY_PATH", fs::absolute(folder).string() + (rest.empty() ? "" : ":" + rest)}};
+}
+
 std::string launch_again(const std::string& program, const LaunchRequest& request) {
   std::string line =
       fmt::format("{}{} launch -np {}", env_prefix(request.combination), shell_word(program), request.ranks);
   if (request.launcher != LaunchRequest{}.launcher) line += " --launcher " + shell_word(request.launcher);
-  if (!request.nccl_lib.empty()) line += " --nccl-lib " + shell_word(request.nccl_lib);
+  for (const std::string& folder : request.nccl_libs) line += " --nccl-lib " + shell_word(folder);
   for (const std::string& argument : request.launcher_arguments)
     line += " --launcher-arg " + shell_word(argument);
   return line;

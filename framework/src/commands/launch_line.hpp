@@ -10,7 +10,8 @@ namespace dtest {
 struct LaunchRequest {
   std::uint64_t ranks = 0;
   std::string launcher = "mpirun";
-  std::string nccl_lib;
+  Arguments nccl_libs;
+  std::optional<std::uint64_t> rounds;
   std::uint64_t max_restarts = 25;
   Arguments launcher_arguments;
   Arguments test_arguments;
@@ -29,6 +30,9 @@ LaunchRequest narrow_to(LaunchRequest request, const Combination& combination, c
 /// does not bury the verdict under its remarks on the exit code.
 Arguments launcher_words(const LaunchRequest& request, const Library& mpi, const Arguments& variables,
                          bool quiet);
+
+/// The environment in which a program loads the NCCL in `folder`. Throws UsageError if it has none.
+Combination with_nccl_in(const std::string& folder);
 
 /// How a rerun line starts.
 std::string launch_again(const std::string& program, const LaunchRequest& request);

@@ -12,7 +12,7 @@
 
 #include "backend/mpi/library.hpp"
 #include "commands/launch_job.hpp"
-#include "commands/matrix_folder.hpp"
+#include "commands/parts_folder.hpp"
 #include "commands/redirect.hpp"
 #include "commands/report.hpp"
 #include "commands/understudy.hpp"
@@ -30,27 +30,10 @@ namespace dtest {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
-constexpr std::chrono::seconds progress_interval{30};
 constexpr std::size_t most_quoted_bytes = 2000;
 
 std::string title_of(const Part& part) { return part.axes.empty() ? "as is" : part.axes; }
-
-/// A combination that has not begun has no journal to refuse other options, so the whole has a digest too.
-std::string plan_of(const LaunchRequest& request, const Options& options) {
-  constexpr auto incidental =
-      std::to_array<std::string_view>({"results", "resume", "color", "timeout", "control-address",
-                                       "expect-ranks", "expect-hosts", "fail-fast", "github"});
-  std::string decisive = fmt::format("{} {}", binary_identity(), request.ranks);
-  for (const Combination& combination : request.matrix) decisive += "\n" + axes_of(combination);
-  for (const auto& [name, value] : options.given) {
-    if (std::ranges::count(incidental, name) == 0) decisive += fmt::format("\n--{} {}", name, value);
-  }
-  for (const auto& [name, value] : nccl_settings(recorded_variables()))
-    decisive += fmt::format("\n{}={}", name, value);
-  return fmt::format("env-matrix {:016x}", hash_text(decisive));
-}
 
 /// Why the run's ids would name a value that it did not have; empty if they would not. Ranks record only
 /// NCCL's variables.
@@ -70,16 +53,6 @@ std::string overruled(const Combination& combination, const RunInfo& info) {
   return "";
 }
 
-void print_progress(const fs::path& folder) {
-  try {
-    const Run run = journal::replay(read_file(folder / "journal.jsonl")).run;
-    print_lines(fmt::format("  ... {} of {} done, {} failed", run.next_case(),
-                            counted(run.cases.size(), "case"), Tally{run}[Status::failed]));
-  } catch (const UsageError&) {
-    // ignored: the job is still starting
-  }
-}
-
 std::string describe(const Part& part) {
   if (!part.was_tried()) return "not run";
   const int code = exit_code_of(part.run);
@@ -97,7 +70,8 @@ class MatrixLaunch {
         options_(options),
         supervisor_(supervisor),
         scratch_(options.results.empty() ? std::make_unique<ScratchFolder>() : nullptr),
-        folder_(scratch_ ? scratch_->path() : options.results, plan_of(request, options), options.resume) {}
+        folder_(scratch_ ? scratch_->path() : options.results, "env-matrix",
+                plan_of("env-matrix", request, options), options.resume) {}
 
   int run() {
     for (const Combination& combination : request_.matrix)
@@ -140,25 +114,8 @@ class MatrixLaunch {
   /// The exit code, and what the job wrote to standard error.
   std::pair<int, std::string> start(std::size_t index) {
     const fs::path folder = folder_.folder_of(index);
-    Options options = options_;
-    options.results = folder;
-    options.github = false;
     const ScopedEnvironment environment{request_.matrix[index]};
-    const Redirect out{STDOUT_FILENO, folder / "stdout.log"};
-    const Redirect err{STDERR_FILENO, folder / "stderr.log"};
-    auto last_progress = Clock::now();
-    const auto tick = [&] {
-      if (Clock::now() - last_progress < progress_interval) return;
-      last_progress = Clock::now();
-      out.bypass([&] { print_progress(folder); });
-    };
-    int code = exit_code::usage;
-    try {
-      code = launch_job(program_, request_for(index, folder), options, supervisor_, tick);
-    } catch (const UsageError& error) {
-      print_problem(error.what());
-    }
-    return {code, err.text()};
+    return launch_part(program_, request_for(index, folder), options_, folder, supervisor_);
   }
 
   void run_part(std::size_t index) {
@@ -239,7 +196,7 @@ class MatrixLaunch {
   const Options& options_;
   Supervisor& supervisor_;
   std::unique_ptr<ScratchFolder> scratch_;
-  MatrixFolder folder_;
+  PartsFolder folder_;
   std::vector<Part> parts_;
   std::string last_said_;  ///< A mistake in the options is the same for every combination, and is shown once.
 };

@@ -109,6 +109,7 @@ std::string whole_journal(const Run& run) {
     if (outcome.status != Status::not_run) text += journal::finished(index, outcome);
   }
   for (const Incident& incident : run.incidents) text += journal::incident(incident);
+  for (const auto& [name, json] : run.sections) text += journal::section(name, json);
   return text + journal::ended(run);
 }
 

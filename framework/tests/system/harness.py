@@ -171,12 +171,13 @@ class Shell:
     def run(self, *command, env=None):
         return self.spawn(*command, env=env).wait()
 
-    def start(self, ranks, program, *arguments, backend="mpi", env=None, launch=False):
+    def start(self, ranks, program, *arguments, backend="mpi", env=None, launch=False, command=None):
         head = (
             [program, "launch", "-np", ranks, "--launcher", MPIRUN]
             if launch
             else [MPIRUN, "-np", ranks, program]
         )
+        head += [command] if command else []
         env = (STANDIN if backend != "mpi" else {}) | (env or {})
         return self.spawn(*head, "--backend", backend, "--results", "results", *arguments, env=env)
 
@@ -196,6 +197,11 @@ class Shell:
 
 def fault(name, rank, at="body"):
     return {"FAULT": name, "FAULT_RANK": rank, "FAULT_AT": at}
+
+
+def timed_fault(kind, count, after=0):
+    settings = {"TIMED_FAULT": kind, "TIMED_COUNT": count, "TIMED_AFTER": after}
+    return settings | {"LD_PRELOAD": BUILD / "tests/libtimed_faults.so"}
 
 
 def assert_refused(job, *words):

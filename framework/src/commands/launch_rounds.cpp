@@ -1,0 +1,188 @@
+#include "commands/launch_rounds.hpp"
+
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/library.hpp"
+#include "bench/baseline.hpp"
+#include "bench/rounds.hpp"
+#include "bench/tables.hpp"
+#include "commands/launch_job.hpp"
+#include "commands/parts_folder.hpp"
+#include "commands/understudy.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "report/github.hpp"
+#include "runner/launcher.hpp"
+
+namespace dtest {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t usual_rounds = 10;
+
+/// The launches of one library.
+class Launches {
+ public:
+  Launches(LaunchRequest request, const Options& options, fs::path folder)
+      : request_(std::move(request)),
+        options_(options),
+        environment_(request_.nccl_libs.empty() ? Combination{} : with_nccl_in(request_.nccl_libs.front())),
+        path_(std::move(folder)) {}
+
+  /// False if another would be no use.
+  bool add(const std::string& program, Supervisor& supervisor) {
+    const std::string folder = parts().folder_of(rounds_.size());
+    const ScopedEnvironment environment{environment_};
+    const auto [code, said] =
+        launch_part(program, narrow_to(request_, {}, folder, mpi_library()), options_, folder, supervisor);
+    if (said != std::exchange(last_said_, said)) std::fwrite(said.data(), 1, said.size(), stderr);
+    Run& run = rounds_.emplace_back(parts().collect(rounds_.size()));
+    if (run.state == Run::State::open || (code == exit_code::usage && exit_code_of(run) != code))
+      run.state = code == exit_code::usage ? Run::State::setup_failed : Run::State::cut_short;
+    for (const std::string& id : bench::fatal_cases(run))
+      request_.test_arguments.insert(request_.test_arguments.end(), {"--exclude", id});
+    Run so_far = merged();
+    so_far.state = Run::State::cut_short;
+    publish(so_far);
+    const bool goes_on = code == exit_code::passed || (code == exit_code::failed && !options_.fail_fast);
+    return goes_on && Tally{run}[Status::passed] > 0;
+  }
+
+  [[nodiscard]] Run merged() const { return bench::merge_rounds(rounds_); }
+  [[nodiscard]] bool has_begun() const { return !rounds_.empty() && !rounds_.front().info.ranks.empty(); }
+  [[nodiscard]] std::string label() const {
+    return request_.nccl_libs.empty() ? "" : printable_line(request_.nccl_libs.front());
+  }
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  void publish(Run& whole) { parts().publish(whole); }
+
+  /// Runs nothing. A slip in the options must not cost the results that are in the folder.
+  [[nodiscard]] int rehearse(const std::string& program, Supervisor& supervisor) const {
+    const ScratchFolder scratch;
+    const ScopedEnvironment environment{environment_};
+    LaunchRequest request = request_;
+    request.test_arguments.emplace_back("--list");
+    Options options = options_;
+    options.list = true;
+    const auto [code, said] = launch_part(program, request, options, scratch.path(), supervisor);
+    if (code != exit_code::passed) std::fwrite(said.data(), 1, said.size(), stderr);
+    return code;
+  }
+
+ private:
+  PartsFolder& parts() {
+    if (!parts_) parts_.emplace(path_, "rounds", plan_of("rounds", request_, options_), options_.resume);
+    return *parts_;
+  }
+
+  LaunchRequest request_;
+  const Options& options_;
+  Combination environment_;
+  fs::path path_;
+  std::optional<PartsFolder> parts_;
+  std::vector<Run> rounds_;
+  std::string last_said_;
+};
+
+class Rounds {
+ public:
+  Rounds(const std::string& program, const LaunchRequest& request, const Options& options,
+         Supervisor& supervisor)
+      : program_(program),
+        options_(options),
+        supervisor_(supervisor),
+        count_(request.rounds.value_or(usual_rounds)),
+        baseline_(options, request.nccl_libs.size() > 1),
+        scratch_(options.results.empty() ? std::make_unique<ScratchFolder>() : nullptr) {
+    baseline_.read();
+    const fs::path top = scratch_ ? scratch_->path() : options.results;
+    if (request.nccl_libs.size() < 2) sides_.emplace_back(request, options, top);
+    for (std::size_t side = 0; request.nccl_libs.size() == 2 && side < 2; ++side) {
+      LaunchRequest own = request;
+      own.nccl_libs = {request.nccl_libs[side]};
+      // Without GPUs, both would be MPI.
+      if (!options.given.contains("backend")) own.test_arguments.emplace_back("--backend=nccl");
+      sides_.emplace_back(own, options, top / (side == 0 ? "old" : "new"));
+    }
+  }
+
+  int run() {
+    for (const Launches& side : sides_) {
+      const int code =
+          ResultsFolder::has_journal(side.path()) ? side.rehearse(program_, supervisor_) : exit_code::passed;
+      if (code != exit_code::passed) return code;
+    }
+    if (sides_.size() == 2 && !scratch_) ResultsFolder{options_.results}.begin({});
+    const bool finished = launch_all();
+    std::vector<Run> runs;
+    for (Launches& side : sides_) {
+      Run& run = runs.emplace_back(side.merged());
+      if (!finished && exit_code_of(run) == exit_code::passed) run.state = Run::State::cut_short;
+      const auto comparison = run.state == Run::State::complete ? baseline_.compare_with(run) : std::nullopt;
+      if (comparison) bench::add_comparison(run, *comparison);
+      side.publish(run);
+      if (side.has_begun())
+        bench::print_table(run, scratch_ ? "" : side.path().string(), color_,
+                           comparison ? describe(*comparison, color_) : "");
+    }
+    for (const int code : {exit_code::usage, exit_code::cut_short}) {
+      for (const Run& run : runs) {
+        if (exit_code_of(run) == code) return conclude(run);
+      }
+    }
+    if (runs.size() == 1) return conclude(runs.front());
+    const Comparison comparison = compare(side_of(runs[0], sides_[0].label()),
+                                          side_of(runs[1], sides_[1].label()), baseline_.options());
+    conclude_comparison(comparison, options_.results, color_);
+    const int code = conclude(as_run(comparison));
+    return code == exit_code::passed ? exit_code_of(runs[0]) : code;
+  }
+
+ private:
+  /// Two libraries go first in turn, so that neither drift nor order favours one. False if it stopped early.
+  bool launch_all() {
+    for (std::uint64_t round = 0; round < count_; ++round) {
+      for (std::size_t turn = 0; turn < sides_.size(); ++turn) {
+        Launches& side = sides_[(round + turn) % sides_.size()];
+        if (supervisor_.was_interrupted()) return false;
+        print_lines(fmt::format("dtest: round {} of {}{}", round + 1, count_,
+                                sides_.size() > 1 ? ": " + side.label() : ""));
+        if (!side.add(program_, supervisor_)) return false;
+      }
+    }
+    return true;
+  }
+
+  [[nodiscard]] int conclude(const Run& run) const {
+    if (reports_to_github(options_.github)) report_to_github(run, exit_code_of(run));
+    return exit_code_of(run);
+  }
+
+  const std::string& program_;
+  const Options& options_;
+  Supervisor& supervisor_;
+  std::uint64_t count_;
+  bench::Baseline baseline_;
+  std::unique_ptr<ScratchFolder> scratch_;
+  bool color_ = use_color(options_.color, true);
+  std::vector<Launches> sides_;
+};
+
+}  // namespace
+
+int launch_rounds(const std::string& program, const LaunchRequest& request, const Options& options) {
+  if (request.nccl_libs.size() > 2)
+    throw UsageError("--nccl-lib: a benchmark compares two libraries, and no more");
+  if (request.nccl_libs.size() == 2 && options.given.contains("backend") && options.backend != "nccl")
+    throw UsageError("--nccl-lib twice compares two NCCLs; leave out --backend " + options.backend);
+  Options checked = options;
+  checked.launched_as = program;
+  bench_command().prepare(checked);
+  Supervisor supervisor;
+  return run_in_understudy(supervisor, [&] { return Rounds{program, request, options, supervisor}.run(); });
+}
+
+}  // namespace dtest
