@@ -77,6 +77,13 @@ Verdict verdict_of(const Run& run) {
   return verdict;
 }
 
+/// The cases of `locate` are only its attempts, and a comparison takes no time.
+std::string tally(const Run& run) {
+  const std::string time = fmt::format("{:.1f} s", run.seconds);
+  if (run.info.command == "locate") return "after " + time;
+  return Tally{run}.describe() + (run.info.command == "compare" ? "" : " in " + time);
+}
+
 std::string setting(const RunInfo& info) {
   std::set<std::string_view> hosts;
   for (const RankInfo& rank : info.ranks) hosts.insert(rank.host);
@@ -152,13 +159,12 @@ std::string report_html(const Run& run) {
   const std::vector<TestDigest> digests = digest_tests(run);
   const std::vector<page::Entry> entries = page::entries_of(digests);
   const Verdict verdict = verdict_of(run);
-  std::map<std::string_view, std::string> slots{
-      {"verdict", verdict.word},
-      {"status", verdict.good ? "passed" : "failed"},
-      {"tally", fmt::format("{} in {:.1f} s", Tally{run}.describe(), run.seconds)},
-      {"setting", escaped(setting(run.info))},
-      {"remarks", verdict.sentences + notices(run)},
-      {"failures", plain_failures(entries)}};
+  std::map<std::string_view, std::string> slots{{"verdict", verdict.word},
+                                                {"status", verdict.good ? "passed" : "failed"},
+                                                {"tally", tally(run)},
+                                                {"setting", escaped(setting(run.info))},
+                                                {"remarks", verdict.sentences + notices(run)},
+                                                {"failures", plain_failures(entries)}};
   std::string& data = slots["data"] = json_element("run", page::data(run, entries));
   for (const char* name : {"comparison", "locate"}) {
     if (const auto found = run.sections.find(name); found != run.sections.end())

@@ -14,7 +14,7 @@ function linkTile(state, shade, x, y, side, ...children) {
   };
   return [
     svg('rect', {x: x + gap, y: y + gap, width: side - 2 * gap, height: side - 2 * gap, class: state,
-      'fill-opacity': state === 'good' ? 0.2 + 0.5 * shade : 1}, children),
+      'fill-opacity': state === 'good' ? (shade > 0 ? 0.3 + 0.45 * shade : 0.15) : 1}, children),
     signs[state] && svg('path', {d: signs[state], class: `sign on-${state}`})];
 }
 
@@ -71,7 +71,8 @@ function heatDrawing(links, ranks, best, accused, view, zoom) {
       hostLines(view.left, columns, (at) => `M${left + at} ${top}v${rows * side}`),
       hostLines(view.top, rows, (at) => `M${left} ${top + at}h${columns * side}`));
   return [html('div', {class: 'scroll'}, drawing),
-    remark(per > 1 ? `A tile shows the worst link among ${per} × ${per} ranks. Click it to zoom in.` : 'Where the host changes, there is a line.')];
+    per > 1 && remark(`A tile shows the worst link among ${per} × ${per} ranks. Click it to zoom in.`),
+    drawing.querySelector('.rule') && remark('Lines separate the hosts.')];
 }
 
 function heatMap(links, accused) {
@@ -91,8 +92,8 @@ function heatMap(links, accused) {
   const badTable = table([['From', end(0)], ['To', end(1)], ['State', (link) => link[2]], ['GB/s', (link) => digits(link[3]), 'number']], bad, 18);
   return card(
       html('div', {class: 'beside'}, map,
-          html('div', {}, html('h3', {}, `${whole(links.length - bad.length)} of ${counted(links.length, 'tested link')} found good`), bad.length > 0 && badTable)),
-      legend([key('good', 0.1, 'good'), best > Number.MIN_VALUE && key('good', 1, `good, shaded up to ${digits(best)} GB/s`), key('slow', 0, 'slow'),
+          html('div', {}, html('h3', {}, `${whole(links.length - bad.length)} of ${counted(links.length, 'one-way link')} found good`), bad.length > 0 && badTable)),
+      legend([key('good', 0, 'good, not timed'), best > Number.MIN_VALUE && key('good', 1, `good, shaded up to ${digits(best)} GB/s`), key('slow', 0, 'slow'),
         key('wrong', 0, 'wrong data'), key('hung', 0, 'hung'), key('unknown', 0, 'not tested')].filter(Boolean)));
 }
 

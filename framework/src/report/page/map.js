@@ -109,7 +109,7 @@ function mapOf(cases) {
 }
 
 function mapView() {
-  if (allCases.length < 2) return null;
+  if (allCases.length < 2 || run.info.command === 'locate') return null;
   const scopes = [['everything', allCases]];
   for (const [suite, cases] of groupBy(allCases, suiteOf)) {
     const tests = [...groupBy(cases, testOf)];
