@@ -98,6 +98,7 @@ def test_a_reused_folder_never_mixes_runs(shell):
     assert sorted(path.name for path in job.results_folder.iterdir()) == [
         "journal.jsonl",
         "junit.xml",
+        "report.html",
         "results.json",
     ]
 
