@@ -36,6 +36,10 @@ if(DTEST_WITH_NCCL)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   enable_language(CUDA)
   find_package(CUDAToolkit 12 REQUIRED)
+  # Both are optional, and neither is linked: CUPTI is loaded at run time, and NVTX is only headers.
+  find_path(DTEST_CUPTI_INCLUDE_DIR cupti_activity.h
+    HINTS ${CUDAToolkit_INCLUDE_DIRS} "${toolkit}/extras/CUPTI/include" NO_DEFAULT_PATH)
+  find_path(DTEST_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
 
   if(NOT TARGET NCCL::nccl)
     add_library(NCCL::nccl SHARED IMPORTED)

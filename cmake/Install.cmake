@@ -21,6 +21,10 @@ foreach(folder IN LISTS folders)
 endforeach()
 set_target_properties(dtest_fixtures PROPERTIES EXPORT_NAME dtest)
 
+if(DTEST_WITH_NCCL)
+  install(FILES $<TARGET_FILE:dtest_nccl_profiler> DESTINATION "${CMAKE_INSTALL_LIBDIR}/dtest")
+endif()
+
 install(DIRECTORY framework/include/ fixtures/include/ TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

@@ -9,6 +9,7 @@
 #include "core/hash.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
+#include "runner/call_records.hpp"
 #include "runner/team.hpp"
 
 namespace dtest::detail {
@@ -191,8 +192,10 @@ void Dispatcher::replay(const Recording& recording, Place place) {
       if (action.team == nullptr) continue;
       account_for(action, false);
       involve(*action.team);
+      if (call_records::are_wanted()) call_records::start(action, stream_, true);
     }
     context_.services.runtime.launch_graph(recording.device_graph.get(), stream_);
+    if (call_records::are_wanted()) call_records::launch(true);
   });
 }
 
@@ -222,6 +225,7 @@ void Dispatcher::run(const std::function<void()>& work) {
     work();
     if (queues_ > 0) return;
     await(true);
+    if (call_records::are_wanted()) call_records::complete();
     in_flight_.clear();
   });
 }
@@ -245,7 +249,10 @@ void Dispatcher::perform(const Script& script, bool captured) {
           break;
         case Action::Type::end_group: --depth; backend.end_group();
       }
-      if (depth == 0) await(false);
+      if (depth > 0) continue;
+      await(false);
+      if (call_records::are_wanted())
+        context_.services.runtime.has_streams() ? call_records::launch(false) : call_records::complete();
     }
   } catch (...) {
     while (depth-- > 0) {
@@ -273,6 +280,8 @@ void Dispatcher::start(const Action& action, bool grouped, bool captured) {
   Operation operation = action.operation;
   operation.grouped = grouped;
   operation.stream = runtime.stream(action.stream);
+  if (call_records::are_wanted())
+    captured ? call_records::capture(action) : call_records::start(action, action.stream, false);
   action.team->communicator().start(operation);
 }
 
@@ -347,6 +356,7 @@ void Dispatcher::blame_library(const std::exception& error) {
 
 // This comes before the test's buffers go, as freeing them would wait for a stuck kernel.
 void Dispatcher::abandon() {
+  call_records::abandon();
   stream_ = 0;
   Runtime& runtime = context_.services.runtime;
   // On the host nothing can stop a call, which may write to its buffers at any later time.

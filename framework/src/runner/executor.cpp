@@ -12,9 +12,12 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "monitor/nvtx.hpp"
+#include "runner/call_records.hpp"
 #include "runner/doctest_bridge.hpp"
 #include "runner/run_info.hpp"
 #include "runner/team.hpp"
+#include "runner/trace.hpp"
 
 namespace dtest {
 namespace {
@@ -122,9 +125,11 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
     capture::begin_case();
     enter({serial, limit, planned.ranks}, group);
     if (stopped_) return;
+    if (trace_ != nullptr) trace_->begin_case(index);
     Outcome outcome = run_once(planned, group, serial, iteration - 1, log_ != nullptr && Clock::now() >= due);
     last = repeats == most || (timed && was_last_repeat_);
     if (log_ == nullptr) continue;
+    if (trace_ != nullptr) trace_->write(outcome.status);
     if (!outcome.failures.empty() && (outcome.status == Status::failed || worst.status != Status::failed)) {
       failed = outcome.status == worst.status ? failed + 1 : 1;
     }
@@ -177,6 +182,9 @@ void Executor::enter(Stage stage, Group group) {
 }
 
 Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last) {
+  const monitor::NvtxRange range{planned.id.c_str()};
+  detail::call_records::begin_case(services_, services_.communicators.setup_of(planned.variant),
+                                   planned.ranks);
   CaseContext context{services_,       group,  planned.test,
                       planned.variant, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
   if (last) context.raise(CaseContext::last_repeat);
@@ -185,8 +193,10 @@ Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 rep
     World world{std::make_unique<detail::Team>(context)};
     const Doing doing{services_.recorder, Activity::test};
     run_under_doctest(context, [&] { planned.test->body(world, planned.point.data()); });
+    detail::stop_monitors();
   }
   settle_device(context);
+  if (trace_ != nullptr) trace_->end_case();
   return agree(context, planned);
 }
 
@@ -199,7 +209,8 @@ void Executor::hold_or_wait(Group group, Ballot& ballot) {
   }
 }
 
-/// The outcome is whole on rank 0 only. A clean case takes one vote, and details travel for any other.
+/// The outcome is whole on rank 0 only. A clean case takes one vote, and details travel for any other,
+/// and for a trace.
 Outcome Executor::agree(CaseContext& context, const Case& planned) {
   const Peers& peers = services_.peers;
   Recorder& recorder = services_.recorder;
@@ -207,7 +218,7 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   Ballot result =
       context.disagreement() ? *context.disagreement() : peers.tally(group, context.parting_ballot());
   if (!context.disagreement()) {
-    if (log_ != nullptr && !is_clean(result)) {
+    if (log_ != nullptr && (!is_clean(result) || trace_ != nullptr)) {
       peers.announce(group, result);
     } else {
       hold_or_wait(group, result);
@@ -222,8 +233,9 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
     own.output = capture::tail();
     for (const std::string& text : peers.collect(group, encode(own)))
       states.push_back(decode_rank_state(text));
-    hold_or_wait(group, result);
   }
+  if (trace_ != nullptr) trace_->gather(group);
+  if (!is_clean(result) || trace_ != nullptr) hold_or_wait(group, result);
   if (log_ == nullptr) return {};
 
   recorder.enter(Activity::framework);
@@ -233,6 +245,7 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   for (Failure& failure : outcome.failures) {
     if (planned.test->no_blame && failure.kind == Kind::assertion) failure.culprits.clear();
     precedents_.weigh(failure);
+    detail::call_records::add_choice(failure);
   }
   if (outcome.status == Status::passed && missed_all_subcases())
     outcome = {.status = Status::skipped, .reason = "no subcase matches --subcase", .notes = outcome.notes};

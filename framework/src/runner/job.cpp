@@ -13,13 +13,16 @@
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
+#include "monitor/nccl_profiler.hpp"
 #include "platform/gpu_hardware.hpp"
 #include "report/github.hpp"
+#include "runner/call_records.hpp"
 #include "runner/doctest_selection.hpp"
 #include "runner/executor.hpp"
 #include "runner/meeting.hpp"
 #include "runner/rerun.hpp"
 #include "runner/shard.hpp"
+#include "runner/trace.hpp"
 
 namespace dtest {
 
@@ -96,6 +99,7 @@ void Job::run() {
 
 int Job::report() const {
   if (options_.list) return exit_code::passed;
+  const bool traced = !trace_ || trace_->report();
   try {
     if (invocation_.programme) invocation_.programme->conclude(*log_);
   } catch (const Error& error) {
@@ -103,7 +107,8 @@ int Job::report() const {
     return log_->cut_short({.status = Status::failed, .failures = {failure}}, "shutdown",
                            Run::State::setup_failed);
   }
-  return log_->close();
+  const int code = log_->close();
+  return code == exit_code::passed && !traced ? exit_code::usage : code;
 }
 
 void Job::begin_step(double extra_seconds) const {
@@ -119,10 +124,17 @@ Watchdog::Scribe Job::scribe() const {
       // ignored: the conclusion meets the same full disk, and says so
     }
   };
-  const auto conclude = [log = log_.get()](const Conclusion& conclusion) {
+  const auto conclude = [log = log_.get(), trace = options_.trace](const Conclusion& conclusion) {
     const u64 serial = conclusion.stage.serial;
+    std::vector<Failure> failures = conclusion.failures;
+    if (serial != Stage::start_up && serial != Stage::shutdown)
+      std::ranges::for_each(failures, detail::call_records::add_choice);
+    if (!trace.empty() && serial != Stage::shutdown) {
+      print_problem(fmt::format("warning: the trace {} has no records of {}", trace,
+                                serial == Stage::start_up ? "this attempt" : "the case that was cut short"));
+    }
     return log->cut_short(
-        {.status = Status::failed, .failures = conclusion.failures, .interrupted = conclusion.interrupted},
+        {.status = Status::failed, .failures = failures, .interrupted = conclusion.interrupted},
         serial == Stage::start_up   ? "start-up"
         : serial == Stage::shutdown ? "shutdown"
                                     : "between cases",
@@ -146,6 +158,7 @@ void Job::meet_and_link() {
     if (options_.resume && options_.results.empty()) throw UsageError("--resume needs --results DIR");
     if (!options_.expected_failures.empty()) expected_ = ExpectedFailures{options_.expected_failures};
     const Addresses addresses = choose_addresses(options_.control_address, setup_.one_host);
+    if (!options_.trace.empty() && !options_.list) Trace::check(options_);
     log_ = make_log(invocation_);
     return Json(watchdog_.preside(peers_.size(), addresses, scribe()));
   };
@@ -255,6 +268,8 @@ RunInfo Job::describe_run() const {
   if (const Shard shard = options_.selection.shard; shard.count > 1)
     add_notice(fmt::format("Only shard {} of {}.", shard.number, shard.count));
   if (!options_.rerun_failed.empty()) add_notice("Only the cases that an earlier run failed or left out.");
+  if (options_.nccl_profiler && entry_->name != "nccl")
+    add_notice("Without effect on this library: --nccl-profiler.");
   info.rerun_repeats = repeat_options(options_);
   info.versions["mpi"] = mpi_library().description;
   const Variables settings = placement_.on_gpus ? users_settings_ : Variables{};
@@ -272,6 +287,7 @@ RunInfo Job::describe_run() const {
     if (!file_name(invocation_.program).ends_with("_perf")) info.rerun += " " + info.command;
   }
   info.rerun += rerun_options(options_, entry_->name);
+  if (monitor::nccl_profiler_loaded) info.rerun += " --nccl-profiler";
   if (invocation_.programme) invocation_.programme->describe(info);
   return info;
 }
@@ -290,6 +306,8 @@ std::size_t Job::agree_on_plan() {
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
     backend_ = entry_->make(*runtime_, setup_);
+    if (options_.nccl_profiler && entry_->name == "nccl" && !options_.list)
+      monitor::load_nccl_profiler(backend_->library().version, device_);
     Programme* const programme = invocation_.programme.get();
     tests_ = programme != nullptr ? programme->tests(scope()) : chosen.emplace(options_.doctest).tests();
     plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
@@ -337,6 +355,13 @@ void Job::execute(std::size_t first_case) {
                     communicators,  entry_->name, backend_->library(), device_,   setup_.shared_devices,
                     options_.strict};
 
+  if (!options_.trace.empty()) {
+    // CUPTI would slow down what a command times.
+    const bool kernels = runtime_->has_streams() && !invocation_.programme;
+    recorder_.record({"the start of the trace"});
+    trace_ = std::make_shared<Trace>(peers_, active_, options_, placement_.ranks, plan_, first_case, kernels);
+  }
+
   // A library that cannot start at all is one error of set-up, not a failure of every case.
   const auto first = std::ranges::find(std::span{plan_}.subspan(first_case), "", &Case::skip_reason);
   if (std::to_address(first) != plan_.data() + plan_.size()) {
@@ -345,7 +370,9 @@ void Job::execute(std::size_t first_case) {
   }
   peers_.barrier(peers_.everyone());
 
-  Executor{services, options_, active_, log_.get(), placement_.ranks, expected_}.run(plan_, first_case);
+  Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, trace_.get()}.run(
+      plan_, first_case);
+  if (trace_) trace_->stop();
   communicators.close_all();
   peers_.barrier(peers_.everyone());
 }

@@ -11,6 +11,8 @@
 
 namespace dtest {
 
+class Trace;
+
 struct Invocation {
   std::string program;
   Launcher launcher;
@@ -61,6 +63,7 @@ class Job {
   std::unique_ptr<Backend> backend_;
   std::vector<Test> tests_;
   std::vector<Case> plan_;
+  std::shared_ptr<Trace> trace_;
 };
 
 }  // namespace dtest

@@ -8,6 +8,7 @@
 #include "core/errors.hpp"
 #include "oracle/explain.hpp"
 #include "oracle/oracle.hpp"
+#include "runner/call_records.hpp"
 #include "runner/team.hpp"
 
 namespace dtest {
@@ -110,6 +111,7 @@ struct Trial::State {
       }
       finding.text = fmt::format("{}{}: {}", describe(call),
                                  number > 1 ? fmt::format(", trial {}", number) : "", finding.text);
+      finding.text += detail::call_records::choice_for(team, call);
       context.add(std::move(finding));
     }
   }

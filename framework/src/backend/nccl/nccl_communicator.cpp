@@ -8,6 +8,7 @@
 #include "core/format.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
+#include "monitor/nccl_profiler.hpp"
 
 namespace dtest {
 namespace {
@@ -44,6 +45,7 @@ class NcclCommunicator final : public Communicator {
   [[nodiscard]] void* native() const override { return *comm_; }
 
   void start(const Operation& operation) override {
+    const monitor::OwnCall own;
     const Call& call = operation.call;
     ncclRedOp_t reduction = nccl_op(call.op);
     refused_ = false;

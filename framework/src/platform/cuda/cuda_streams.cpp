@@ -1,5 +1,6 @@
 // The part of CudaRuntime that queues work and waits for it.
 #include "core/poll.hpp"
+#include "monitor/cupti.hpp"
 #include "platform/cuda/cuda_runtime.hpp"
 
 namespace dtest {
@@ -17,6 +18,7 @@ cudaStream_t CudaRuntime::native_stream(int number) {
   while (std::ssize(streams_) <= number) {
     cudaStream_t stream = nullptr;
     check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+    monitor::cupti::name_stream(stream, static_cast<int>(streams_.size()));
     streams_.emplace_back(stream, cudaStreamDestroy);
   }
   return streams_[static_cast<std::size_t>(number)].get();

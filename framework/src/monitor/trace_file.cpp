@@ -1,0 +1,239 @@
+#include "monitor/trace_file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/calls.hpp"
+#include "core/errors.hpp"
+#include "core/json.hpp"
+#include "core/text.hpp"
+
+namespace dtest::monitor {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int format_version = 1;
+constexpr std::string_view opening = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n";
+constexpr int case_track = 1;
+
+std::string json_text(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  return std::ranges::all_of(text, is_plain) ? fmt::format("\"{}\"", text)
+                                             : to_line(Json(printable_line(text)));
+}
+
+std::string microseconds(std::int64_t time) {
+  return fmt::format("{}{}.{:03}", time < 0 ? "-" : "", std::abs(time / 1000), std::abs(time % 1000));
+}
+
+std::string mark(std::string_view name, int rank, std::int64_t time) {
+  return fmt::format(R"({{"ph":"i","s":"g","pid":{},"tid":{},"ts":{},"name":{}}})", rank, case_track,
+                     microseconds(time), json_text(name));
+}
+
+std::string arguments_of(const ActivityRecord& record) {
+  std::string text = fmt::format(R"("device":{},"stream":{},"correlation":{})", record.device, record.stream,
+                                 record.correlation);
+  const auto add = [&](const char* key, const auto& value) { text += fmt::format(",\"{}\":{}", key, value); };
+  if (record.kind == ActivityKind::copy) add("bytes", record.bytes);
+  if (record.kind != ActivityKind::communication) return text;
+  const Call& call = record.call;
+  add("dtype", json_text(name(call.dtype)));
+  add("count", call.count);
+  if (reduces(call.collective) && !record.direct) add("op", json_text(name(call.op)));
+  if (has_root(call.collective)) add("root", call.root);
+  if (is_pairwise(call.collective)) add("peer", call.root);
+  add("communicator", json_text(record.communicator));
+  if (!record.algorithm.empty()) add("algorithm", json_text(record.algorithm));
+  if (!record.protocol.empty()) add("protocol", json_text(record.protocol));
+  if (record.device_times) add("device_times", true);
+  if (record.abandoned) add("abandoned", true);
+  if (record.direct) add("direct", true);
+  if (record.captured) add("captured", true);
+  return text;
+}
+
+[[noreturn]] void refuse(const std::string& path, std::string_view why) {
+  throw UsageError(fmt::format("--trace: cannot write {}: {}", path, why));
+}
+
+int open_locked(const std::string& path) {
+  std::error_code error;
+  if (fs::exists(path, error) && !fs::is_regular_file(path, error)) refuse(path, "it is no plain file");
+  if (!fs::path{path}.has_filename()) refuse(path, "that names a folder");
+  fs::create_directories(fs::absolute(path).parent_path(), error);
+  if (error) refuse(path, error.message());
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor < 0) refuse(path, std::strerror(errno));
+  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return descriptor;
+  close(descriptor);
+  refuse(path, "another run is writing it");
+}
+
+bool write_at(int descriptor, std::string_view bytes, std::size_t offset) {
+  while (!bytes.empty()) {
+    const auto written = pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno != EINTR) return false;
+    const auto done = static_cast<std::size_t>(std::max<ssize_t>(written, 0));
+    bytes.remove_prefix(done);
+    offset += done;
+  }
+  return true;
+}
+
+std::string read_at(int descriptor, std::size_t offset, std::size_t most) {
+  std::string bytes(most, '\0');
+  const auto got = pread(descriptor, bytes.data(), most, static_cast<off_t>(offset));
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
+  return bytes;
+}
+
+/// One line: the last event, which shows a viewer what is missing, and the summary.
+std::string ending_of(const TraceSummary& summary, std::int64_t time) {
+  const std::vector<std::string> missing = summary.missing();
+  const Json data{{"format", format_version},
+                  {"complete", missing.empty()},
+                  {"missing", missing},
+                  {"records", summary.records},
+                  {"dropped", summary.dropped},
+                  {"cases_left_out", summary.cases_left_out},
+                  {"clock_error_ns", summary.clock_error},
+                  {"origin_us", summary.origin},
+                  {"plan", summary.plan},
+                  {"next_case", summary.next_case},
+                  {"gaps", summary.gaps}};
+  const std::string name =
+      missing.empty() ? "end of the run" : fmt::format("INCOMPLETE: {}", fmt::join(missing, "; "));
+  return fmt::format("{}],\"otherData\":{}}}", mark(name, 0, time), to_line(data));
+}
+
+}  // namespace
+
+void TraceEvents::name_process(std::string_view name) {
+  text += fmt::format(R"({{"ph":"M","pid":{0},"name":"process_name","args":{{"name":{1}}}}},{2})"
+                      R"({{"ph":"M","pid":{0},"name":"process_sort_index","args":{{"sort_index":{0}}}}},{2})",
+                      rank_, json_text(name), '\n');
+}
+
+void TraceEvents::name_track(int track, std::string_view name) {
+  named_.insert(track);
+  text += fmt::format(R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":{}}}}},{})", rank_,
+                      track, json_text(name), '\n');
+}
+
+void TraceEvents::add_slice(int track, std::string_view category, std::string_view name, std::int64_t start,
+                            std::int64_t end, std::string_view arguments) {
+  text += fmt::format(
+      R"({{"ph":"X","pid":{},"tid":{},"ts":{},"dur":{},"cat":"{}","name":{},"args":{{{}}}}},{})", rank_,
+      track, microseconds(start), microseconds(end - start), category, json_text(name), arguments, '\n');
+}
+
+void TraceEvents::add_case(std::string_view id, std::int64_t start, std::int64_t end) {
+  if (!named_.contains(case_track)) name_track(case_track, "cases");
+  add_slice(case_track, "case", id, start, end, "");
+}
+
+void TraceEvents::add_mark(std::string_view name, std::int64_t time) {
+  text += mark(name, rank_, time) + ",\n";
+}
+
+// Slices on one track must nest, so each stream has three.
+void TraceEvents::add(const ActivityRecord& record, std::int64_t shift) {
+  const bool is_call = record.kind == ActivityKind::communication;
+  const int part = !is_call ? 2 : record.device_times ? 1 : 0;
+  const int track = case_track + 1 + 3 * (record.stream + 1) + part;
+  if (!named_.contains(track)) {
+    constexpr std::array parts{"calls, by the host's clock", "calls", "kernels and copies"};
+    name_track(track, fmt::format("stream {}: {}", record.stream, parts.at(static_cast<std::size_t>(part))));
+  }
+  add_slice(track,
+            is_call                               ? "communication"
+            : record.kind == ActivityKind::kernel ? "kernel"
+                                                  : "copy",
+            record.name, record.start + shift, record.end + shift, arguments_of(record));
+}
+
+std::vector<std::string> TraceSummary::missing() const {
+  std::vector<std::string> all = gaps;
+  if (cases_left_out > 0)
+    all.push_back(fmt::format("{} did not fit within the limit of size", counted(cases_left_out, "case")));
+  if (dropped > 0) all.push_back(fmt::format("{} dropped", counted(dropped, "record")));
+  if (!unfinished.empty()) all.push_back(unfinished);
+  return all;
+}
+
+void TraceFile::check(const std::string& path) {
+  std::error_code ignored;
+  const bool existed = fs::exists(path, ignored);
+  close(open_locked(path));
+  if (!existed) fs::remove(fs::canonical(path, ignored), ignored);
+}
+
+TraceFile::TraceFile(std::string path, const TraceSummary& fresh, bool resume, std::size_t limit)
+    : summary(fresh), path_(std::move(path)), descriptor_(open_locked(path_)), limit_(limit) {
+  const bool goes_on = resume && take_over();
+  if (goes_on || (ftruncate(descriptor_, 0) == 0 && write_at(descriptor_, opening, 0))) {
+    if (!goes_on) events_end_ = opening.size();
+    return;
+  }
+  const std::string why = std::strerror(errno);
+  close(descriptor_);
+  refuse(path_, why);
+}
+
+TraceFile::~TraceFile() { close(descriptor_); }
+
+bool TraceFile::take_over() {
+  constexpr std::size_t longest_ending = std::size_t{1} << 24;
+  const auto size = static_cast<std::size_t>(std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0));
+  const std::size_t from = size - std::min(size, longest_ending);
+  const std::string tail = read_at(descriptor_, from, size - from);
+  const std::size_t line = tail.rfind('\n') + 1;
+  if (read_at(descriptor_, 0, opening.size()) != opening) return false;
+  try {
+    const Json data = parse_json(std::string{opening} + tail.substr(line)).at("otherData");
+    if (data.at("format") != format_version || data.at("plan") != summary.plan) return false;
+    summary = {summary.plan,
+               data.at("origin_us").get<std::int64_t>(),
+               data.at("next_case").get<std::size_t>(),
+               data.at("records").get<std::uint64_t>(),
+               data.at("dropped").get<std::uint64_t>(),
+               data.at("cases_left_out").get<std::uint64_t>(),
+               data.at("clock_error_ns").get<std::int64_t>(),
+               data.at("gaps").get<std::vector<std::string>>()};
+  } catch (const std::exception&) {
+    return false;
+  }
+  events_end_ = from + line;
+  ending_ = tail.substr(line);
+  return true;
+}
+
+bool TraceFile::has_room(std::size_t bytes, bool failed) const {
+  return events_end_ + bytes <= (failed ? limit_ : limit_ / 4 * 3);
+}
+
+void TraceFile::write(std::string_view events, std::int64_t time) {
+  std::string ending = ending_of(summary, time);
+  // Spaces cover the rest of a longer one, so that one call does it all.
+  if (events.size() + ending.size() < ending_.size()) ending.resize(ending_.size() - events.size(), ' ');
+  if (!write_at(descriptor_, std::string{events} + ending, events_end_)) {
+    const std::string why = std::strerror(errno);
+    if (ftruncate(descriptor_, static_cast<off_t>(events_end_ + ending_.size())) == 0)
+      write_at(descriptor_, ending_, events_end_);
+    refuse(path_, why);
+  }
+  events_end_ += events.size();
+  ending_ = std::move(ending);
+}
+
+}  // namespace dtest::monitor
