@@ -1,4 +1,4 @@
-# Host-memory replacements for libcudart and libnccl, for tests only: see docs/stand-in.md. Never installed.
+# Host-memory replacements for libcudart, libnccl and libcupti, for tests only: see docs/stand-in.md. Never installed.
 
 function(standin_library target name soversion exports)
   add_library(${target} SHARED ${ARGN})
@@ -32,6 +32,7 @@ standin_library(standin_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRE
   cudart/memory.cpp
   cudart/status.cpp
   cudart/streams.cpp
+  cudart/tracing.cpp
   kernels/kernels.cpp)
 target_include_directories(standin_cudart PRIVATE ../../src ../../include)
 
@@ -50,15 +51,29 @@ standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
   nccl/log.cpp
   nccl/operation.cpp
   nccl/point_to_point.cpp
+  nccl/profiler.cpp
   nccl/reduction.cpp
   nccl/registration.cpp
   nccl/result.cpp
   nccl/split.cpp
   nccl/tuning.cpp
   nccl/wrong_data.cpp)
-target_link_libraries(standin_nccl PRIVATE standin_cudart)
+target_link_libraries(standin_nccl PRIVATE standin_cudart ${CMAKE_DL_LIBS})
+set_source_files_properties(nccl/profiler.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/framework/src)
 # Lets the element loops vectorise; neither flag changes a result.
 set_source_files_properties(nccl/arithmetic.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
+if(DTEST_CUPTI_INCLUDE_DIR)
+  standin_library(standin_cupti cupti ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRENT_SOURCE_DIR}/cupti/exports.map
+    cupti/activity.cpp)
+  target_include_directories(standin_cupti SYSTEM PRIVATE ${DTEST_CUPTI_INCLUDE_DIR})
+  target_link_libraries(standin_cupti PRIVATE standin_cudart)
+  if(DTEST_NVTX_INCLUDE_DIR)
+    target_sources(standin_cupti PRIVATE cupti/nvtx.cpp)
+  endif()
+  # Without it, a run on the stand-in would load the real CUPTI.
+  add_dependencies(standin_nccl standin_cupti)
+endif()
 
 add_executable(standin_tests
   tests/harness.cpp

@@ -6,6 +6,7 @@
 #include "cudart/memory.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
+#include "cudart/tracing.hpp"
 
 namespace standin {
 namespace {
@@ -41,7 +42,8 @@ cudaError_t copy(void* destination, const void* source, std::size_t size, cudaMe
   if (to.bytes != from.bytes && to.bytes < from.bytes + size && from.bytes < to.bytes + size) {
     misuse("a copy of {} bytes from {} to {} overlaps itself", size, source, destination);
   }
-  const cudaError_t submitted = submit_step(stream, [=] {
+  const DeviceWork work{DeviceWork::Kind::copy, "", size, actual};
+  const cudaError_t submitted = submit_work(stream, synchronous ? ApiCall::other : ApiCall::copy, work, [=] {
     std::byte* target = still_there(destination, size, to.space);
     const std::byte* origin = still_there(source, size, from.space);
     if (target != nullptr && origin != nullptr) std::memmove(target, origin, size);
@@ -82,7 +84,7 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t size, cudaStream_t 
     if (size == 0) return cudaSuccess;
     const Location place = locate(pointer);
     if (place.space == Space::pageable || !holds(place, size)) return cudaErrorInvalidValue;
-    return submit_step(stream, [=] {
+    return submit_work(stream, ApiCall::other, {DeviceWork::Kind::set, "", size}, [=] {
       if (std::byte* bytes = still_there(pointer, size, place.space)) std::memset(bytes, value, size);
       return true;
     });

@@ -3,6 +3,7 @@
 #include "cudart/devices.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
+#include "cudart/tracing.hpp"
 
 namespace standin {
 namespace {
@@ -88,6 +89,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t handle) {
     if (executable == nullptr) return cudaErrorInvalidValue;
     const auto stream = use_stream(handle, current_device(), "cudaGraphLaunch");
     if (capture_of(stream)) return refuse_in_capture(stream);
+    begin_launch(ApiCall::graph);
     executables().at(executable)->launch(stream);
     return cudaSuccess;
   });

@@ -11,6 +11,7 @@
 #include "cudart/devices.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
+#include "cudart/tracing.hpp"
 #include "kernels/kernels.hpp"
 
 namespace standin {
@@ -28,11 +29,16 @@ Registry& registry() {
   return instance;
 }
 
+std::string name_of(const void* stub) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().names.find(stub);
+  return found == registry().names.end() ? "(not registered)" : found->second;
+}
+
 /// CUDA loads a kernel at its first use on a device, and waits for the device to do so.
 cudaError_t load(const void* stub, Kernel& kernel) {
+  const std::string name = name_of(stub);
   std::unique_lock lock(registry().mutex);
-  const auto found = registry().names.find(stub);
-  const std::string name = found == registry().names.end() ? "(not registered)" : found->second;
   const bool first_use = registry().loaded_on_device.emplace(stub, current_device()).second;
   lock.unlock();
   kernel = find_kernel(name);
@@ -88,10 +94,12 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
     if (shared_bytes != 0) misuse("a kernel launch asks for shared memory, which is not modelled");
     Kernel kernel = nullptr;
     if (const cudaError_t error = load(stub, kernel); error != cudaSuccess) return error;
-    return submit_step(stream, [run = kernel({grid, block, current_device()}, arguments)] {
-      run();
-      return true;
-    });
+    const DeviceWork work{DeviceWork::Kind::kernel, name_of(stub)};
+    return submit_work(stream, ApiCall::kernel, work,
+                       [run = kernel({grid, block, current_device()}, arguments)] {
+                         run();
+                         return true;
+                       });
   });
 }
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "cudart/capture.hpp"
 #include "cudart/status.hpp"
+#include "cudart/tracing.hpp"
 #include "nccl/collective.hpp"
 #include "nccl/point_to_point.hpp"
+#include "nccl/profiler.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -59,6 +62,19 @@ Step step_of(Communicator& comm, Operation operation) {
   return operation.is_point_to_point() ? transfer_step(comm, operation) : collective_step(comm, operation);
 }
 
+bool is_plain_copy(const Communicator& comm, const Operation& operation) {
+  return comm.size == 1 && !operation.is_point_to_point();
+}
+
+/// As in NCCL, a kernel's name says RING_LL whatever runs.
+DeviceWork work_of(const Communicator& comm, const Operation& first) {
+  if (is_plain_copy(comm, first))
+    return {DeviceWork::Kind::copy, "", first.bytes(first.count), cudaMemcpyDeviceToDevice};
+  const std::string function = first.shape().name + std::string_view{"nccl"}.size();
+  return {DeviceWork::Kind::kernel, first.kind > Kind::all_reduce ? "ncclDevKernel_SendRecv"
+                                                                  : "ncclDevKernel_" + function + "_RING_LL"};
+}
+
 /// The collectives run in turn. Then all channels progress together, each through its messages in turn.
 void enqueue_run(const CommunicatorPtr& comm, const std::vector<Operation>& operations,
                  const StreamPtr& stream, bool repeated) {
@@ -74,9 +90,10 @@ void enqueue_run(const CommunicatorPtr& comm, const std::vector<Operation>& oper
   channels.reserve(messages.size());
   for (auto& [channel, queue] : messages) channels.push_back(in_turn(std::move(queue)));
   steps.push_back(together(std::move(channels)));
-  comm->launch(stream, [comm, run = in_turn(std::move(steps))] {
+  Step all = [comm, run = in_turn(std::move(steps))] {
     return comm->aborted() || comm->interrupted || run();
-  });
+  };
+  comm->launch(stream, traced(work_of(*comm, operations.front()), *stream, std::move(all)));
 }
 
 Completion connect(const Communicator& comm, const std::vector<Operation>& operations) {
@@ -124,10 +141,22 @@ Completion launch(const CommunicatorPtr& comm, const Batch& batch) {
   const auto others = std::span(batch.streams).subspan(1);
   for (const auto& other : others) submit_wait(first, mark_end(other));
   const auto hold = capture_of(first) ? comm->hold_for_graph() : nullptr;
-  const cudaError_t error =
-      submit(first, [comm, hold, operations = batch.operations](const StreamPtr& stream, bool repeated) {
-        enqueue_run(comm, operations, stream, repeated);
-      });
+  const bool is_copy = is_plain_copy(*comm, batch.operations.front());
+  cudaError_t error = cudaSuccess;
+  const auto launch_kernel = [&] {
+    begin_launch(is_copy ? ApiCall::copy : ApiCall::driver_kernel);
+    error =
+        submit(first, [comm, hold, operations = batch.operations](const StreamPtr& stream, bool repeated) {
+          enqueue_run(comm, operations, stream, repeated);
+        });
+    for (const Operation& operation : batch.operations) profile_launch(*comm, operation);
+  };
+  // A non-blocking communicator launches from a thread of its own, which only a profiler can tell.
+  if (!comm->options.blocking && !is_copy && (comm->profiler || is_traced())) {
+    std::thread{launch_kernel}.join();
+  } else {
+    launch_kernel();
+  }
   if (error != cudaSuccess) return [error] { return cuda_failure(error); };
   for (const auto& other : others) submit_wait(other, mark_end(first));
   return connect(*comm, batch.operations);

@@ -1,7 +1,9 @@
 // The entry points of the collectives and of send and receive, and the checks on their arguments.
 
+#include "cudart/capture.hpp"
 #include "cudart/streams.hpp"
 #include "nccl/group.hpp"
+#include "nccl/profiler.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -61,7 +63,10 @@ ncclResult_t issue(Operation& operation, const CommunicatorPtr& comm, cudaStream
     misuse("{}: the stream is on device {}, but the communicator was created on device {}", name,
            device_of(*stream), comm->device);
   }
-  if (comm->size > 1 || operation.is_point_to_point()) return defer_operation(comm, operation, stream);
+  if (comm->size > 1 || operation.is_point_to_point()) {
+    if (comm->profiler) profile_call(*comm, operation, handle, capture_of(stream) != nullptr);
+    return defer_operation(comm, operation, stream);
+  }
   // NCCL launches a lone rank's collective at once, even inside a group.
   return launch(comm, {{operation}, {stream}})();
 }

@@ -81,6 +81,7 @@ class Communicator {
   // Set when initialisation completes.
   std::unique_ptr<Fabric> fabric;
   int least_compute_capability = 0;
+  std::shared_ptr<void> profiler;  ///< The plugin's context.
 
   // NCCL allows one calling thread at a time, so these need no lock.
   std::map<ncclRedOp_t, PreMulSum> user_ops;

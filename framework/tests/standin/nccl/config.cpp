@@ -102,6 +102,7 @@ ncclResult_t read_config(const ncclConfig_t* config, Options& options) {
   static const std::int64_t forced = nccl_variable("NCCL_COMM_BLOCKING", unset);
   options.blocking = (forced == 0 || forced == 1 ? forced : copy.blocking) != 0;
   copy.blocking = options.blocking ? 1 : 0;
+  if (copy.comm_name != nullptr) options.name = copy.comm_name;
   options.description = describe(copy);
   return ncclSuccess;
 }

@@ -3,6 +3,7 @@
 #include <nccl.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace standin {
@@ -10,6 +11,7 @@ namespace standin {
 /// What remains of a configuration, once the environment has had its say.
 struct Options {
   bool blocking = true;
+  std::optional<std::string> name;
   std::string description;  ///< " key=value" for the blocking mode and for every other field that is set.
 };
 

@@ -15,6 +15,7 @@
 #include "nccl/config.hpp"
 #include "nccl/group.hpp"
 #include "nccl/log.hpp"
+#include "nccl/profiler.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -63,6 +64,7 @@ ncclResult_t finish_joining(Communicator& comm, const Descriptor& connection) {
   if (!comm.fabric) return fail(ncclSystemError, "cannot map shared memory: {}", std::strerror(errno));
   static const bool connect_lazily = nccl_variable("NCCL_RUNTIME_CONNECT", 1) != 0;
   if (!connect_lazily) comm.fabric->connect();
+  connect_profiler(comm);
   log_creation(comm);
   return ncclSuccess;
 }

@@ -50,6 +50,7 @@ struct Operation {
   Reduction reduction{};
   FaultKind fault = FaultKind::none;
   std::shared_ptr<const std::vector<std::byte>> early_input{};  ///< If set, it is read in place of `send`.
+  std::vector<void*> events{};  ///< The profiler plugin's handles for the call.
 
   [[nodiscard]] const Shape& shape() const { return shape_of(kind); }
   [[nodiscard]] bool is_point_to_point() const { return kind >= Kind::send; }

@@ -71,12 +71,20 @@ Choices parse(std::string_view text, Names names, std::string& problem) {
 }  // namespace
 
 Tuning::Tuning() : algorithm(variable("NCCL_ALGO")), protocol(variable("NCCL_PROTO")) {
-  const Choices allowed_algorithms = parse(algorithm, algorithms, problem_);
-  const Choices allowed_protocols = parse(protocol, protocols, problem_);
-  for (std::size_t i = 0; i < available_.size(); ++i) {
-    const unsigned existing = static_cast<Kind>(i) == Kind::all_reduce ? ring | tree : ring;
-    available_[i] = (allowed_algorithms[i] & existing) != 0 && allowed_protocols[i] != 0;
-  }
+  algorithms_ = parse(algorithm, algorithms, problem_);
+  protocols_ = parse(protocol, protocols, problem_);
+  for (std::size_t i = 0; i < algorithms_.size(); ++i)
+    algorithms_[i] &= static_cast<Kind>(i) == Kind::all_reduce ? ring | tree : ring;
+}
+
+std::pair<const char*, const char*> Tuning::choose(Kind kind, std::size_t bytes) const {
+  constexpr std::array names{"LL", "LL128", "SIMPLE"};
+  const auto function = static_cast<std::size_t>(kind);
+  const unsigned allowed = algorithms_.at(function);
+  const bool takes_tree = allowed == tree || ((allowed & tree) != 0 && bytes <= 4096);
+  std::size_t chosen = bytes <= 4096 ? 0 : bytes <= 65536 ? 1 : 2;
+  while ((protocols_.at(function) >> chosen & 1) == 0) chosen = (chosen + 1) % names.size();
+  return {takes_tree ? "TREE" : "RING", names.at(chosen)};
 }
 
 ncclResult_t Tuning::validate() const {
@@ -85,7 +93,8 @@ ncclResult_t Tuning::validate() const {
 
 ncclResult_t Tuning::check(Kind kind, ncclDataType_t type) const {
   const auto function = static_cast<std::size_t>(kind);
-  if (function >= available_.size() || available_[function]) return ncclSuccess;
+  if (function >= algorithms_.size() || (algorithms_[function] != 0 && protocols_[function] != 0))
+    return ncclSuccess;
   // NCCL looks at the environment again here, and blames itself if it finds neither variable.
   std::string causes;
   for (const char* name : {"NCCL_ALGO", "NCCL_PROTO"}) {

@@ -4,13 +4,14 @@
 
 #include <array>
 #include <string>
+#include <utility>
 
 namespace standin {
 
 enum class Kind;
 
 /// NCCL_ALGO and NCCL_PROTO as they were when a communicator was created. They decide only whether a
-/// collective may run.
+/// collective may run, and what a profiler is told.
 class Tuning {
  public:
   Tuning();
@@ -21,12 +22,17 @@ class Tuning {
   /// Refuses a collective that is left without an algorithm or a protocol.
   [[nodiscard]] ncclResult_t check(Kind kind, ncclDataType_t type) const;
 
+  /// The names of an algorithm and a protocol that are allowed, for a collective that passed `check`.
+  [[nodiscard]] std::pair<const char*, const char*> choose(Kind kind, std::size_t bytes) const;
+
   const std::string algorithm;
   const std::string protocol;
 
  private:
   std::string problem_;
-  std::array<bool, 5> available_{};  // By Kind.
+  // By Kind, a bit for each that is allowed and exists.
+  std::array<unsigned, 5> algorithms_{};
+  std::array<unsigned, 5> protocols_{};
 };
 
 }  // namespace standin
