@@ -1,0 +1,73 @@
+// What a record costs, in CPU time of all threads. Run it alone: monitor_cost --backend mpi
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/format.h>
+
+#include <dtest/dtest.hpp>
+#include <dtest/monitor.hpp>
+
+#include "runner/call_records.hpp"
+
+using namespace dtest;
+
+namespace {
+
+constexpr int calls = 50'000;
+constexpr int rounds = 15;
+
+double cpu_nanoseconds() {
+  timespec time{};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return 1e9 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec);
+}
+
+double per_call(const std::function<void()>& work) {
+  const double start = cpu_nanoseconds();
+  work();
+  return (cpu_nanoseconds() - start) / calls;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+}  // namespace
+
+DTEST_CASE("cost") {
+  const auto data = world.upload(std::vector{0});
+  const auto make_calls = [&] {
+    for (int i = 0; i < calls; ++i) world.all_reduce(data, Op::sum);
+  };
+  std::vector<double> plain, off, called, listed;
+  for (int round = 0; round < rounds; ++round) {
+    plain.push_back(per_call(make_calls));
+    // The dispatcher asks three times for each call.
+    off.push_back(per_call([] {
+      for (int i = 0; i < 3 * calls; ++i) {
+        if (detail::call_records::are_wanted()) FAIL("a monitor is on");
+      }
+    }));
+    int seen = 0;
+    called.push_back(per_call([&] {
+                       ActivityMonitor monitor{world,
+                                               {.callback = [&](const auto&) { ++seen; }, .kernels = false}};
+                       make_calls();
+                       monitor.stop();
+                     }) -
+                     plain.back());
+    CHECK(seen == calls);
+    listed.push_back(per_call([&] {
+                       ActivityMonitor monitor{world, {.kernels = false}};
+                       make_calls();
+                       monitor.stop();
+                       CHECK(monitor.records().size() == calls);
+                     }) -
+                     plain.back());
+  }
+  MESSAGE(
+      fmt::format("ns a call: {:.0f} in all without a monitor, of which {:.1f} ask for one; {:.0f} more with "
+                  "a callback, {:.0f} more with a list",
+                  median(plain), median(off), median(called), median(listed)));
+}
