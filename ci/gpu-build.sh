@@ -6,6 +6,7 @@
 source "$root/launch/build.sh"
 
 readonly gpu_programs=(dtest gpu_devices gpu_oracle gpu_bandwidth gpu_user_kernels)
+readonly profiler_plugin=libnccl-profiler-dtest.so
 
 # build_gpu_programs [OPTION OF launch/setup]...: prints the folder that they are in.
 build_gpu_programs() {
@@ -22,6 +23,7 @@ require_gpu_programs() {
   for program in "${gpu_programs[@]}"; do
     [[ -x $1/$program ]] || die "there is no $program in $1; it takes a build of the tests, with CUDA and NCCL"
   done
+  [[ -f $1/$profiler_plugin ]] || die "there is no $profiler_plugin in $1; it is built with dtest"
 }
 
 describe_checkout() { git -C "$root" describe --always --dirty 2>/dev/null || echo 'not a git checkout'; }
