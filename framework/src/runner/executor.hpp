@@ -12,6 +12,8 @@
 
 namespace dtest {
 
+class Trace;
+
 /// No rank starts a case before rank 0 has journalled the previous result and this start, so whatever
 /// happens next belongs to the case that the journal names. That costs no extra message: rank 0 just holds
 /// back the answer to the previous case's last vote.
@@ -19,13 +21,14 @@ class Executor {
  public:
   /// `active` holds the ranks that are not idle. `log`, `ranks` and `expected` are set on rank 0 only.
   Executor(Services& services, const Options& options, Group active, RunLog* log,
-           const std::vector<RankInfo>& ranks, const ExpectedFailures& expected)
+           const std::vector<RankInfo>& ranks, const ExpectedFailures& expected, Trace* trace)
       : services_(services),
         options_(options),
         active_(active),
         log_(log),
         ranks_(ranks),
-        expected_(expected) {}
+        expected_(expected),
+        trace_(trace) {}
 
   /// Ends with every rank in the shutdown stage.
   void run(const std::vector<Case>& plan, std::size_t first);
@@ -50,6 +53,7 @@ class Executor {
   RunLog* log_;
   const std::vector<RankInfo>& ranks_;
   const ExpectedFailures& expected_;
+  Trace* trace_;  ///< Null without --trace.
   Precedents precedents_;
   bool was_last_repeat_ = false;  ///< As the latest vote had it.
   // Under --fail-fast. Ranks that sit out wait at the start of some later case, so after a stop all ranks go

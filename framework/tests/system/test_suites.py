@@ -21,7 +21,7 @@ def listed(shell, ranks, *arguments, suite="allreduce"):
 
 
 SUITES = {"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "gather", "scatter"}
-SUITES |= {"sendrecv", "barrier", "group", "comm", "streams", "numerics", "stress", "platform"}
+SUITES |= {"sendrecv", "barrier", "group", "comm", "streams", "numerics", "stress", "platform", "monitor"}
 
 
 @pytest.mark.parametrize(
