@@ -17,13 +17,17 @@ target_compile_features(dtest_core INTERFACE cxx_std_20)
 target_compile_options(dtest_core INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20>")
 
 dtest_layer(oracle
-  SOURCES diagnosis.cpp explain.cpp guess_contributions.cpp guess_damage.cpp guess_strays.cpp host.cpp oracle.cpp
+  SOURCES damage_map.cpp diagnosis.cpp explain.cpp guess_contributions.cpp guess_damage.cpp guess_strays.cpp host.cpp oracle.cpp
           recipe.cpp samples.cpp
   USES dtest_core)
 
+dtest_layer(monitor
+  SOURCES hub.cpp nccl_profiler.cpp trace_file.cpp
+  USES dtest_core Threads::Threads ${CMAKE_DL_LIBS})
+
 dtest_layer(platform
   SOURCES binding.cpp gpu_hardware.cpp pool.cpp runtime.cpp host/host_runtime.cpp host/memory.cpp
-  USES dtest_oracle)
+  USES dtest_oracle dtest_monitor)
 
 dtest_layer(backend
   SOURCES host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/mpi_backend.cpp mpi/transfer.cpp mpi/types.cpp
@@ -57,15 +61,15 @@ dtest_layer(control
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
-dtest_layer(stats SOURCES quantile.cpp USES dtest_core)
+dtest_layer(stats SOURCES holm.cpp mann_whitney.cpp quantile.cpp USES dtest_core)
 
 dtest_layer(report
-  SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
+  SOURCES page_data.cpp report_html.cpp samples_csv.cpp console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
           results_folder.cpp results_json.cpp run.cpp run_log.cpp
   USES dtest_stats pugixml::pugixml)
 
 dtest_layer(runner
-  SOURCES axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
+  SOURCES activity_monitor.cpp call_records.cpp trace.cpp axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
           doctest_flags.cpp doctest_selection.cpp
           doctest_bridge.cpp doctest_implementation.cpp executor.cpp expected_failures.cpp job.cpp
           known_defects.cpp launcher.cpp meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp
@@ -73,10 +77,19 @@ dtest_layer(runner
           run_info.cpp team.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_control dtest_report doctest::doctest Boost::program_options)
 
+dtest_layer(compare
+  SOURCES compare.cpp describe.cpp log_cases.cpp log_tables.cpp log_text.cpp read_side.cpp record.cpp side.cpp
+  USES dtest_runner)
+
+dtest_layer(bench
+  SOURCES baseline.cpp cases.cpp loops.cpp measure_collective.cpp measure_copy.cpp nccl_tests.cpp perf_table.cpp programme.cpp
+          rounds.cpp sampler.cpp settings.cpp syntax.cpp table.cpp workload_file.cpp
+  USES dtest_compare)
+
 dtest_layer(commands
   SOURCES bench.cpp compare.cpp doctor.cpp help.cpp launch.cpp launch_line.cpp locate.cpp report.cpp run.cpp subprocess.cpp
           env_matrix.cpp launch_job.cpp launch_matrix.cpp launch_rounds.cpp parts_folder.cpp redirect.cpp understudy.cpp
-  USES dtest_runner)
+  USES dtest_bench)
 
 add_library(dtest_main STATIC src/commands/main.cpp)
 target_include_directories(dtest_main PRIVATE src)
@@ -92,6 +105,8 @@ if(DTEST_WITH_NCCL)
   add_library(dtest::cuda ALIAS dtest_cuda)
 endif()
 
+include(src/monitor/vendors.cmake)
+include(src/report/page/page.cmake)
 if(DTEST_WITH_GLOO)
   add_subdirectory(src/backend/gloo)
 endif()

@@ -76,8 +76,8 @@ class PerfTable final : public Presenter {
     text += "#\n# Using devices\n";
     for (const RankInfo& rank : info.ranks) {
       if (rank.idle) continue;
-      text += fmt::format("#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}\n", rank.rank, 0,
-                          rank.host, std::max(rank.ordinal, 0),
+      text += fmt::format("#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}\n", rank.rank,
+                          rank.pid, rank.host, std::max(rank.ordinal, 0),
                           rank.bus_id.empty() ? "0000:00:00" : rank.bus_id.substr(0, rank.bus_id.find('.')),
                           rank.device);
     }

@@ -10,7 +10,7 @@ DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_e
 DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
 DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue)
 DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage)
-DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables)
+DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables, pid)
 DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
                   slowest_rank_us, slowest_rank)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, backend_version, platform,
@@ -44,11 +44,19 @@ void from_json(const Json& json, Outcome& outcome) {
 
 std::string to_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
+// The parser's own callback could tell the depth, but takes quadratic time on an array of objects.
 Json parse_json(std::string_view text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
-    if (depth > 16) throw Error("nested too deeply");
-    return true;
-  });
+  constexpr int deepest = 16;
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') quoted = !quoted;
+    if (c == '\\') ++at;
+    if (!quoted && (c == ']' || c == '}')) --depth;
+    if (!quoted && (c == '[' || c == '{') && ++depth > deepest) throw Error("nested too deeply");
+  }
+  return Json::parse(text);
 }
 
 }  // namespace dtest

@@ -89,6 +89,7 @@ struct RankInfo {
   std::string bus_id;
   bool idle = false;
   std::map<std::string, std::string> variables;  ///< Those that differ from rank 0's.
+  int pid = 0;
 };
 
 struct RunInfo {

@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::size_t most_listed = 10;
 
-/// Only an incident's id does not last, and it has no axes.
+/// An incident's id does not last, and one without axes is of no use.
 std::string_view lasting(const std::string& id) {
-  return id.find('=') == std::string::npos ? std::string_view{} : id;
+  return id.starts_with("dtest/") || id.find('=') == std::string::npos ? std::string_view{} : id;
 }
 
 void add_failure(TestDigest& digest, const std::string& id, Status status, const Failure& failure) {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/groups.hpp"
 #include "core/calls.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
@@ -255,13 +256,7 @@ void Dispatcher::perform(const Script& script, bool captured) {
         context_.services.runtime.has_streams() ? call_records::launch(false) : call_records::complete();
     }
   } catch (...) {
-    while (depth-- > 0) {
-      try {
-        backend.end_group();
-      } catch (const Error&) {
-        // ignored: it repeats the first error
-      }
-    }
+    end_groups(backend, depth);
     throw;
   }
 }

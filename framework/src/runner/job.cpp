@@ -1,5 +1,7 @@
 #include "runner/job.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -28,7 +30,7 @@ namespace dtest {
 
 DTEST_JSON_FIELDS(Invitation, addresses, port, hello_token, welcome_token)
 DTEST_JSON_FIELDS(DeviceProperties, name, uuid, bus_id, memory_bytes, compute_capability)
-DTEST_JSON_FIELDS(Probe, host, local_rank, devices, cause, maybe_no_gpu, hardware)
+DTEST_JSON_FIELDS(Probe, host, local_rank, devices, cause, maybe_no_gpu, hardware, pid)
 
 namespace {
 
@@ -195,6 +197,7 @@ void Job::find_devices() {
     Probe probe = wants_gpus(options_) ? probe_gpus(runtime_.get()) : Probe{};
     probe.host = host_name();
     probe.local_rank = peers_.local_rank();
+    probe.pid = getpid();
     return Json(probe);
   };
   const Json decision = meet(peers_, recorder_, "looking for GPUs", look, [&](const Contributions& probes) {
@@ -302,7 +305,8 @@ std::size_t Job::agree_on_plan() {
   std::optional<DoctestSelection> chosen;
   const auto prepare = [&] {
     if (device_ != Binding::idle && !options_.list) {
-      runtime_->bind(device_, peers_.local_size());
+      const bool is_own_gpu = entry_->platform == "cuda" && !setup_.shared_devices;
+      runtime_->bind(device_, is_own_gpu ? 1 : peers_.local_size());
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
     backend_ = entry_->make(*runtime_, setup_);

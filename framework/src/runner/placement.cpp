@@ -82,6 +82,7 @@ Placement place_job(const std::vector<Probe>& probes, const Options& options) {
   Placement placement;
   for (const Probe& probe : probes) {
     placement.ranks.push_back({static_cast<int>(placement.ranks.size()), probe.host, "host CPU"});
+    placement.ranks.back().pid = probe.pid;
   }
   if (options.backend == "auto" && std::ranges::all_of(probes, has_no_gpu)) {
     placement.notice = "No NVIDIA GPU was found, so MPI was tested on the host CPU, and NCCL was NOT.";

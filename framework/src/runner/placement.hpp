@@ -16,6 +16,7 @@ struct Probe {
   std::string cause;          ///< Why there are none.
   bool maybe_no_gpu = false;  ///< A machine without a GPU gives the same cause.
   std::string hardware;       ///< Other evidence of a GPU.
+  int pid = 0;
 };
 
 struct Placement {

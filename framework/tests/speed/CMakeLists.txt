@@ -12,6 +12,7 @@ endfunction()
 
 dtest_speed_program(bench_overhead dtest::main)
 dtest_speed_program(empty MPI::MPI_CXX)
+dtest_speed_program(monitor_speed dtest::main)
 dtest_speed_program(replay dtest_control)
 dtest_speed_program(trivial dtest::main)
 

@@ -109,7 +109,20 @@ class Bench:
                 )
 
     def monitor(self):
-        self.relay("monitor_speed")
+        text = self.run(self.programs / "monitor_speed", *ON_MPI, ranks=1).stdout
+        plain, *added = map(float, re.search(r"^monitor (.*)", text, re.M)[1].split())
+        for how, cost, most in zip(
+            ("off", "with a callback", "with a list"), added, (20, 1000, 1000), strict=True
+        ):
+            name = f"a call with the monitor {how} / without"
+            self.row(
+                name,
+                f"{plain + cost:.0f} ns",
+                f"{plain:.0f} ns",
+                f"{cost:+.0f}",
+                f"<= +{most} ns",
+                cost <= most,
+            )
 
     def nccl(self):
         if not self.standin.exists():

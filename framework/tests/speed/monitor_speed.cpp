@@ -1,5 +1,4 @@
-// What a record costs, in CPU time of all threads. Run it alone: monitor_cost --backend mpi
-#include <algorithm>
+// What a record costs, in CPU time of all threads.
 #include <ctime>
 
 #include <fmt/format.h>
@@ -8,8 +7,10 @@
 #include <dtest/monitor.hpp>
 
 #include "runner/call_records.hpp"
+#include "stats/quantile.hpp"
 
 using namespace dtest;
+using stats::median;
 
 namespace {
 
@@ -26,11 +27,6 @@ double per_call(const std::function<void()>& work) {
   const double start = cpu_nanoseconds();
   work();
   return (cpu_nanoseconds() - start) / calls;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 }  // namespace
@@ -66,8 +62,5 @@ DTEST_CASE("cost") {
                      }) -
                      plain.back());
   }
-  MESSAGE(
-      fmt::format("ns a call: {:.0f} in all without a monitor, of which {:.1f} ask for one; {:.0f} more with "
-                  "a callback, {:.0f} more with a list",
-                  median(plain), median(off), median(called), median(listed)));
+  fmt::print("monitor {} {} {} {}\n", median(plain), median(off), median(called), median(listed));
 }

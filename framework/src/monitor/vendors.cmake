@@ -1,7 +1,4 @@
-# It uses only dtest_core, so that the platform and the backends can tell it what they do.
-dtest_layer(monitor SOURCES hub.cpp nccl_profiler.cpp trace_file.cpp USES dtest_core Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(dtest_platform PUBLIC dtest_monitor)
-target_sources(dtest_runner PRIVATE src/runner/activity_monitor.cpp src/runner/call_records.cpp src/runner/trace.cpp)
+# What the monitor needs of NVIDIA's libraries, and NCCL's profiler plugin.
 
 foreach(part cupti nvtx)
   string(TOUPPER ${part} name)

@@ -1,6 +1,0 @@
-add_library(timed_faults SHARED programs/timed_faults.cpp)
-target_link_libraries(timed_faults PRIVATE MPI::MPI_CXX)
-set_target_properties(timed_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
-dtest_system_test(bench asan)
-dtest_system_test(nccl_tests)
-dtest_system_test(rounds)
