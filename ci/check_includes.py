@@ -22,7 +22,7 @@ def layers_of(cmake: str) -> dict[str, set[str]]:
 
 def complaint(path: Path, header: str, layers: dict[str, set[str]], of_fixtures: set[str]) -> str:
     """`path` is relative to the root. Empty if it may include the header."""
-    layer = header.split("/")[0] if header.split("/")[0] in layers else ""
+    layer = next((name for name in layers if header.startswith(f"{name}/")), "")
     if path.parts[0] == "framework" and header in of_fixtures and path.name != "dtest.hpp":
         return "the framework cannot use the fixtures"
     if path.parts[:2] == ("framework", "src"):
