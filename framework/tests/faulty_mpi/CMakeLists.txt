@@ -9,7 +9,7 @@ target_compile_definitions(faulty_mpi_faults PUBLIC OMPI_SKIP_MPICXX MPICH_SKIP_
 target_link_libraries(faulty_mpi_faults PUBLIC MPI::MPI_CXX fmt::fmt)
 
 add_library(faulty_mpi SHARED
-  aim.cpp aimed_faults.cpp describe.cpp hosts.cpp intercept.cpp protocol_faults.cpp strike.cpp)
+  aim.cpp aimed_faults.cpp describe.cpp hosts.cpp intercept.cpp protocol_faults.cpp slowness.cpp strike.cpp)
 target_link_libraries(faulty_mpi PRIVATE faulty_mpi_faults)
 
 add_executable(faulty_mpi_kinds kinds.cpp)

@@ -4,8 +4,11 @@
 #include "aimed_faults.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <csignal>
 #include <limits>
 #include <map>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -118,6 +121,15 @@ void clamp_to_half_width(const Call& c, Bytes part) {
     constexpr int shift = 4 * sizeof(T);
     return std::clamp<T>(x, std::numeric_limits<T>::min() >> shift, std::numeric_limits<T>::max() >> shift);
   });
+}
+
+void hang(const Call& /*call*/, Bytes /*part*/) {
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+template <int Signal>
+void raise_signal(const Call& /*call*/, Bytes /*part*/) {
+  std::raise(Signal);
 }
 
 Fault unwritten(const Aim& aim) {
@@ -265,6 +277,9 @@ std::map<std::string_view, Make> kinds() {
       {"write_after", [](const Aim& aim) { return written_outside(aim, /*before=*/false); }},
       {"write_unused", written_unused},
       {"change_input", changed_input},
+      {"hang", [](const Aim& aim) { return on_parts(aim, always, hang); }},
+      {"freeze", [](const Aim& aim) { return on_parts(aim, always, raise_signal<SIGSTOP>); }},
+      {"crash", [](const Aim& aim) { return on_parts(aim, always, raise_signal<SIGSEGV>); }},
   };
 }
 

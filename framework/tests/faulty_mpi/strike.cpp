@@ -12,6 +12,7 @@
 #include "aimed_faults.hpp"
 #include "fault.hpp"
 #include "protocol_faults.hpp"
+#include "slowness.hpp"
 
 namespace faulty_mpi {
 namespace {
@@ -84,6 +85,7 @@ Pending& pending() {
 
 void choose_fault() {
   const std::string_view name = setting("FAULTY_MPI");
+  if (choose_slowness(name)) return;
   if (name.empty() || name == "none" || choose_protocol_fault(name)) return;
   chosen = aimed_fault(name);
   for (const Fault& fault : all_faults()) {
@@ -95,6 +97,7 @@ void choose_fault() {
 
 int run(Call described, const void* send, MPI_Request* request, const std::function<int(const void*)>& real) {
   described.blocking = request == nullptr;
+  if (is_slowed(described)) return run_slowly(described, [&] { return real(send); });
   auto call = strike(std::move(described));
   const int error = real(call && !call->staging.empty() ? call->staging.data() : send);
   if (!call || error != MPI_SUCCESS) return error;
