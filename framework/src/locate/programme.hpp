@@ -1,0 +1,21 @@
+// The search as a job.
+#pragma once
+
+#include "locate/search.hpp"
+#include "runner/command.hpp"
+
+namespace dtest::locate {
+
+struct Settings {
+  Strategy strategy;
+  std::size_t timed_bytes = 0;  ///< 0 for the platform's default.
+  double step_timeout = 0;      ///< 0 for none, as with the next.
+  double timeout = 0;
+  int attempts = 1;
+  bool is_launched = false;  ///< Whether `dtest launch` restarts the job.
+  std::string rerun;         ///< The options that gave these settings.
+};
+
+std::shared_ptr<Programme> make_programme(Settings settings);
+
+}  // namespace dtest::locate
