@@ -17,6 +17,12 @@ unsigned bit_of(bool across, Symptom symptom) {
 
 std::size_t at(int number) { return static_cast<std::size_t>(number); }
 
+/// A link, like a rank, is accused of its first symptom only.
+bool has_worse(const Link& link, Symptom symptom) {
+  return std::ranges::any_of(
+      all_symptoms, [&](Symptom other) { return other < symptom && Links::is_confirmed(link, other); });
+}
+
 }  // namespace
 
 Inquest::Inquest(const Links& links, std::vector<Fault> known)
@@ -173,7 +179,7 @@ bool Inquest::has_cleared_ends(const Link& link, Symptom symptom) const {
 std::vector<Pair> Inquest::unconfirmed(Symptom symptom) const {
   std::vector<Pair> pairs;
   for (const auto& [ends, link] : links_.all()) {
-    if (!links_.is_bad(link, symptom) || !is_open(link)) continue;
+    if (!links_.is_bad(link, symptom) || !is_open(link) || has_worse(link, symptom)) continue;
     if (Links::is_confirmed(link, symptom) || Links::is_exhausted(link, symptom)) continue;
     if (link.stopped() && (!is_fatal(symptom) || link.count(Symptom::hang) + link.count(Symptom::crash) > 1))
       continue;
@@ -187,7 +193,7 @@ std::vector<Fault> Inquest::faults() const {
   for (const Symptom symptom : all_symptoms) {
     std::vector<Pair> tangled;
     for (const auto& [ends, link] : links_.all()) {
-      if (!links_.is_bad(link, symptom) || !is_open(link)) continue;
+      if (!links_.is_bad(link, symptom) || !is_open(link) || has_worse(link, symptom)) continue;
       const std::vector ranks{ends.first, ends.second};
       if (!has_cleared_ends(link, symptom)) {
         tangled.push_back(ends);

@@ -210,6 +210,11 @@ TEST_SUITE("locate") {
     CHECK(run.found() == "link corruption 2-3; link corruption 3-4");
   }
 
+  TEST_CASE("a link with two symptoms is one finding") {
+    const Simulation run{hosts_of(1, 8), {bad_link(slowness, 2, 3), bad_link(corruption, 2, 3)}};
+    CHECK(run.found() == "link corruption 2-3");
+  }
+
   TEST_CASE("a bad host is named, whether it fails inside, outside or both") {
     const auto members = [](const Probe& probe) {
       return std::ranges::count_if(probe.ranks, [](int rank) { return rank / 4 == 1; });
