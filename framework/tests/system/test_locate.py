@@ -1,4 +1,4 @@
-"""dtest locate, with faults planted in MPI and in the stand-in. LOCATE_RUNS=20 adds the long checks of timing."""
+"""dtest locate, with faults planted in MPI and in the stand-in. LOCATE_RUNS=20 adds the long checks."""
 
 import json
 import os
@@ -115,6 +115,12 @@ def test_rank_zero_hangs(shell):
     assert job.results["attempts"] == 3 and job.out.count("FOUND") == 1
 
 
+def test_a_frozen_rank_zero_is_named_by_the_watchdogs(shell):
+    job = locate(shell, 3, *HANGS, env=planted("freeze", rank=0, side="sender"), launch=True)
+    assert_found(job, "hang", [0], ("rank", "hang", [0]))
+    assert "all-reduces on ranks 1-2: right" in job.out
+
+
 def test_a_crash_ends_a_bare_job_and_resume_goes_on(shell):
     env = planted("crash", rank=2)
     job = locate(shell, 3, *UNTIMED, env=env)
@@ -179,3 +185,24 @@ def test_one_slow_rank_of_sixteen_at_their_own_speed(shell, run):
     rank = 5 * run % 16
     job = locate(shell, 16, env=planted("slow", rank=rank))
     assert_found(job, "slow", [rank], ("rank", "slowness", [rank]))
+
+
+@pytest.mark.skipif(RUNS == 0, reason="LOCATE_RUNS is not set")
+@pytest.mark.parametrize(
+    ("env", "kind", "culprits", "finding"),
+    [
+        (planted("flip", rank=11, extent="element"), "wrong_data", [11], ("rank", "corruption", [11])),
+        (planted("flip", rank=6, percent=5), "wrong_data", [6], ("rank", "corruption", [6])),
+        (
+            planted("flip", collective="sendrecv", rank=3, peer=12),
+            "wrong_data",
+            [],
+            ("link", "corruption", [3, 12]),
+        ),
+        (planted("slow", rank=8, peer=9), "slow", [], ("link", "slowness", [8, 9])),
+        (planted("hang", rank=9), "hang", [9], ("rank", "hang", [9])),
+    ],
+    ids=["rank", "intermittent", "link", "slow link", "hang"],
+)
+def test_one_fault_among_sixteen_with_the_default_options(shell, env, kind, culprits, finding):
+    assert_found(locate(shell, 16, env=env, launch=True), kind, culprits, finding)
