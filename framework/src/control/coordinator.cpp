@@ -146,6 +146,8 @@ void Coordinator::conclude() {
   conclusion.interrupted = cause == Cause::terminated && conclusion.failures.front().culprits.empty();
   conclusion.setup_failed = cause == Cause::error && stage_.serial == Stage::start_up;
 
+  conclusion.states = all.states;
+
   // What the ranks had found in this case so far is a result too.
   std::erase_if(all.states, [&](const RankState& state) { return state.serial != stage_.serial; });
   attach_output(conclusion.failures, all.states, ranks_);

@@ -11,8 +11,9 @@ namespace dtest {
 struct Conclusion {
   Stage stage;
   std::vector<Failure> failures;
-  bool interrupted = false;   ///< The whole job was told to stop.
-  bool setup_failed = false;  ///< Start-up gave an error, as opposed to hanging or crashing.
+  bool interrupted = false;       ///< The whole job was told to stop.
+  bool setup_failed = false;      ///< Start-up gave an error, as opposed to hanging or crashing.
+  std::vector<RankState> states;  ///< Of the members that answered.
 };
 
 /// Measures how long a stage has lasted. Time in which this process did not run is left out, so a

@@ -11,6 +11,7 @@ namespace dtest {
 class Presenter;
 class RunLog;
 class Runtime;
+struct Conclusion;
 struct Options;
 struct RunInfo;
 
@@ -36,6 +37,8 @@ class Programme {
   virtual void opened(RunLog& /*log*/) {}
   /// After the last case and before the reports, unless the run was cut short.
   virtual void conclude(RunLog& /*log*/) {}
+  /// In its place, on the watchdog's thread and at any time. It may amend the failures.
+  virtual void cut_short(RunLog& /*log*/, Conclusion& /*conclusion*/) {}
 };
 
 struct CommandOption {

@@ -126,7 +126,16 @@ Watchdog::Scribe Job::scribe() const {
       // ignored: the conclusion meets the same full disk, and says so
     }
   };
+<<<<<<< ours
   const auto conclude = [log = log_.get(), trace = options_.trace](const Conclusion& conclusion) {
+=======
+  const auto conclude = [log = log_.get(), programme = invocation_.programme](Conclusion conclusion) {
+    try {
+      if (programme) programme->cut_short(*log, conclusion);
+    } catch (const UsageError&) {
+      // ignored: as above
+    }
+>>>>>>> theirs
     const u64 serial = conclusion.stage.serial;
     std::vector<Failure> failures = conclusion.failures;
     if (serial != Stage::start_up && serial != Stage::shutdown)
