@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
+#include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "control/hosts.hpp"
 #include "control/statements.hpp"
 #include "control/verdict.hpp"
 #include "core/text.hpp"
@@ -96,6 +99,41 @@ std::vector<int> hang_culprits(const Evidence& evidence, double limit) {
   return odd_ones_out(evidence);
 }
 
+/// What follows when whole hosts are silent.
+struct Cut {
+  std::vector<int> culprits;
+  std::string text;
+};
+
+/// Silence is what rank 0 hears of a host that is cut off, and of all other hosts when its own is.
+std::optional<Cut> find_cut(const Evidence& evidence, const std::vector<RankInfo>& ranks) {
+  if (ranks.empty() || evidence.silent.empty()) return std::nullopt;
+  const auto host_of = [&](int rank) -> const std::string& {
+    return ranks.at(static_cast<std::size_t>(rank)).host;
+  };
+  std::set<std::string> heard{host_of(0)};
+  std::set<std::string> mute;
+  for (const RankState& state : evidence.states) heard.insert(host_of(state.rank));
+  for (const int rank : evidence.silent) mute.insert(host_of(rank));
+  for (const auto& [rank, answered] : evidence.outsiders) (answered ? heard : mute).insert(host_of(rank));
+  std::erase_if(mute, [&](const std::string& host) { return heard.contains(host); });
+  if (mute.empty()) return std::nullopt;
+
+  const std::string names = name_hosts({mute.begin(), mute.end()});
+  if (heard.size() > 1) return Cut{evidence.silent, fmt::format("no rank on {} answers", names)};
+  if (mute.size() == 1) {
+    return Cut{{},
+               fmt::format("host {} hears nothing from {}; with no third host to ask, either may be cut off",
+                           host_of(0), names)};
+  }
+  Cut cut{{},
+          fmt::format("host {}, where rank 0 is, seems cut off: it hears from none of the {} others",
+                      host_of(0), mute.size())};
+  std::ranges::copy_if(evidence.members, std::back_inserter(cut.culprits),
+                       [&](int rank) { return host_of(rank) == host_of(0); });
+  return cut;
+}
+
 std::string whereabouts(const RankState& state) {
   const std::string call = state.calls.empty() ? "dtest" : state.calls.back();
   switch (state.activity) {
@@ -170,9 +208,11 @@ Failure judge_hang(const Evidence& evidence, double limit, const std::vector<Ran
   });
   const char* advice =
       still_moving(evidence, limit) ? "; the ranks were still making calls, so try a longer --timeout" : "";
-  return {Kind::hang, "deadline", hang_culprits(evidence, limit),
+  const std::optional<Cut> cut = find_cut(evidence, ranks);
+  return {Kind::hang, "deadline", cut ? cut->culprits : hang_culprits(evidence, limit),
           ranks_where(evidence, [](auto&) { return true; }),
-          fmt::format("not finished after {} s{}\n{}", limit, advice, traced.render(ranks))};
+          fmt::format("not finished after {} s{}\n{}", limit, cut ? "; " + cut->text : advice,
+                      traced.render(ranks))};
 }
 
 Failure judge_fault(const Evidence& evidence, Fault::Cause cause, const std::vector<RankInfo>& ranks,

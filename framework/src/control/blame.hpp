@@ -15,6 +15,7 @@ struct Evidence {
   std::vector<int> silent;        ///< Members whose watchdog did not answer.
   std::vector<int> unlinked;      ///< Members that cannot be asked.
   std::map<int, Fault> faults;    ///< Each rank's first, members or not.
+  std::map<int, bool> outsiders;  ///< Whether each linked rank that sits this stage out answered.
 };
 
 /// Turns a stack into lines of text.

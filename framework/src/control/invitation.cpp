@@ -12,20 +12,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "control/interfaces.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace dtest {
-namespace {
 
-struct Interface {
-  std::string name;
-  std::string address;
-  bool loopback;
-  bool ipv6;
-};
-
-/// IPv4 first. Link-local IPv6 addresses are left out, as they mean nothing on another host.
 std::vector<Interface> interfaces() {
   ifaddrs* list = nullptr;
   if (getifaddrs(&list) != 0) return {};
@@ -39,16 +31,27 @@ std::vector<Interface> interfaces() {
     const socklen_t size = ipv6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
     if (getnameinfo(entry->ifa_addr, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
       continue;
-    const std::string address = text.data();
-    if (!address.starts_with("fe80:")) {
-      found.push_back({entry->ifa_name, address, (entry->ifa_flags & IFF_LOOPBACK) != 0, ipv6});
-    }
+    found.push_back({entry->ifa_name, text.data(), (entry->ifa_flags & IFF_LOOPBACK) != 0, ipv6,
+                     (entry->ifa_flags & IFF_RUNNING) != 0});
   }
   std::ranges::stable_sort(found, {}, &Interface::ipv6);
   return found;
 }
 
-}  // namespace
+std::vector<std::string> outward_addresses(const std::vector<Interface>& all) {
+  std::vector<std::string> addresses;
+  for (const bool ipv6 : {false, true}) {
+    for (const Interface& each : all) {
+      if (each.ipv6 == ipv6 && !each.loopback && !each.is_link_local()) addresses.push_back(each.address);
+    }
+    if (!addresses.empty()) break;
+  }
+  return addresses;
+}
+
+std::string wildcard_for(const std::vector<std::string>& addresses) {
+  return !addresses.empty() && addresses.front().find(':') != std::string::npos ? "::" : "0.0.0.0";
+}
 
 Addresses choose_addresses(const std::string& choice, bool one_host) {
   if (choice == "off") return {};
@@ -56,19 +59,13 @@ Addresses choose_addresses(const std::string& choice, bool one_host) {
 
   const std::vector<Interface> all = interfaces();
   if (choice.empty()) {
-    Addresses addresses{"0.0.0.0"};
-    for (const Interface& interface : all) {
-      // One socket listens on one family, so IPv6 serves only where there is nothing else.
-      if (interface.loopback || (interface.ipv6 && addresses.listen != "::" && !addresses.dial.empty()))
-        continue;
-      if (interface.ipv6) addresses.listen = "::";
-      addresses.dial.push_back(interface.address);
-    }
-    return addresses;
+    const std::vector<std::string> addresses = outward_addresses(all);
+    return {wildcard_for(addresses), addresses};
   }
 
   std::vector<std::string> known;
   for (const Interface& interface : all) {
+    if (interface.is_link_local()) continue;
     if (choice == interface.name || choice == interface.address)
       return {interface.address, {interface.address}};
     known.push_back(fmt::format("{} ({})", interface.name, interface.address));

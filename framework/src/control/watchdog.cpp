@@ -18,6 +18,7 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "control/advice.hpp"
 #include "control/capture.hpp"
 #include "control/stack.hpp"
 #include "control/traps.hpp"
@@ -129,6 +130,7 @@ class Watchdog::Impl {
     };
     const auto conclude = [this, write_reports = std::move(scribe.conclude)](const Conclusion& conclusion) {
       const int code = write_reports(conclusion);
+      if (conclusion.stage.serial == Stage::start_up && !conclusion.interrupted) say(see_doctor);
       std::this_thread::sleep_for(50ms);  // Open MPI 5 drops output that it has not yet forwarded.
       coordinator->broadcast({.type = Type::abort, .number = static_cast<std::uint64_t>(code)});
       leave(code);
@@ -147,6 +149,22 @@ class Watchdog::Impl {
     });
   }
 
+  /// If rank 0's whole host is lost, its neighbours are too. So a rank on another host is to speak for it,
+  /// and a second welcome tells that rank and rank 1 so.
+  void appoint_speaker(const std::vector<RankInfo>& ranks) {
+    const auto speaker = std::ranges::find_if(ranks, [&](const RankInfo& each) {
+      return each.host != ranks.front().host && links_.at(static_cast<std::size_t>(each.rank));
+    });
+    if (speaker == ranks.end()) return;
+    for (const int to : {1, speaker->rank}) {
+      if (const auto& link = links_.at(static_cast<std::size_t>(to))) {
+        link->send({.type = Type::welcome,
+                    .number = static_cast<std::uint64_t>(speaker->rank),
+                    .token = ranks.front().host});
+      }
+    }
+  }
+
   void follow(asio::ip::tcp::socket socket) {
     uplink = std::make_shared<Link>(std::move(socket));
     beat_limit_ = recorder.stage().limit;
@@ -158,7 +176,7 @@ class Watchdog::Impl {
               "process lost",
               {0},
               {rank},
-              "rank 0 vanished without a word: SIGKILL or the loss of its host"});
+              rank_zero_ + " vanished without a word: SIGKILL or the loss of its host"});
     });
   }
 
@@ -206,8 +224,8 @@ class Watchdog::Impl {
       // The last beat may be from an earlier stage, and a rank that sits out is at a later one.
       const double limit = std::min(beat_limit_, stage.limit);
       if (closing_ || limit <= 0 || silence_ < limit + grace_seconds) return;
-      const std::string text =
-          fmt::format("rank 0 has not answered for {:.0f} s: it is stopped, frozen or cut off", silence_);
+      const std::string text = fmt::format(
+          "{} has not answered for {:.0f} s: it is stopped, frozen or cut off", rank_zero_, silence_);
       tell({.type = Type::fault, .fault = {Fault::Cause::deserted, text}});
       desert({Kind::hang, "deadline", {0}, {rank}, text});
     }
@@ -219,6 +237,10 @@ class Watchdog::Impl {
   void obey(const Message& message) {
     silence_ = 0;
     switch (message.type) {
+      case Type::welcome:
+        speaker_ = static_cast<int>(message.number);
+        rank_zero_ = fmt::format("rank 0 ({})", printable_line(message.token));
+        break;
       case Type::beat: beat_limit_ = message.seconds; break;
       case Type::cancel: recorder.cancel(message.number); break;
       case Type::ask: tell({.type = Type::state, .state = examine(message.number == 1)}); break;
@@ -247,13 +269,15 @@ class Watchdog::Impl {
     return state;
   }
 
-  /// Rank 0 cannot report. Rank 1 speaks for all, and the others give it time to.
+  /// Rank 0 cannot report. One rank speaks for all, and the others give it time to. Rank 1 leaves word
+  /// in any case, as it is the likeliest to share the results folder.
   [[noreturn]] void desert(const Failure& failure) const {
-    if (rank == 1) {
-      if (on_rank_zero_lost) on_rank_zero_lost(failure);
+    const bool speaks = rank == speaker_;
+    if (speaks && rank != 1) std::this_thread::sleep_for(100ms);  // Both write one file.
+    if ((speaks || rank == 1) && on_rank_zero_lost) on_rank_zero_lost(failure);
+    if (speaks)
       say(failure.message + ". `dtest report DIR` finishes the reports of a run with --results DIR.");
-    }
-    std::this_thread::sleep_for(rank == 1 ? 50ms : 600ms);
+    std::this_thread::sleep_for(speaks ? 50ms : 600ms);
     leave(exit_code::cut_short);
   }
 
@@ -263,7 +287,8 @@ class Watchdog::Impl {
     const std::string text =
         fmt::format("rank {}: {}{}{}", state.rank, why,
                     state.calls.empty() ? "" : "; last calls: ", fmt::join(state.calls, "; "));
-    say(text);
+    const bool advises = state.rank == 0 && state.serial == Stage::start_up;
+    say(advises ? fmt::format("{}\n  {}", text, see_doctor) : text);
     if (!coordinator)
       on_giving_up_({kind, kind == Kind::hang ? "deadline" : "crash", {}, {state.rank}, text});
     leave(exit_code::cut_short);
@@ -277,6 +302,8 @@ class Watchdog::Impl {
   traps::Report trap_;
   double silence_ = 0;
   double beat_limit_ = 0;
+  int speaker_ = 1;
+  std::string rank_zero_ = "rank 0";
   bool closing_ = false;
   std::thread thread_;
 };
@@ -327,7 +354,10 @@ void Watchdog::stop_listening() {
 }
 
 void Watchdog::describe(std::vector<RankInfo> ranks) {
-  impl_->run([&] { impl_->coordinator->describe(std::move(ranks)); });
+  impl_->run([&] {
+    impl_->appoint_speaker(ranks);
+    impl_->coordinator->describe(std::move(ranks));
+  });
 }
 
 void Watchdog::watch_device(std::function<bool()> is_behind) {
