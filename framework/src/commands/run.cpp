@@ -6,6 +6,7 @@
 
 #include "backend/mpi/library.hpp"
 #include "commands/commands.hpp"
+#include "control/advice.hpp"
 #include "control/traps.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
@@ -33,11 +34,9 @@ bool is_wrong_launcher(const Launcher& launcher) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (size > 1 || launcher.size <= 1) return false;
   if (launcher.rank == 0) {
-    print_problem(
-        fmt::format("the launcher started {} ranks ({}={}), but MPI sees a job of 1.\nThis dtest is built "
-                    "with {}: use that MPI's own "
-                    "mpirun, or an srun --mpi= plugin that it supports.",
-                    launcher.size, launcher.size_variable, launcher.size, mpi_library().description));
+    print_problem(fmt::format("the launcher started {} ranks ({}={}), but MPI sees a job of 1.\n{}\n{}",
+                              launcher.size, launcher.size_variable, launcher.size,
+                              launcher_advice(launcher, mpi_library().description), see_doctor));
   } else {
     std::this_thread::sleep_for(
         std::chrono::seconds(1));  // The first failure ends the job, so let rank 0 speak.

@@ -60,10 +60,23 @@ Launcher detect_launcher() {
   return {};
 }
 
+std::string launcher_advice(const Launcher& launcher, const std::string& mpi) {
+  if (launcher.name != "srun")
+    return fmt::format("This dtest is built with {}: use that MPI's own mpirun.", mpi);
+  return fmt::format(
+      "This dtest is built with {}: pass srun --mpi={}, or another plugin from srun --mpi=list that it "
+      "supports.",
+      mpi, mpi.starts_with("Open MPI") ? "pmix" : "pmi2");
+}
+
 std::string relaunch_command(const Launcher& launcher, int size, const std::string& program,
                              const std::map<std::string, std::string>& variables) {
   if (launcher.name.empty() && size == 1) return shell_word(program);
-  if (launcher.name == "srun") return fmt::format("srun -n {} {}", size, shell_word(program));
+  if (launcher.name == "srun") {
+    const std::string plugin = environment("SLURM_MPI_TYPE");
+    return fmt::format("srun -n {}{} {}", size, plugin.empty() ? "" : " --mpi=" + shell_word(plugin),
+                       shell_word(program));
+  }
   std::string flags;
   if (launcher.size_variable.starts_with("OMPI")) {
     if (geteuid() == 0 && environment("OMPI_ALLOW_RUN_AS_ROOT").empty()) flags += " --allow-run-as-root";

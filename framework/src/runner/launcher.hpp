@@ -18,6 +18,9 @@ struct Launcher {
 
 Launcher detect_launcher();
 
+/// How to start a program that is built with the library `mpi`, where `launcher` did not.
+std::string launcher_advice(const Launcher& launcher, const std::string& mpi);
+
 /// The command that starts `program` on `size` ranks again, in the way that this job was started. It
 /// passes `variables` on to other hosts, where the launcher has to be told to.
 std::string relaunch_command(const Launcher& launcher, int size, const std::string& program,

@@ -1,5 +1,6 @@
 #include "runner/meeting.hpp"
 
+#include "control/advice.hpp"
 #include "control/statements.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -12,15 +13,18 @@ Json decide_on(const std::vector<std::string>& texts,
                const std::function<Json(const std::vector<Json>&)>& decide) {
   std::vector<Json> contributions;
   Statements errors;
+  bool of_setup = false;
   for (const std::string& text : texts) {
     Json said = parse_json(text);
     if (said.contains("error"))
       errors.add(static_cast<int>(contributions.size()), said["error"].get<std::string>());
+    of_setup |= said.contains("of_setup");
     contributions.push_back(std::move(said["value"]));
   }
   if (errors.all().empty()) return decide(contributions);
   const auto& first = errors.all().front();
-  throw UsageError(first.ranks.size() == texts.size() ? first.text : errors.render({}));
+  const std::string text = first.ranks.size() == texts.size() ? first.text : errors.render({});
+  throw UsageError(of_setup ? text + "\n" + see_doctor : text);
 }
 
 }  // namespace
@@ -35,6 +39,9 @@ Json meet(const Peers& peers, Recorder& recorder, const char* purpose,
     said["value"] = contribute();
   } catch (const std::exception& error) {
     said["error"] = printable(error.what());
+    if (dynamic_cast<const LibraryError*>(&error) != nullptr ||
+        dynamic_cast<const DeviceLost*>(&error) != nullptr)
+      said["of_setup"] = true;
   }
 
   const Doing doing{recorder, Activity::gate};
@@ -52,11 +59,14 @@ Json meet(const Peers& peers, Recorder& recorder, const char* purpose,
   return parse_json(decision);
 }
 
-void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint) {
+void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint,
+                  bool of_setup) {
   Statements sides;
   int rank = 0;
   for (const Json& contribution : contributions) sides.add(rank++, contribution.at(field).get<std::string>());
-  if (sides.all().size() > 1) throw UsageError(complaint + "\n" + sides.render({}));
+  if (sides.all().size() <= 1) return;
+  const std::string text = complaint + "\n" + sides.render({});
+  throw UsageError(of_setup ? text + "\n" + see_doctor : text);
 }
 
 }  // namespace dtest

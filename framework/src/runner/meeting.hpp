@@ -18,6 +18,8 @@ Json meet(const Peers& peers, Recorder& recorder, const char* purpose,
           const std::function<Json(const std::vector<Json>&)>& decide);
 
 /// Throws UsageError, showing who has what, unless the text `field` is the same in all contributions.
-void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint);
+/// The message points to doctor if the difference is one `of_setup`.
+void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint,
+                  bool of_setup = true);
 
 }  // namespace dtest

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "backend/backend.hpp"
+#include "control/advice.hpp"
 #include "control/statements.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -33,8 +34,8 @@ void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>&
   const std::string headline = troubles.ranks().size() < ranks.size() ? "only some ranks can use a GPU"
                                : backend != "auto"                    ? "--backend " + backend + " cannot run"
                                                    : "a GPU seems to be present, and cannot be used";
-  throw UsageError(fmt::format("{}\n{}\n--backend mpi tests MPI on the host's CPU instead.", headline,
-                               troubles.render(ranks)));
+  throw UsageError(fmt::format("{}\n{}\n--backend mpi tests MPI on the host's CPU instead.\n{}", headline,
+                               troubles.render(ranks), see_doctor));
 }
 
 void assign_gpus(const std::vector<Probe>& probes, Surplus surplus, Placement& placement) {

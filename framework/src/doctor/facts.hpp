@@ -1,0 +1,66 @@
+// What each rank finds out about its own set-up. All text in here has been through `printable`.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "control/interfaces.hpp"
+
+namespace dtest::doctor {
+
+inline constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
+
+struct Setting {
+  std::string value;
+  std::string file;   ///< The configuration file that set it; empty for the environment.
+  bool read = false;  ///< The loaded NCCL or one of its plugins has this name in it.
+};
+
+using Settings = std::map<std::string, Setting>;
+
+struct Plugin {
+  std::string kind;   ///< "net", "tuner"
+  std::string asked;  ///< What the variable names; empty for the one that NCCL looks for by itself.
+  std::string path;
+  std::string digest;  ///< Of its constants, which tells two builds apart.
+  std::string error;   ///< Why it does not load.
+};
+
+struct Facts {
+  int rank = 0;
+  std::string host;
+
+  // These cost microseconds, and a normal run gathers them too.
+  Settings settings;                     ///< NCCL's variables, and the names of those that look like one.
+  std::vector<std::string> file_faults;  ///< Lines of its configuration files that NCCL misreads.
+  bool knows_names = false;              ///< Whether `Setting::read` can be trusted when it is false.
+  std::uint64_t shm_free = unlimited;
+  bool shm_writable = true;
+  std::uint64_t locked_bytes = unlimited;
+  std::uint64_t open_files = unlimited;  ///< The hard limit, up to which dtest and NCCL raise the soft one.
+  bool has_rdma = false;
+
+  std::string machine;  ///< The same where processes share a kernel and its network.
+  std::vector<int> cpus;
+  int host_cpus = 0;
+  int threads_per_core = 1;
+  std::vector<Interface> interfaces;
+  std::vector<Plugin> plugins;
+  /// By "dtest", "options", "MPI", "NCCL", "CUDA runtime", "CUDA driver" and "kernel driver".
+  std::map<std::string, std::string> versions;
+  std::string nccl_path;
+  std::string nccl_error;
+  std::string stalled;  ///< How the search for these facts broke off, if it did.
+};
+
+/// `with_nccl` adds NCCL's settings.
+Facts cheap_facts(bool with_nccl);
+
+void add_host_facts(Facts& facts);
+/// Loads the plugins that NCCL would, so it can crash or hang.
+void add_nccl_facts(Facts& facts);
+
+}  // namespace dtest::doctor

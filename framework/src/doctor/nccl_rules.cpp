@@ -1,0 +1,113 @@
+#include "doctor/nccl_rules.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "doctor/nccl_names.hpp"
+
+namespace dtest::doctor {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+bool drop_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// NCCL reads a number up to the first character that is no part of it.
+bool is_number(std::string_view value) {
+  const std::string_view word = trimmed(value.substr(0, value.find('#')));
+  return !word.empty() && word.find_first_not_of("-0123456789") == npos;
+}
+
+/// What NCCL keeps in a value that a shell would not, or null.
+const char* stray_part(std::string_view value) {
+  if (is_number(value)) return nullptr;
+  if (value.starts_with('"') || value.starts_with('\'')) return "the quotes";
+  if (value.find(" #") != npos || value.find("\t#") != npos) return "the comment";
+  if (value.ends_with('\r')) return "the carriage return of a Windows line end";
+  return trimmed(value) != value ? "the blanks" : nullptr;
+}
+
+/// The syntax of NCCL_SOCKET_IFNAME: prefixes between commas, after ^ to exclude them and = for whole names.
+bool fits(std::string_view list, std::string_view name) {
+  const bool excludes = drop_prefix(list, "^");
+  const bool whole = drop_prefix(list, "=");
+  return excludes != std::ranges::any_of(split(list, ','), [&](std::string_view item) {
+           item = item.substr(0, item.find(':'));
+           return !item.empty() && (whole ? name == item : name.starts_with(item));
+         });
+}
+
+std::string value_of(const Facts& facts, const char* name) {
+  const auto found = facts.settings.find(name);
+  return found == facts.settings.end() ? "" : found->second.value;
+}
+
+}  // namespace
+
+NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
+  NcclFile file;
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    return {{}, {path + " is in UTF-16, so NCCL takes nothing from it"}};
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    const auto complain = [&, at = ++number](const std::string& fault) {
+      file.faults.push_back(fmt::format("{}, line {}: {}", path, at, fault));
+    };
+    const std::size_t equals = line.find('=');
+    const std::string_view written = line.substr(0, equals);
+    std::string_view meant = written;
+    const bool has_mark = drop_prefix(meant, "\xef\xbb\xbf");
+    meant = trimmed(meant);
+    const bool exports = drop_prefix(meant, "export ");
+    meant = trimmed(meant);
+    if (!looks_like_nccl(meant)) continue;
+    const std::string name = printable_line(meant.substr(0, meant.find_first_of(" \t:")));
+    if (equals == npos || name != written) {
+      complain(fmt::format("NCCL does not see {}, because of {}", name,
+                           equals == npos ? "the missing ="
+                           : has_mark     ? "the byte order mark"
+                           : exports      ? "the word export"
+                                          : "what stands around the name"));
+      continue;
+    }
+    const std::string_view value = line.substr(equals + 1);
+    const Setting setting{
+        printable_line(is_number(value) ? trimmed(value.substr(0, value.find('#'))) : value), path};
+    const auto [first, is_new] = file.settings.try_emplace(name, setting);
+    if (const char* stray = stray_part(value)) {
+      complain(fmt::format("NCCL can take {} as part of {}", stray, name));
+    } else if (!is_new && first->second.value != setting.value) {
+      complain(fmt::format("{} is set again, and NCCL keeps the first value", name));
+    }
+  }
+  return file;
+}
+
+std::vector<std::string> plugin_files(const std::string& kind, const std::string& asked) {
+  if (asked.empty()) return {fmt::format("libnccl-{}.so", kind)};
+  if (asked.find('/') != npos || (asked.starts_with("lib") && asked.ends_with(".so"))) return {asked};
+  return {asked, fmt::format("libnccl-{}-{}.so", kind, asked)};
+}
+
+const Interface* bootstrap_interface(const Facts& facts) {
+  const std::string family = value_of(facts, "NCCL_SOCKET_FAMILY");
+  const std::string chosen = value_of(facts, "NCCL_SOCKET_IFNAME");
+  using Lists = std::vector<std::string>;
+  for (const std::string& list :
+       chosen.size() > 1 ? Lists{chosen} : Lists{"ib", "^docker,lo,virbr", "docker", "lo", "virbr"}) {
+    for (const Interface& each : facts.interfaces) {
+      const bool usable =
+          each.running && !(each.ipv6 && each.loopback) && family != (each.ipv6 ? "AF_INET" : "AF_INET6");
+      if (usable && fits(list, each.name)) return &each;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace dtest::doctor
