@@ -54,6 +54,8 @@ NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
   NcclFile file;
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     return {{}, {path + " is in UTF-16, so NCCL takes nothing from it"}};
+  if (text.find('\n') == npos && std::ranges::count(text, '\r') > 1)
+    return {{}, {path + " has only carriage returns between its lines, so NCCL takes it as one line"}};
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
     const auto complain = [&, at = ++number](const std::string& fault) {
@@ -77,8 +79,10 @@ NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
       continue;
     }
     const std::string_view value = line.substr(equals + 1);
-    const Setting setting{
-        printable_line(is_number(value) ? trimmed(value.substr(0, value.find('#'))) : value), path};
+    // Newer versions of NCCL drop a carriage return, so it is one finding and causes no others.
+    const std::string_view taken =
+        is_number(value) ? trimmed(value.substr(0, value.find('#'))) : value.substr(0, value.find('\r'));
+    const Setting setting{printable_line(taken), path};
     const auto [first, is_new] = file.settings.try_emplace(name, setting);
     if (const char* stray = stray_part(value)) {
       complain(fmt::format("NCCL can take {} as part of {}", stray, name));

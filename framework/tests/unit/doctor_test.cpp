@@ -152,6 +152,8 @@ TEST_SUITE("doctor") {
     CHECK(fault("NCCL_ALGO=\"Ring\"") == Has{"the quotes"});
     CHECK(fault("NCCL_ALGO=Ring # x") == Has{"the comment"});
     CHECK(fault("NCCL_ALGO=Ring\r\n") == Has{"carriage return"});
+    CHECK(parse_nccl_file("NCCL_ALGO=Ring\r\n", "f").settings.at("NCCL_ALGO").value == "Ring");
+    CHECK(fault("# site\rNCCL_ALGO=Ring\r") == Has{"as one line"});
     CHECK(fault("NCCL_ALGO=Ring ") == Has{"the blanks"});
     CHECK(fault("NCCL_ALGO=Ring\nNCCL_ALGO=Tree") == Has{"line 2: NCCL_ALGO is set again"});
   }
