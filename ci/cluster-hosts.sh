@@ -63,7 +63,8 @@ reconnect() {
 }
 
 step_suites() {
-  attempt suites 7200 /run/on node1 "${mpirun[@]}" "$dtest" --backend mpi --level "$level" --expect-hosts 4 --results results
+  attempt suites 7200 /run/on node1 "${mpirun[@]}" "$dtest" --backend mpi --level "$level" \
+    --expect-hosts 4 --results results
   expect 0 "=len({rank['host'] for rank in r['ranks']}) == 4 and r['summary']['passed'] > 100"
 }
 

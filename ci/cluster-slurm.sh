@@ -61,7 +61,8 @@ submit_example() {
   [[ -n $standin ]] || sed -i 's/--backend nccl/--backend mpi/' "$script"
   # shellcheck disable=SC2016  # for the inner shell
   begin "$1" 3600 env ${standin:+"LD_LIBRARY_PATH=$standin"} bash -c \
-    'mkdir build && ln -s "$1" build/dtest; sbatch --wait "$2"; code=$?; cat dtest-*.log; mv results/*/* results; exit $code' \
+    'mkdir build && ln -s "$1" build/dtest; sbatch --wait "$2"; code=$?
+    cat dtest-*.log; mv results/*/* results; exit $code' \
     submit "$dtest" "$script"
 }
 
