@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "bench/programme.hpp"
-#include "commands/launch_job.hpp"
+#include "commands/launch_once.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "runner/launcher.hpp"

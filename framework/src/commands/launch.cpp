@@ -4,6 +4,7 @@
 
 #include "commands/launch_job.hpp"
 #include "commands/launch_matrix.hpp"
+#include "commands/launch_once.hpp"
 #include "commands/launch_rounds.hpp"
 #include "core/errors.hpp"
 #include "core/result.hpp"
@@ -40,7 +41,7 @@ int launch_command(const std::string& program, const Arguments& arguments) {
   const ScopedEnvironment library{request.nccl_libs.empty() ? Combination{}
                                                             : with_nccl_in(request.nccl_libs.front())};
 
-  if (is_doctor) return launch_once(request);
+  if (is_doctor) return launch_doctor(request);
   if (!request.matrix.empty()) return launch_matrix(program, request, options);
   Supervisor supervisor;
   return launch_job(program, std::move(request), options, supervisor);

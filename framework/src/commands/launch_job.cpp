@@ -79,7 +79,10 @@ class Launch {
     return supervisor_.run(words, [&] {
       if (tick_) tick_();
       std::error_code ignored;
-      const bool reported = journal_stamp() != before && fs::exists(fs::path{folder_} / "junit.xml", ignored);
+      // It also waits for a host that is cut off. If that is rank 0's, another rank leaves word.
+      const bool reported =
+          journal_stamp() != before && (fs::exists(fs::path{folder_} / "junit.xml", ignored) ||
+                                        fs::exists(fs::path{folder_} / "rank0-lost.json", ignored));
       if (!reported) last_at_work = Clock::now();
       return timeout_ > 0 &&
              Clock::now() - last_at_work > std::chrono::duration<double>(timeout_ + lingering_seconds);
@@ -110,6 +113,11 @@ class Launch {
   int explain_silence(int code) {
     if (code == exit_code::cut_short || supervisor_.was_interrupted()) return exit_code::cut_short;
     if (code == exit_code::usage) return code;
+    if (run_) {
+      print_problem(fmt::format("giving up: {} could not start the job again, and ended with exit code {}",
+                                request_.launcher, code));
+      return exit_code::cut_short;
+    }
     const bool was_quiet =
         std::ranges::count(launcher_words(request_, mpi_library(), {}, true), "--quiet") > 0;
     if (code != exit_code::passed && was_quiet) {
@@ -251,13 +259,6 @@ std::pair<int, std::string> launch_part(const std::string& program, const Launch
     print_problem(error.what());
   }
   return {code, err.text()};
-}
-
-int launch_once(const LaunchRequest& request) {
-  Arguments words = launcher_words(request, mpi_library(), environment_entries(), true);
-  words.push_back(fs::read_symlink("/proc/self/exe"));
-  words.insert(words.end(), request.test_arguments.begin(), request.test_arguments.end());
-  return Supervisor{}.run(words, [] { return false; });
 }
 
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,

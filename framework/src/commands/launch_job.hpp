@@ -23,9 +23,6 @@ class ScratchFolder {
   std::string path_;
 };
 
-/// Starts the job once, with no journal of its own, and returns the launcher's exit code.
-int launch_once(const LaunchRequest& request);
-
 /// `launch_job` for one job of several, whose output goes to files in its `folder`. Gives the exit code, and
 /// what the job wrote to standard error.
 std::pair<int, std::string> launch_part(const std::string& program, const LaunchRequest& request,

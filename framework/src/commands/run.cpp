@@ -44,6 +44,18 @@ bool is_wrong_launcher(const Launcher& launcher) {
   return true;
 }
 
+/// MPI's own exit code would be 1, which means that a case failed.
+int explain_failed_init() {
+  const Launcher launcher = detect_launcher();
+  if (launcher.rank == 0) {
+    print_problem(fmt::format("MPI_Init failed, and MPI's own message is above.\n{}\n{}",
+                              launcher_advice(launcher, mpi_library().description), see_doctor));
+  } else {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+  return exit_code::usage;
+}
+
 /// MPI_Init takes longer with every rank on the host, before any of them can be heard from.
 double init_limit(const Invocation& invocation) {
   const double timeout = invocation.options.timeout;
@@ -93,7 +105,9 @@ int run_command(const std::string& program, const Arguments& arguments) {
   std::optional<Job> job;  // outlives the watchdog
   Watchdog watchdog{recorder, [&](const Failure& failure) { record_early_end(invocation, failure); }};
   int provided = 0;
+  traps::on_early_exit(explain_failed_init);
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  traps::on_early_exit(nullptr);
   if (is_wrong_launcher(invocation.launcher)) {
     MPI_Finalize();
     return exit_code::usage;

@@ -14,6 +14,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 
 namespace dtest {
 namespace {
@@ -79,12 +80,15 @@ Supervisor::Supervisor() {
 
 int Supervisor::run(const Arguments& words, const std::function<bool()>& is_overdue) {
   using Clock = std::chrono::steady_clock;
+  // On SIGTERM srun kills its tasks at once. With this variable it passes SIGINT on to them.
+  const bool is_srun = file_name(words.front()) == "srun";
+  if (is_srun) setenv("SLURM_DISABLE_STATUS", "1", 1);
   const pid_t child = start(words);
   auto deadline = Clock::time_point::max();
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     if (takes_stop_signal(1) && !std::exchange(interrupted_, true)) {
-      kill(child, SIGTERM);
+      kill(child, is_srun ? SIGINT : SIGTERM);
       deadline = Clock::now() + patience;
     }
     if (Clock::now() > deadline || is_overdue()) kill(child, SIGKILL);

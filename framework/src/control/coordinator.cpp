@@ -140,6 +140,11 @@ void Coordinator::conclude() {
   inquiry_->concluded = true;
   const std::optional<Cause> cause = inquiry_->cause;
   Evidence all = evidence();
+  for (int rank = 0; rank < std::ssize(links_); ++rank) {
+    if (links_[static_cast<std::size_t>(rank)] == Link::open &&
+        !std::ranges::binary_search(all.members, rank))
+      all.outsiders[rank] = states_.contains(rank);
+  }
   Conclusion conclusion{stage_};
   conclusion.failures.push_back(cause ? judge_fault(all, *cause, ranks_, hooks_.symbolize)
                                       : judge_hang(all, stage_.limit, ranks_, hooks_.symbolize));

@@ -37,6 +37,8 @@ constexpr int seconds_parked = 10;
 std::atomic<pid_t> armed_process = 0;
 int pipe_in = -1;
 std::atomic<bool>* halt_switch = nullptr;
+pid_t starting_process = 0;
+int (*early_last_words)() = nullptr;
 bool may_finalize = false;
 std::array<char, 100> exit_complaint;
 pthread_t main_thread;
@@ -99,6 +101,7 @@ void on_sample(int /*signal*/) {
 }
 
 void on_exit_call(int status, void* /*unused*/) {
+  if (starting_process == getpid()) exit_now(early_last_words());
   if (is_armed()) report_and_park(Fault::Cause::crash, fmt::format("called exit({}) in mid-run", status));
 }
 
@@ -144,6 +147,12 @@ void exit_now(int code) {
 }
 
 void allow_finalize() { may_finalize = true; }
+
+void on_early_exit(int (*last_words)()) {
+  early_last_words = last_words;
+  starting_process = last_words == nullptr ? 0 : getpid();
+  if (last_words != nullptr) on_exit(on_exit_call, nullptr);
+}
 
 int arm(std::atomic<bool>& halt) {
   halt_switch = &halt;

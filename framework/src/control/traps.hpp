@@ -33,6 +33,9 @@ struct Report {
 /// Call on the main thread after MPI_Init, which sets handlers of its own. Returns the pipe's reading end.
 /// Every trap sets `halt`, so that a case which a signal has disturbed cannot go on to pass.
 int arm(std::atomic<bool>& halt);
+/// For MPI_Init, which ends the process when it fails: unless it is null, `last_words` gives the exit code
+/// instead.
+void on_early_exit(int (*last_words)());
 /// Until then, MPI_Finalize is a fault too.
 void allow_finalize();
 void disarm();

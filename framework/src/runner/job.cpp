@@ -15,13 +15,14 @@
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
+#include "doctor/glance.hpp"
 #include "monitor/nccl_profiler.hpp"
-#include "platform/gpu_hardware.hpp"
 #include "report/github.hpp"
 #include "runner/call_records.hpp"
 #include "runner/doctest_selection.hpp"
 #include "runner/executor.hpp"
 #include "runner/meeting.hpp"
+#include "runner/probe.hpp"
 #include "runner/rerun.hpp"
 #include "runner/shard.hpp"
 #include "runner/trace.hpp"
@@ -54,18 +55,6 @@ std::string show_options(const Options& options) {
 /// Absolute, as a test may change the working directory.
 std::string results_path(const Options& options) {
   return options.results.empty() ? "" : std::filesystem::absolute(options.results).string();
-}
-
-Probe probe_gpus(const Runtime* runtime) {
-  Probe probe{.cause = "this dtest was built without CUDA and NCCL", .maybe_no_gpu = true};
-  if (runtime != nullptr) {
-    const Runtime::Trouble trouble = runtime->trouble();
-    probe = {.cause = trouble.cause, .maybe_no_gpu = trouble.maybe_no_gpu};
-    for (int device = 0; device < runtime->device_count(); ++device)
-      probe.devices.push_back(runtime->properties(device));
-  }
-  if (probe.devices.empty()) probe.hardware = find_nvidia_gpu();
-  return probe;
 }
 
 }  // namespace
@@ -126,26 +115,22 @@ Watchdog::Scribe Job::scribe() const {
       // ignored: the conclusion meets the same full disk, and says so
     }
   };
-<<<<<<< ours
-  const auto conclude = [log = log_.get(), trace = options_.trace](const Conclusion& conclusion) {
-=======
-  const auto conclude = [log = log_.get(), programme = invocation_.programme](Conclusion conclusion) {
+  const auto conclude = [log = log_.get(), programme = invocation_.programme,
+                         trace = options_.trace](Conclusion conclusion) {
     try {
       if (programme) programme->cut_short(*log, conclusion);
     } catch (const UsageError&) {
       // ignored: as above
     }
->>>>>>> theirs
     const u64 serial = conclusion.stage.serial;
-    std::vector<Failure> failures = conclusion.failures;
     if (serial != Stage::start_up && serial != Stage::shutdown)
-      std::ranges::for_each(failures, detail::call_records::add_choice);
+      std::ranges::for_each(conclusion.failures, detail::call_records::add_choice);
     if (!trace.empty() && serial != Stage::shutdown) {
       print_problem(fmt::format("warning: the trace {} has no records of {}", trace,
                                 serial == Stage::start_up ? "this attempt" : "the case that was cut short"));
     }
     return log->cut_short(
-        {.status = Status::failed, .failures = failures, .interrupted = conclusion.interrupted},
+        {.status = Status::failed, .failures = conclusion.failures, .interrupted = conclusion.interrupted},
         serial == Stage::start_up   ? "start-up"
         : serial == Stage::shutdown ? "shutdown"
                                     : "between cases",
@@ -203,7 +188,7 @@ void Job::find_devices() {
   begin_step();
   const auto look = [&] {
     if (wants_gpus(options_)) runtime_ = make_cuda_runtime();
-    Probe probe = wants_gpus(options_) ? probe_gpus(runtime_.get()) : Probe{};
+    Probe probe = wants_gpus(options_) ? look_for_gpus(runtime_.get()) : Probe{};
     probe.host = host_name();
     probe.local_rank = peers_.local_rank();
     probe.pid = getpid();
@@ -318,6 +303,7 @@ std::size_t Job::agree_on_plan() {
       runtime_->bind(device_, is_own_gpu ? 1 : peers_.local_size());
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
+    const Json glance = doctor::glance(entry_->name == "nccl");  // before the backend sets variables
     backend_ = entry_->make(*runtime_, setup_);
     if (options_.nccl_profiler && entry_->name == "nccl" && !options_.list)
       monitor::load_nccl_profiler(backend_->library().version, device_);
@@ -330,13 +316,14 @@ std::size_t Job::agree_on_plan() {
       programme->check(plan_, *runtime_);
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
-                {"variables", recorded_variables()}};
+                {"variables", recorded_variables()},
+                {"glance", glance}};
   };
   const auto open = [&](const Contributions& all) -> Json {
     require_same(all, "library",
                  fmt::format("the ranks loaded different versions of the {} library", entry_->name));
     require_same(all, "plan",
-                 "the ranks planned different cases; a sweep must not depend on the rank or its host");
+                 "the ranks planned different cases; a sweep must not depend on the rank or its host", false);
     if (options_.list) {
       std::string ids;
       for (const Case& planned : plan_) ids += (ids.empty() ? "" : "\n") + planned.id;
@@ -356,6 +343,8 @@ std::size_t Job::agree_on_plan() {
                                    info.variables);
     }
     const std::size_t first = log_->open(planned_run(std::move(info), plan_, options_));
+    for (const std::string& warning : doctor::warnings(all, placement_.ranks, entry_->name == "nccl"))
+      print_problem(warning);
     if (invocation_.programme) invocation_.programme->opened(*log_);
     return first;
   };
