@@ -14,6 +14,11 @@ DTEST_HD inline Word negated_if(u32 negative, Word value) {
   return (value ^ (Word{0} - negative)) + negative;
 }
 
+/// `pick` for doubles.
+DTEST_HD inline double either(bool condition, double yes, double no) {
+  return pun<double>(pick(condition, pun<u64>(yes), pun<u64>(no)));
+}
+
 /// value << bits. GCC vectorises no 64-bit shift by a count that it can narrow to 32 bits.
 template <class Word>
 DTEST_HD inline Word raised(Word value, u32 bits) {
@@ -25,22 +30,39 @@ DTEST_HD inline Word raised(Word value, u32 bits) {
   }
 }
 
-/// The element that holds `whole` (in two's complement) times 2^exponent, which must be representable.
+/// A `whole` number of up to 53 bits and a sign. AVX2 cannot convert 64-bit integers, so each half becomes
+/// the mantissa of a large power of two, which is then taken away.
+DTEST_HD inline double to_double(u64 whole) {
+  const auto high = pun<double>((whole >> 32) ^ 0x4530000080000000ULL);
+  const auto low = pun<double>((whole & 0xffffffff) | 0x4330000000000000ULL);
+  return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+}
+
+/// What to add to a float's bits to multiply it by 2^exponent, and by -1 if `negative`.
+template <class Word>
+DTEST_HD inline Word factor_bits(const Format& format, int exponent, Word negative = 0) {
+  return (static_cast<Word>(exponent) << format.mantissa) + (negative << (format.width() - 1));
+}
+
+/// The float that holds `whole` (in two's complement, and not 0) times a factor. It must be representable.
+template <class Word>
+DTEST_HD inline Word scaled(const Format& format, Word whole, Word factor) {
+  if constexpr (sizeof(Word) == 8) {
+    return pun<u64>(to_double(whole)) + factor;
+  } else {
+    const auto bits = pun<u32>(static_cast<float>(static_cast<std::int32_t>(whole)));
+    if (format.bytes == 4) return bits + factor;
+    const u32 size = (bits & 0x7fffffff) >> (23 - format.mantissa);
+    return (size + factor_bits<u32>(format, format.bias - 127, bits >> 31) + factor) &
+           static_cast<u32>(format.mask());
+  }
+}
+
+/// The element that holds `whole` (in two's complement, and not 0) times 2^exponent.
 template <class Word, bool Float>
 DTEST_HD inline Word compose(const Format& format, Word whole, int exponent) {
-  if constexpr (!Float) {
-    return whole & static_cast<Word>(format.mask());
-  } else if constexpr (sizeof(Word) == 4) {
-    const auto bits = pun<u32>(static_cast<float>(static_cast<std::int32_t>(whole)));
-    const u32 scaled = ((bits & 0x7fffffff) >> (23 - format.mantissa)) +
-                       (static_cast<u32>(exponent + format.bias - 127) << format.mantissa);
-    return (scaled | ((bits >> 31) << (format.width() - 1))) & (whole == 0 ? 0U : ~0U);
-  } else {
-    // In two halves, as AVX2 cannot convert 64-bit integers.
-    const double value = static_cast<double>(static_cast<std::int32_t>(whole >> 27)) * 0x1p27 +
-                         static_cast<double>(static_cast<std::int32_t>(whole & 0x7ffffff));
-    return (pun<u64>(value) + (static_cast<u64>(exponent) << 52)) & (whole == 0 ? u64{0} : ~u64{0});
-  }
+  return Float ? scaled(format, whole, factor_bits<Word>(format, exponent))
+               : whole & static_cast<Word>(format.mask());
 }
 
 DTEST_HD inline int exponent_from(const Recipe& recipe, u32 sixteen_bits) {
@@ -69,53 +91,87 @@ struct ExactRule : Construction {
 };
 
 /// The result is drawn first. The other contributors hold differences of random steps, whose sum
-/// telescopes, and the lead rank holds what is left.
+/// telescopes, and the lead rank holds what is left. Most trials are sums, so one random word serves it all.
 template <class Word, bool Float>
 struct Sums {
+  static constexpr u32 top = 8 * sizeof(Word) - 1;
+  static constexpr auto stride = static_cast<Word>(0x9e3779b97f4a7c15ULL >> (63 - top));
+
   struct Total {
+    Word noise;
     Word magnitude;
-    u32 negative;
-    int exponent;
+    Word factor;  ///< Floats: the sign and the exponent, as `factor_bits`. Integers: all ones if negative.
   };
 
   DTEST_HD static Total total(const Recipe& recipe, const Site& site) {
     const Word all = low_bits<Word>(recipe.digits);
     const Word quarter = (all >> 2) + 1;
-    const u32 extra = site.draw(0);
-    const u32 negative = (extra >> 31) & recipe.signs;
+    const Word noise = site.seed<Word>();
     // With mixed signs the total stays within the middle two quarters, which leaves room on either side.
-    const Word one_sign = Word{0} - recipe.one_sign;
-    Word value = site.draw<Word>(1) & (all >> (1 - recipe.one_sign));
-    value += pick<Word>((value & one_sign) < quarter, quarter, 0);
-    if constexpr (!Float) value = pick<Word>(value < recipe.least_total, all + negative, value);
-    return {value, negative, exponent_from(recipe, extra & 0xffff)};
+    Word value = noise & (all >> (1 - recipe.one_sign));
+    value = (value & (Word{0} - recipe.one_sign)) < quarter ? value + quarter : value;
+    if constexpr (Float) {
+      // A float32 has 23 bits of `noise` in its magnitude, and the top 8 decide its exponent.
+      const Word negative = (noise << (sizeof(Word) == 4 ? 8 : 0)) >> top;
+      return {noise, value, factor_bits(recipe.format, exponent_from(recipe, site.seed() >> 16), negative)};
+    } else {
+      const Word negative = (Word{0} - (noise >> top)) & (Word{0} - recipe.signs);
+      return {noise, value < recipe.least_total ? all - negative : value, negative};
+    }
   }
 
-  /// Odd and even by turns, so that no difference is 0.
-  DTEST_HD static Word step(const Recipe& recipe, const Site& site, u32 position) {
-    return (site.draw<Word>(2 + position) & ((Word{2} << recipe.step_digits) - 2)) | (position & 1);
+  /// Of a place in the ring, whose parity it keeps. Evenly spaced turns would give ranks equal values.
+  DTEST_HD static Word turn_at(u32 place) {
+    const Word spread = place * stride;
+    return spread * (spread | 1);
+  }
+
+  /// With `parity` 1, steps are odd and even by turns.
+  DTEST_HD static Word step(const Recipe& recipe, Word noise, Word turn, Word parity) {
+    // Two steps differ by a random sign in each bit in which their turns do. In 32 bits those are too few.
+    const Word mixed = sizeof(Word) == 8 ? noise ^ turn : (noise ^ turn) * (noise | 1);
+    const Word bits = mixed >> (top - recipe.step_digits);
+    return bits ^ ((bits ^ turn) & parity);
   }
 
   DTEST_HD static Word input(const Recipe& recipe, const Site& site, u32 rank) {
     const Total sum = total(recipe, site);
-    const u32 position = site.position(recipe, rank);
+    // Where all ranks have room for long steps, a rank can keep its place in the ring. Else the ring starts
+    // at the lead, and parity keeps the other contributors from holding 0.
+    const u32 parity =
+        static_cast<u32>(recipe.format.bytes < 4) | static_cast<u32>(recipe.contributors != recipe.ranks);
+    const u32 position = site.position(recipe, rank) & (0 - parity);
+    const u32 place = position | (rank & (parity - 1));
     const u32 last = recipe.contributors - 1;
+    const Word turn = turn_at(place);
+    const Word turn_before = turn_at(place == 0 ? last : place - 1);
     const Word lift = Word{recipe.one_sign} << (recipe.step_digits + 1);
-    Word value = step(recipe, site, position) - step(recipe, site, pick(position == 0, last, position - 1)) +
-                 pick<Word>(Word{position} == 0, sum.magnitude - last * lift, lift);
+    Word value = step(recipe, sum.noise, turn, parity) - step(recipe, sum.noise, turn_before, parity) + lift;
+    value = site.lead() == rank ? value + (sum.magnitude - recipe.contributors * lift) : value;
     value = pick<Word>(position <= last, value, 0);
 
     const ExactScalar scalar{recipe, rank, Float};
-    value = negated_if(sum.negative ^ scalar.negative, value);
-    if constexpr (!Float) value <<= recipe.premul - static_cast<u32>(scalar.log2);
-    return compose<Word, Float>(recipe.format, value, sum.exponent - scalar.log2);
+    if constexpr (Float) {
+      const Word factor = sum.factor + factor_bits<Word>(recipe.format, -scalar.log2, scalar.negative);
+      return pick<Word>(value == 0, 0, scaled(recipe.format, value, factor));
+    } else {
+      return integer(recipe, value, sum.factor ^ (Word{0} - scalar.negative),
+                     recipe.premul - static_cast<u32>(scalar.log2));
+    }
   }
 
   DTEST_HD static Word result(const Recipe& recipe, const Site& site) {
     const Total sum = total(recipe, site);
-    Word value = negated_if(sum.negative, sum.magnitude);
-    if constexpr (!Float) value <<= recipe.premul;
-    return compose<Word, Float>(recipe.format, value, sum.exponent - recipe.result_shift);
+    if constexpr (Float) {
+      return scaled(recipe.format, sum.magnitude,
+                    sum.factor + factor_bits<Word>(recipe.format, -recipe.result_shift));
+    } else {
+      return integer(recipe, sum.magnitude, sum.factor, recipe.premul);
+    }
+  }
+
+  DTEST_HD static Word integer(const Recipe& recipe, Word value, Word negative, u32 doublings) {
+    return (((value ^ negative) - negative) << doublings) & static_cast<Word>(recipe.format.mask());
   }
 };
 
@@ -212,10 +268,28 @@ using ProductRule = ExactRule<Products<Word, Float>>;
 template <class Word, bool Float>
 using ExtremeRule = ExactRule<Extremes<Word, Float>>;
 
-/// The integer average of a 64-bit `sum` (sign-extended if signed), rounded toward zero.
-DTEST_HD inline u64 divided(const Recipe& recipe, u64 sum) {
-  const u32 negative = static_cast<u32>(sum >> 63) & recipe.signs;
-  return negated_if(negative, negated_if(negative, sum) / recipe.ranks) & recipe.format.mask();
+/// value / ranks. Vector units have no integer division, so this is long division in doubles, 32 bits at a
+/// time. A dividend is below 2^48, where adding a half outweighs every rounding error.
+template <class Word>
+DTEST_HD inline Word quotient(Word value, u32 ranks) {
+  const auto digit = [inverse = 1.0 / ranks](double dividend) {
+    return static_cast<u32>((dividend + 0.5) * inverse);
+  };
+  if constexpr (sizeof(Word) == 4) {
+    return digit(value);
+  } else {
+    const auto top = static_cast<u32>(value >> 32);
+    const u32 high = digit(top);
+    return (u64{high} << 32) | digit((top - high * ranks) * 0x1p32 + static_cast<u32>(value));
+  }
+}
+
+/// The integer average of a `sum` (sign-extended to a Word if signed), rounded toward zero.
+template <class Word>
+DTEST_HD inline Word divided(const Recipe& recipe, Word sum) {
+  const u32 negative = static_cast<u32>(sum >> (8 * sizeof(Word) - 1)) & recipe.signs;
+  return negated_if(negative, quotient(negated_if(negative, sum), recipe.ranks)) &
+         static_cast<Word>(recipe.format.mask());
 }
 
 /// Admits the exact `sum` times 1/n and times 1/n as rounded, with rounding errors on terms whose
@@ -236,7 +310,7 @@ struct AverageRule {
     return Sum::input(recipe, site, rank);
   }
 
-  DTEST_HD static Expectation of_sum(const Recipe& recipe, u64 sum) {
+  DTEST_HD static Expectation of_sum(const Recipe& recipe, Word sum) {
     if constexpr (Float) {
       // The magnitudes add up to at most twice the sum. Doubling last cannot overflow.
       const double value = decode_float(recipe.format, sum);
@@ -244,7 +318,8 @@ struct AverageRule {
       bound.radius += magnitude(value) * (recipe.scale_high * recipe.rounding);
       return bound;
     } else {
-      return Expectation::exactly(divided(recipe, extend(recipe.format, sum)));
+      const Word sign = static_cast<Word>(recipe.format.sign_bit()) * recipe.signs;
+      return Expectation::exactly(divided<Word>(recipe, (sum ^ sign) - sign));
     }
   }
 

@@ -1,174 +1,224 @@
-// The exact pattern and moved data are made a piece at a time in vector registers. The other patterns take
-// the kernels' path, as does any piece that turns out wrong.
+// A buffer is made or checked a batch at a time. A piece that turns out wrong takes the kernels' path, which
+// finds the places.
 #include "oracle/host.hpp"
 
 #include <algorithm>
-#include <array>
 
+#include "oracle/batch.hpp"
 #include "oracle/walk.hpp"
 
 namespace dtest::oracle {
 namespace {
 
-/// Fits the first-level cache, and divides 2^32, so that the high half of the index is fixed in a piece.
-constexpr u32 piece_size = 1024;
+template <class Word>
+class Walk {
+ public:
+  Walk(const Job& job, Vectors vectors) : batch_(job.recipe, vectors), job_(job), vectors_(vectors) {}
 
-enum class Part { input, result, poison, filler };
+  void fill() {
+    const Recipe& recipe = job_.recipe;
+    const bool nan = recipe.format.is_float && (recipe.rule == Rule::average || recipe.rule == Rule::random);
+    const auto fill_input = [&](u64 index, u32 count) { write(batch_.input, at(input, index), count, same); };
+    const auto stream = [&](const Order& order, Word* inputs, Word* outputs) {
+      batch_.stream_fill(order, inputs, outputs);
+      return true;
+    };
+    walk(true, !nan, stream, fill_input, [&](u64 index, u32 count, bool written) {
+      std::byte* data = at(output, index);
+      if (!written) return write(batch_.input, data, count, same);
+      if (nan)
+        return write(batch_.input, data, count, [bits = recipe.format.nan()](const Word&) { return bits; });
+      write(expected(), data, count,
+            [format = recipe.format](Word bits) { return poison_for(format, bits); });
+    });
+  }
 
-/// Elements of a buffer that come from consecutive sites.
-struct Piece {
-  Part part;
-  u32 rank;
-  u64 site;
-  u32 count;
+  void verify(Summary& summary) {
+    const auto check_input = [&](u64 index, u32 count) {
+      if (!equal(batch_.input, at(input, index), count))
+        verify_input(job_, {index, 1, index + count}, summary);
+    };
+    const auto stream = [&](const Order& order, const Word* inputs, const Word* outputs) {
+      return batch_.stream_holds(order, inputs, outputs);
+    };
+    walk(false, true, stream, check_input, [&](u64 index, u32 count, bool written) {
+      const bool right =
+          written ? accepts(index, count, summary) : equal(batch_.input, at(output, index), count);
+      if (!right) verify_output(job_, {index, 1, index + count}, summary);
+    });
+  }
+
+ private:
+  using Words = typename Batch<Word>::template Lanes<Word>;
+
+  static constexpr auto same = [](Word bits) { return bits; };
+
+  [[nodiscard]] std::byte* at(Region region, u64 index) const {
+    return start_of(job_, region) + index * job_.recipe.format.bytes;
+  }
+  [[nodiscard]] bool moves() const { return job_.recipe.rule == Rule::move; }
+  [[nodiscard]] const Words& expected() const { return moves() ? batch_.input : batch_.result; }
+
+  static u32 piece_at(u64 site, u64 run) {
+    return static_cast<u32>(std::min(run, batch_size - site % batch_size));
+  }
+
+  /// Calls `on_input(index, count)` and `on_output(index, count, written)` for each piece, once its batch is
+  /// made. A reduction's result comes in one batch with the input of the same sites, unless `stream(order,
+  /// inputs, outputs)` can settle both.
+  template <class Stream, class OnInput, class OnOutput>
+  void walk(bool filling, bool results, Stream stream, OnInput on_input, OnOutput on_output) {
+    u64 paired_first = 0;
+    u64 paired_end = 0;
+    for (u64 index = 0, end = job_.output_count(); index < end;) {
+      const Origin origin = origin_of(job_, index);
+      if (filling && job_.lies_on_input(index)) {
+        index += origin.run;
+        continue;
+      }
+      const u64 site = origin.written ? origin.index : index;
+      const u32 count = piece_at(site, origin.run);
+      const bool paired = origin.written && !moves() && !job_.in_place();
+      const Order order{site,   count,   origin.written && moves() ? origin.rank : job_.rank,
+                        paired, results, {at(output, index), paired ? at(input, site) : at(output, index)}};
+      if (paired) {
+        if (index == 0) paired_first = site;
+        paired_end = site + count;
+      }
+      if (!paired || !batch_.can_stream(count) ||
+          !stream(order, reinterpret_cast<Word*>(at(input, site)),
+                  reinterpret_cast<Word*>(at(output, index)))) {
+        origin.written ? batch_.make(order) : batch_.make_filler(order);
+        if (paired) on_input(site, count);
+        on_output(index, count, origin.written);
+      }
+      index += count;
+    }
+
+    if (!filling && !job_.keeps_input()) return;
+    for (auto [index, end] : {std::pair{u64{0}, paired_first}, {paired_end, job_.input_count()}}) {
+      while (index < end) {
+        const u32 count = piece_at(index, end - index);
+        batch_.make({index, count, job_.rank, true, false, {at(input, index), at(input, index)}});
+        on_input(index, count);
+        index += count;
+      }
+    }
+  }
+
+  /// Calls `loop(element)` with a value of the element's unsigned type, in vector registers.
+  template <class Loop>
+  auto with_elements(Loop loop) const {
+    if constexpr (sizeof(Word) == 4) {
+      const u32 bytes = job_.recipe.format.bytes;
+      if (bytes == 1) return vectorized(vectors_, [&] { return loop(std::uint8_t{}); });
+      if (bytes == 2) return vectorized(vectors_, [&] { return loop(std::uint16_t{}); });
+    }
+    return vectorized(vectors_, [&] { return loop(Word{}); });
+  }
+
+  template <class Change>
+  void write(const Words& words, std::byte* data, u32 count, Change change) const {
+    with_elements([&]<class Element>(Element) {
+      const Word* __restrict from = words.data();
+      auto* __restrict to = reinterpret_cast<Element*>(data);
+      const Change own = change;
+      for (std::size_t i = 0, end = count; i < end; ++i) to[i] = static_cast<Element>(own(from[i]));
+    });
+  }
+
+  [[nodiscard]] bool equal(const Words& words, const std::byte* data, u32 count) const {
+    return with_elements([&]<class Element>(Element) {
+      const auto* actual = reinterpret_cast<const Element*>(data);
+      Word difference = 0;
+      for (std::size_t i = 0; i < count; ++i) difference |= words[i] ^ actual[i];
+      return difference == 0;
+    });
+  }
+
+  /// Adds to the digest only if it does accept the piece.
+  bool accepts(u64 index, u32 count, Summary& summary) const {
+    const Recipe& recipe = job_.recipe;
+    const std::byte* data = at(output, index);
+    if (recipe.bounded()) return within_bounds(index, count, summary);
+    if (recipe.rule != Rule::special || !recipe.format.is_float) return equal(expected(), data, count);
+    return with_elements([&]<class Element>(Element) {
+      using Match = Expectation::Match;
+      Format format = recipe.format;
+      format.is_float = true;
+      const auto* actual = reinterpret_cast<const Element*>(data);
+      u32 refused = 0;
+      for (std::size_t i = 0; i < count; ++i) {
+        // Each kind of match apart, so that the loop has no branch.
+        const auto fits = [&](Match match) {
+          return pick<u32>(Expectation{match, batch_.result[i]}.accepts(format, actual[i]),
+                           1U << static_cast<u32>(match), 0);
+        };
+        refused |= ~(fits(Match::bits) | fits(Match::any_nan) | fits(Match::any_zero)) >> batch_.match[i];
+      }
+      return (refused & 1) == 0;
+    });
+  }
+
+  bool within_bounds(u64 index, u32 count, Summary& summary) const {
+    const auto [wrong, digest] = with_elements([&]<class Element>(Element) {
+      Format format = job_.recipe.format;
+      format.bytes = sizeof(Element);
+      const auto* actual = reinterpret_cast<const Element*>(at(output, index));
+      u64 refused = 0;
+      u64 sum = 0;
+      for (std::size_t i = 0; i < count; ++i) {
+        refused +=
+            Expectation::within(batch_.center[i], batch_.radius[i]).accepts(format, actual[i]) ? 0U : 1U;
+        sum += digest_term(index + i, actual[i]);
+      }
+      return std::pair{refused, sum};
+    });
+    if (wrong == 0 && has_digest(job_)) summary.digest += digest;
+    return wrong == 0;
+  }
+
+  Batch<Word> batch_;
+  const Job& job_;
+  Vectors vectors_;
 };
 
-template <class Element, class Word>
-void pack(const Word* __restrict words, u32 count, std::byte* __restrict out) {
-  auto* elements = reinterpret_cast<Element*>(out);
-  for (u32 i = 0; i < count; ++i) elements[i] = static_cast<Element>(words[i]);
-}
+using Guard = std::array<std::byte, guard_bytes>;
 
-/// Writes the elements that `make(site)` gives. The recipe is a copy, so that no store can change it.
-template <class Word, class Make>
-void generate(const Recipe& recipe, u64 first, u32 count, std::byte* out, Make make) {
-  std::array<Word, piece_size> wide;
-  const u32 bytes = recipe.format.bytes;
-  Word* __restrict words = bytes == sizeof(Word) ? reinterpret_cast<Word*>(out) : wide.data();
-  const auto high = static_cast<u32>(first >> 32);
-  const auto low = static_cast<u32>(first);
-  for (u32 i = 0; i < count; ++i) words[i] = make(Site{recipe, high, low + i});
-  if (bytes == 1) pack<std::uint8_t>(words, count, out);
-  if (bytes == 2) pack<std::uint16_t>(words, count, out);
-}
-
-/// For an average, `result` and `poison` are those of its sum.
-DTEST_VECTORIZED void generate_piece(const Job& job, Piece piece, std::byte* out) {
-  const Recipe recipe = job.recipe;
-  const u32 rank = piece.rank;
-  auto with = [&]<class Rule>(Rule) {
-    using Word = decltype(Rule::input(recipe, Site{recipe, 0}, 0));
-    const auto make = [&](auto element) { generate<Word>(recipe, piece.site, piece.count, out, element); };
-    if (piece.part == Part::input) return make([&](Site site) { return Rule::input(recipe, site, rank); });
-    if constexpr (Moves<Rule>) {
-      if (piece.part == Part::filler)
-        return make([&](Site site) { return filler<Word>(recipe, site, rank); });
-      make([&](Site site) { return poison_for(recipe.format, Rule::input(recipe, site, rank)); });
-    } else {
-      if (piece.part == Part::result) return make([&](Site site) { return Rule::result(recipe, site); });
-      make([&](Site site) { return Rule::poison(recipe, site); });
-    }
-  };
-  if (recipe.rule == Rule::move || piece.part == Part::filler)
-    return visit_family<MoveRule>(recipe.format, with);
-  if (recipe.rule == Rule::product) return visit_family<ProductRule>(recipe.format, with);
-  if (recipe.rule == Rule::extreme) return visit_family<ExtremeRule>(recipe.format, with);
-  visit_family<SumRule>(recipe.format, with);
-}
-
-using Scratch = std::array<u64, piece_size>;
-
-std::byte* bytes_of(Scratch& elements) { return reinterpret_cast<std::byte*>(elements.data()); }
-
-bool holds(const Job& job, Piece piece, const std::byte* data) {
-  Scratch expected;
-  generate_piece(job, piece, bytes_of(expected));
-  return memcmp(expected.data(), data, std::size_t{piece.count} * job.recipe.format.bytes) == 0;
-}
-
-[[gnu::flatten]] void poison_averages(const Job& job, Piece piece, std::byte* out) {
-  const Recipe recipe = job.recipe;
-  const Format& format = recipe.format;
-  Scratch sums;
-  if (!format.is_float) generate_piece(job, piece, bytes_of(sums));
-  for (u32 i = 0; i < piece.count; ++i) {
-    store(
-        format, out, i,
-        format.is_float
-            ? format.nan()
-            : poison_for(format, AverageRule<u64, false>::of_sum(recipe, load(format, sums.data(), i)).bits));
-  }
-}
-
-[[gnu::flatten]] bool averages_hold(const Job& job, Piece piece, const std::byte* data, u64& digest) {
-  const Recipe recipe = job.recipe;
-  const Format& format = recipe.format;
-  Scratch sums;
-  generate_piece(job, piece, bytes_of(sums));
-  bool right = true;
-  for (u32 i = 0; i < piece.count; ++i) {
-    const u64 sum = load(format, sums.data(), i);
-    const u64 actual = load(format, data, i);
-    if (format.is_float) {
-      right &= AverageRule<u64, true>::of_sum(recipe, sum).accepts(format, actual);
-      digest += digest_term(piece.site + i, actual);
-    } else {
-      right &= AverageRule<u64, false>::of_sum(recipe, sum).accepts(format, actual);
-    }
-  }
-  return right;
-}
-
-// Copies of the job, so that no store can change it.
-[[gnu::flatten]] void fill_one_by_one(Job job) { fill_elements(job, {0, 1, job.elements()}); }
-[[gnu::flatten]] void verify_one_by_one(Job job, Region region, Stride stride, Summary& summary) {
-  region == output ? verify_output(job, stride, summary) : verify_input(job, stride, summary);
-}
-
-bool has_pieces(const Recipe& recipe) { return recipe.rule != Rule::random && recipe.rule != Rule::special; }
-
-/// Calls `visit(index, piece, data)` for the pieces of what the input or the output has to hold.
-template <class Visit>
-void each_piece(const Job& job, Region region, Visit visit) {
-  const u64 end = region == input ? job.input_count() : job.output_count();
-  for (u64 index = 0; index < end;) {
-    Piece piece{Part::input, job.rank, index, 0};
-    u64 run = end - index;
-    if (region == output) {
-      const Origin origin = origin_of(job, index);
-      const Part part = job.recipe.rule == Rule::move ? Part::input : Part::result;
-      piece = origin.written ? Piece{part, origin.rank, origin.index, 0}
-                             : Piece{Part::filler, job.rank, index, 0};
-      run = origin.run;
-    }
-    piece.count = static_cast<u32>(std::min(run, piece_size - piece.site % piece_size));
-    visit(index, piece, start_of(job, region) + index * job.recipe.format.bytes);
-    index += piece.count;
-  }
-}
-
-bool is_average(const Job& job, Piece piece) {
-  return job.recipe.rule == Rule::average && piece.part == Part::result;
+Guard guard_of(const Job& job, u32 region, Vectors vectors) {
+  return vectorized(vectors, [&] {
+    Guard guard;
+    for (u32 i = 0; i < guard_bytes; ++i) guard[i] = guard_at(job, region, i);
+    return guard;
+  });
 }
 
 }  // namespace
 
-void fill_on_host(const Job& job) {
-  fill_guards(job, 0, 1);
-  if (!has_pieces(job.recipe)) return fill_one_by_one(job);
-  each_piece(job, input, [&](u64, Piece piece, std::byte* data) { generate_piece(job, piece, data); });
-  each_piece(job, output, [&](u64 index, Piece piece, std::byte* data) {
-    if (job.lies_on_input(index)) return;
-    if (is_average(job, piece)) return poison_averages(job, piece, data);
-    if (piece.part != Part::filler) piece.part = Part::poison;
-    generate_piece(job, piece, data);
-  });
+Vectors widest_vectors() {
+  static const Vectors widest = detect_vectors();
+  return widest;
 }
 
-Summary verify_on_host(const Job& job) {
-  Summary summary;
-  verify_guards(job, 0, 1, summary);
-  for (const Region region : {output, input}) {
-    if (region == input && !job.keeps_input()) break;
-    each_piece(job, region, [&](u64 index, Piece piece, const std::byte* data) {
-      u64 digest = 0;
-      const bool right =
-          (has_pieces(job.recipe) || piece.part == Part::filler) &&
-          (is_average(job, piece) ? averages_hold(job, piece, data, digest) : holds(job, piece, data));
-      if (!right) return verify_one_by_one(job, region, {index, 1, index + piece.count}, summary);
-      if (has_digest(job)) summary.digest += digest;
-    });
+void fill_on_host(const Job& job, Vectors vectors) {
+  for (u32 region = before_output; region < region_count; ++region) {
+    if (has_guard(job, region))
+      memcpy(start_of(job, region), guard_of(job, region, vectors).data(), guard_bytes);
   }
+  job.recipe.format.bytes == 8 ? Walk<u64>{job, vectors}.fill() : Walk<u32>{job, vectors}.fill();
+}
+
+Summary verify_on_host(const Job& job, Vectors vectors) {
+  Summary summary;
+  for (u32 region = before_output; region < region_count; ++region) {
+    if (has_guard(job, region) &&
+        memcmp(start_of(job, region), guard_of(job, region, vectors).data(), guard_bytes) != 0) {
+      verify_guards(job, 0, 1, summary);
+      break;
+    }
+  }
+  job.recipe.format.bytes == 8 ? Walk<u64>{job, vectors}.verify(summary)
+                               : Walk<u32>{job, vectors}.verify(summary);
   return summary;
 }
 

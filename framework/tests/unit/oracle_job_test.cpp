@@ -24,9 +24,24 @@ struct Buffers {
     for (u64 i = 0; i < end; ++i) store(job.recipe.format, job.output.data, i, reference.reduce(i));
   }
 
+  /// As `reduce`. The reference cannot overflow, so that pattern gets the oracle's own answer.
+  void answer(u64 end) const {
+    if (job.recipe.overflows == 0) return reduce(end);
+    for (u64 i = 0; i < end; ++i)
+      store(job.recipe.format, job.output.data, i, expected_at(job.recipe, i).bits);
+  }
+
   std::vector<u64> send, receive;
   Job job;
 };
+
+/// Every kind that this processor has.
+std::vector<Vectors> all_vectors() {
+  std::vector<Vectors> kinds;
+  for (int kind = 0; kind <= static_cast<int>(widest_vectors()); ++kind)
+    kinds.push_back(static_cast<Vectors>(kind));
+  return kinds;
+}
 
 /// The value that is nearest by search, with ties to the even one.
 u64 nearest_by_search(const Format& format, double value) {
@@ -68,29 +83,80 @@ TEST_SUITE("oracle") {
     }
   }
 
-  TEST_CASE("the host's blocks agree with the kernels' path, bit for bit") {
+  TEST_CASE("the host's batches agree with the kernels' path, bit for bit, in every kind of vectors") {
     each_reduction([](Dtype dtype, Op op) {
-      for (const Pattern pattern : {Pattern::exact, Pattern::random, Pattern::special}) {
+      for (const Pattern pattern : {Pattern::exact, Pattern::random, Pattern::special, Pattern::overflow}) {
         for (const int ranks : {1, 3, 4}) {
+          if (pattern == Pattern::overflow && why_untestable(dtype, op, ranks, pattern)) continue;
           INFO(describe(AllReduce{dtype, op, 0}), " ", name(pattern), " at ", ranks);
-          const Recipe recipe = make_recipe(dtype, op, pattern, ranks, 5);
-          const Buffers host{recipe, 1100};
+          const Recipe recipe = make_recipe(dtype, op, pattern, ranks, 5, {ranks != 3, ranks != 3});
           const Buffers kernel{recipe, 1100};
-          fill_on_host(host.job);
           fill_guards(kernel.job, 0, 1);
           fill_elements(kernel.job, {0, 1, 1100});
-          REQUIRE((host.send == kernel.send && host.receive == kernel.receive));
-          REQUIRE(verify_on_host(host.job).regions[output].wrong == 1100);
+          for (const Vectors vectors : all_vectors()) {
+            const Buffers host{recipe, 1100};
+            fill_on_host(host.job, vectors);
+            REQUIRE((host.send == kernel.send && host.receive == kernel.receive));
+            REQUIRE(verify_on_host(host.job, vectors).regions[output].wrong == 1100);
+          }
 
-          host.reduce(1090);
+          kernel.answer(1090);
           Summary expected;
-          verify_elements(host.job, {0, 1, 1100}, expected);
-          const Summary summary = verify_on_host(host.job);
-          REQUIRE(memcmp(&summary, &expected, sizeof summary) == 0);
-          REQUIRE(summary.regions[output].first() == 1090);
+          verify_elements(kernel.job, {0, 1, 1100}, expected);
+          for (const Vectors vectors : all_vectors()) {
+            const Summary summary = verify_on_host(kernel.job, vectors);
+            REQUIRE(memcmp(&summary, &expected, sizeof summary) == 0);
+            REQUIRE(summary.regions[output].first() == 1090);
+          }
         }
       }
     });
+  }
+
+  TEST_CASE("one wrong element shows in any lane, batch and buffer") {
+    for (const Dtype dtype :
+         {Dtype::uint8, Dtype::float16, Dtype::int32, Dtype::float32, Dtype::uint64, Dtype::float64}) {
+      for (const auto& [op, pattern] : {std::pair{Op::sum, Pattern::exact},
+                                        {Op::avg, Pattern::exact},
+                                        {Op::max, Pattern::random},
+                                        {Op::sum, Pattern::special}}) {
+        INFO(describe(AllReduce{dtype, op, 0}), " ", name(pattern));
+        const Buffers buffers{make_recipe(dtype, op, pattern, 3, 8), 1100};
+        const Job& job = buffers.job;
+        const Format& format = job.recipe.format;
+        fill_on_host(job);
+        buffers.answer(1100);
+        // 67 is prime, so these meet 17 different lanes.
+        for (u64 index = 1099 % 67; index < 1100; index += 67) {
+          for (const Region region : {output, input}) {
+            const u64 right = load(format, start_of(job, region), index);
+            store(format, start_of(job, region), index,
+                  region == input ? right ^ 1 : poison_at(job.recipe, index));
+            for (const Vectors vectors : all_vectors()) {
+              const Tally tally = verify_on_host(job, vectors).regions[region];
+              REQUIRE((tally.wrong == 1 && tally.first() == index));
+            }
+            store(format, start_of(job, region), index, right);
+          }
+        }
+      }
+    }
+  }
+
+  TEST_CASE("division and conversion without their instructions are exact") {
+    std::mt19937_64 random{1};
+    for (int round = 0; round < 100'000; ++round) {
+      const auto ranks =
+          static_cast<u32>(max_ranks - random() % max_ranks) >> (round % 16) | (round % 2 == 0 ? 0 : 1);
+      if (ranks == 0) continue;
+      // Just at a multiple and just below it, where rounding would show.
+      const u64 value = (round % 7 == 0 ? ~u64{0} : random() >> random() % 64) / ranks * ranks - random() % 2;
+      const auto low = static_cast<u32>(value) / ranks * ranks - static_cast<u32>(random() % 2);
+      const auto whole = static_cast<std::int64_t>(value) >> 10;
+      if (quotient(value, ranks) != value / ranks || quotient(low, ranks) != low / ranks ||
+          to_double(static_cast<u64>(whole)) != static_cast<double>(whole))
+        FAIL(value, " and ", low, " by ", ranks);
+    }
   }
 
   TEST_CASE("one changed bit shows in its own region, and in no other") {

@@ -137,6 +137,20 @@ TEST_SUITE("oracle") {
     CHECK(results.size() == 42);
   }
 
+  TEST_CASE("in a wide sum, every rank's value differs from the others' and from element to element") {
+    for (const Dtype dtype : {Dtype::int32, Dtype::uint32, Dtype::float32, Dtype::int64, Dtype::float64}) {
+      for (const int ranks : {3, 8, 64}) {
+        const auto recipe = oracle::make_recipe(dtype, Op::sum, Pattern::exact, ranks, 11);
+        std::set<u64> values;
+        for (u64 index = 0; index < 3072 / recipe.ranks; ++index) {
+          for (u32 rank = 0; rank < recipe.ranks; ++rank)
+            values.insert(oracle::input_at(recipe, rank, index));
+        }
+        CHECK_MESSAGE(values.size() >= 3066, name(dtype), " at ", ranks, " ranks");
+      }
+    }
+  }
+
   TEST_CASE("an average is skipped exactly where it can be 0 for any input") {
     for (const auto& [dtype, first] :
          {std::pair{Dtype::int8, 129}, {Dtype::uint8, 256}, {Dtype::float8_e4m3, 1024}}) {

@@ -1,0 +1,236 @@
+// The values of consecutive sites, worked out on the host in vector registers by the kernels' own rules.
+#pragma once
+
+#include <array>
+
+#include "oracle/oracle.hpp"
+#include "oracle/vectors.hpp"
+
+namespace dtest::oracle {
+
+/// Fits the first-level cache, and divides 2^32, so that the high half of the index is fixed in a batch.
+inline constexpr u32 batch_size = 1024;
+
+/// Loading these is quicker than setting up a vector of counters for each chunk.
+alignas(64) inline constexpr auto turns = [] {
+  std::array<u32, batch_size> table{};
+  for (u32 i = 0; i < batch_size; ++i) table[i] = i * golden;
+  return table;
+}();
+
+struct Order {
+  u64 site = 0;  ///< The first.
+  u32 count = 0;
+  u32 rank = 0;
+  bool inputs = false;
+  bool results = false;
+  /// The memory that the values are for. It is fetched meanwhile, or the processor would compute and wait
+  /// by turns.
+  std::array<const std::byte*, 2> memory{};
+};
+
+template <class Word>
+class Batch {
+ public:
+  template <class T>
+  struct alignas(64) Lanes : std::array<T, batch_size> {};
+
+  // The arrays are left as they are, since clearing them would cost more than a small trial.
+  Batch(const Recipe& recipe, Vectors vectors) : recipe_(recipe), vectors_(vectors) {}
+
+  /// Sets `input`, and of the others those that the rule's expectations use.
+  void make(const Order& order) {
+    switch (recipe_.rule) {
+      case Rule::sum: return make_exact<Sums>(order);
+      case Rule::product: return make_exact<Products>(order);
+      case Rule::extreme: return make_exact<Extremes>(order);
+      case Rule::average: return make_averages(order);
+      case Rule::random: return make_random(order);
+      case Rule::special: return make_special(order);
+      case Rule::move: return make_moved(order);
+    }
+  }
+
+  /// Sums of whole words are most of what is tested. For whole chunks of them, the next two do in one loop
+  /// what otherwise takes `make` and a loop over each buffer.
+  [[nodiscard]] bool can_stream(u32 count) const {
+    return recipe_.rule == Rule::sum && recipe_.op == Op::sum && recipe_.format.bytes == sizeof(Word) &&
+           recipe_.contributors == recipe_.ranks && count % chunk_size == 0;
+  }
+
+  void stream_fill(const Order& order, Word* inputs, Word* outputs) const {
+    visit_plain_sums([&]<Kind K>(Tag<K>) {
+      using Sum = SumRule<Word, is_float(K)>;
+      each_site<K>(order, [=, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+        inputs[i] = Sum::input(recipe, site, rank);
+        outputs[i] = Sum::poison(recipe, site);
+      });
+    });
+  }
+
+  [[nodiscard]] bool stream_holds(const Order& order, const Word* inputs, const Word* outputs) const {
+    return visit_plain_sums([&]<Kind K>(Tag<K>) {
+      using Sum = SumRule<Word, is_float(K)>;
+      return each_site<K>(order, [=, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+        return (inputs[i] ^ Sum::input(recipe, site, rank)) | (outputs[i] ^ Sum::result(recipe, site));
+      });
+    });
+  }
+
+  /// Sets `input` to the filler.
+  void make_filler(const Order& order) {
+    each_site<Kind::any>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+      input[i] = filler<Word>(recipe, site, rank);
+    });
+  }
+
+  /// What a loop knows of the type when it is compiled. That removes the rules' branches and some work.
+  enum class Kind : std::uint8_t { any, integer, integer_sum, narrow_float, wide_float, float_sum };
+  static constexpr bool is_float(Kind kind) { return kind >= Kind::narrow_float; }
+  template <Kind K>
+  using Tag = std::integral_constant<Kind, K>;
+
+  template <class Visit>
+  auto visit_floats(Visit visit) const {
+    if constexpr (sizeof(Word) == 4) {
+      if (recipe_.format.bytes < 4) return visit(Tag<Kind::narrow_float>{});
+    }
+    return visit(Tag<Kind::wide_float>{});
+  }
+
+  /// A copy, which no store can change, in which the compiler sees the constants of `K`.
+  template <Kind K>
+  [[nodiscard]] Recipe recipe_as() const {
+    Recipe recipe = recipe_;
+    if constexpr (sizeof(Word) == 8) recipe.format.bytes = 8;
+    if constexpr (K >= Kind::wide_float)
+      recipe.format = format_of(sizeof(Word) == 8 ? Dtype::float64 : Dtype::float32);
+    if constexpr (K == Kind::narrow_float) recipe.format.bytes = 1 + ((recipe.format.bytes - 1) & 1);
+    if constexpr (K != Kind::any) recipe.format.is_float = is_float(K);
+    if constexpr (K == Kind::integer_sum || K == Kind::float_sum) {
+      recipe.contributors = recipe.ranks;
+      recipe.result_shift = 0;
+      recipe.format.bytes = sizeof(Word);
+      recipe.premul = recipe.least_total = 0;
+    }
+    if constexpr (is_float(K)) {
+      recipe.format.is_signed = true;
+      recipe.signs = 1;
+      recipe.one_sign = 0;
+    }
+    return recipe;
+  }
+
+  Lanes<Word> input;
+  Lanes<Word> result;
+  Lanes<double> center;
+  Lanes<double> radius;
+  Lanes<u32> match;  ///< Of Expectation::Match.
+
+ private:
+  /// Loops make this many elements at a time, also past the last one, so that they need no scalar tail.
+  static constexpr u32 chunk_size = 256 / sizeof(Word);
+
+  template <class Visit>
+  void visit_kinds(Visit visit) const {
+    recipe_.format.is_float ? visit_floats(visit) : visit(Tag<Kind::integer>{});
+  }
+
+  /// Calls `body(recipe, site, i)`, which must capture by value what it reads. Returns whether its results,
+  /// if it has any, were all 0.
+  template <Kind K, class Body>
+  bool each_site(const Order& order, Body body) const {
+    return vectorized(vectors_, [&] {
+      const Recipe recipe = recipe_as<K>();
+      const Order own = order;
+      const Body own_body = body;
+      const auto high = static_cast<u32>(own.site >> 32);
+      const u32 turn = static_cast<u32>(own.site) * golden;
+      constexpr bool has_results = !std::is_void_v<decltype(body(recipe, Site{recipe, 0}, 0))>;
+      alignas(64) std::array<Word, has_results ? chunk_size : 0> seen{};
+      for (std::size_t first = 0; first < own.count; first += chunk_size) {
+        for (const std::byte* memory : own.memory) prefetch_chunk(memory, first, recipe.format.bytes);
+        DTEST_INDEPENDENT
+        for (std::size_t lane = 0; lane < chunk_size; ++lane) {
+          const Site site{recipe, high, turn + turns[first + lane]};
+          if constexpr (has_results) {
+            seen[lane] |= own_body(recipe, site, first + lane);
+          } else {
+            own_body(recipe, site, first + lane);
+          }
+        }
+      }
+      Word all = 0;
+      for (const Word bits : seen) all |= bits;
+      return all == 0;
+    });
+  }
+
+  template <class Visit>
+  auto visit_plain_sums(Visit visit) const {
+    return recipe_.format.is_float ? visit(Tag<Kind::float_sum>{}) : visit(Tag<Kind::integer_sum>{});
+  }
+
+  /// In numbers, as the addresses may lie beyond the buffer.
+  [[gnu::always_inline]] static void prefetch_chunk(const std::byte* memory, std::size_t first, u32 bytes) {
+    constexpr std::size_t look_ahead = 2048;
+    constexpr std::size_t per_line = 64 / sizeof(Word);
+    for (std::size_t i = 0; i < chunk_size; i += per_line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(memory) +
+                                                 (first + i) * bytes + look_ahead),
+                         0, 2);
+    }
+  }
+
+  /// An input takes most of the work for its result, so one loop makes both.
+  template <template <class, bool> class Construction>
+  void make_exact(const Order& order) {
+    visit_kinds([&]<Kind K>(Tag<K>) {
+      using Exact = Construction<Word, is_float(K)>;
+      each_site<K>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+        input[i] = Exact::input(recipe, site, rank);
+        result[i] = Exact::result(recipe, site);
+      });
+    });
+  }
+
+  void make_moved(const Order& order) {
+    visit_kinds([&]<Kind K>(Tag<K>) {
+      each_site<K>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+        input[i] = MoveRule<Word, is_float(K)>::input(recipe, site, rank);
+      });
+    });
+  }
+
+  template <Kind K>
+  void keep(std::size_t i, const Expectation& expected) {
+    if constexpr (K == Kind::integer) {
+      result[i] = static_cast<Word>(expected.bits);
+    } else {
+      center[i] = expected.center;
+      radius[i] = expected.radius;
+    }
+  }
+
+  void make_averages(const Order& order) {
+    make_exact<Sums>(order);
+    if (!order.results) return;
+    visit_kinds([&]<Kind K>(Tag<K>) {
+      each_site<K>(order, [this](const Recipe& recipe, Site, std::size_t i) {
+        this->template keep<K>(i, AverageRule<Word, is_float(K)>::of_sum(recipe, result[i]));
+      });
+    });
+  }
+
+  // In batch.cpp, which halves the time that host.cpp takes to compile.
+  void make_random(const Order& order);
+  template <Kind K>
+  void fold_random(const Order& order);
+  void make_special(const Order& order);
+
+  Recipe recipe_;
+  Vectors vectors_;
+};
+
+}  // namespace dtest::oracle

@@ -1,0 +1,199 @@
+// How fast the host fills and verifies a trial. docs/oracle.md explains the figures.
+//
+// oracle_speed [targets|types|small]...  prints those parts, or all.
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <functional>
+#include <limits>
+#include <vector>
+
+#include "figure.hpp"
+#include "oracle/host.hpp"
+#include "oracle/walk.hpp"
+
+namespace dtest::speed {
+namespace {
+
+using namespace oracle;
+
+constexpr std::size_t large_bytes = std::size_t{64} << 20;
+constexpr auto vector_names = std::to_array<const char*>({"baseline", "avx2", "avx512"});
+
+struct Work {
+  Dtype dtype;
+  Op op = Op::sum;
+  int ranks = 8;
+  Pattern pattern = Pattern::exact;
+  bool moves = false;
+
+  [[nodiscard]] Recipe recipe() const {
+    return moves ? make_move_recipe(dtype, pattern, ranks, 1) : make_recipe(dtype, op, pattern, ranks, 1);
+  }
+  [[nodiscard]] std::string describe() const {
+    return fmt::format("{} {} {}, {} ranks", name(pattern), name(dtype), moves ? "move" : name(op), ranks);
+  }
+};
+
+/// The least time of each action. They take turns, so that all meet the same load.
+template <std::size_t N>
+std::array<double, N> best_of(int rounds, const std::array<std::function<void()>, N>& actions) {
+  std::array<double, N> best{};
+  best.fill(std::numeric_limits<double>::infinity());
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t i = 0; i < N; ++i) {
+      const double start = thread_seconds();
+      actions[i]();
+      best[i] = std::min(best[i], thread_seconds() - start);
+    }
+  }
+  return best;
+}
+
+class Bench {
+ public:
+  /// Bytes read and written, in GB/s. Each of the three touches two buffers.
+  struct Rates {
+    double fill, verify, copy;
+  };
+
+  Rates rates(const Work& work, std::size_t bytes, int rounds, Vectors vectors = widest_vectors()) {
+    const Job job = job_for(work, bytes / size_of(work.dtype));
+    const auto [fill] = best_of<1>(rounds, {[&] { fill_on_host(job, vectors); }});
+    answer(job);
+    const auto [verify] = best_of<1>(rounds, {[&] { require_right(verify_on_host(job, vectors)); }});
+    const auto [copy] = best_of<1>(rounds, {[&] { memcpy(job.output.data, job.input.data, bytes); }});
+    const double moved = 2e-9 * static_cast<double>(bytes);
+    return {moved / fill, moved / verify, moved / copy};
+  }
+
+  /// Against the kernels' path, an element at a time, on the same processor.
+  void small(const Work& work, u64 count) {
+    constexpr int calls = 10;
+    Job job = job_for(work, count);
+    const Job answered = job_for(work, count, large_bytes / 2);
+    fill_on_host(answered);
+    answer(answered);
+    const auto batches = [&] {
+      for (int call = 0; call < calls; ++call) {
+        job.recipe = work.recipe();
+        fill_on_host(job);
+        require_right(verify_on_host(answered));
+      }
+    };
+    const auto elements = [&] {
+      job.recipe = work.recipe();
+      fill_guards(job, 0, 1);
+      fill_elements(job, {0, 1, count});
+      Summary summary;
+      verify_guards(answered, 0, 1, summary);
+      verify_elements(answered, {0, 1, count}, summary);
+      require_right(summary);
+    };
+    const auto [fast, slow] = best_of<2>(5, {batches, elements});
+    print_figure(fmt::format("trial of {} {} (us, against element by element)", count, work.describe()),
+                 fast / calls * 1e6, slow * 1e6);
+  }
+
+ private:
+  static std::byte* first_element(std::vector<std::byte>& memory) {
+    // As the pool aligns them.
+    return memory.data() + 2 * std::size_t{guard_bytes} -
+           reinterpret_cast<std::uintptr_t>(memory.data()) % 256;
+  }
+
+  Job job_for(const Work& work, u64 count, std::size_t offset = 0) {
+    return {work.recipe(),
+            1,
+            count,
+            {first_element(input_) + offset},
+            {first_element(output_) + offset},
+            work.moves ? Collective::broadcast : Collective::all_reduce};
+  }
+
+  /// Does the library's part, by the kernels' path.
+  [[gnu::flatten]] static void answer(const Job job) {
+    const Format& format = job.recipe.format;
+    visit_rule(job.recipe, [&](auto rule) {
+      for (u64 i = 0; i < job.count; ++i) {
+        const Expectation expected = expectation_of(rule, job, i);
+        store(format, job.output.data, i,
+              expected.match == Expectation::Match::within    ? encode_float(format, expected.center)
+              : expected.match == Expectation::Match::any_nan ? format.nan()
+                                                              : expected.bits);
+      }
+    });
+  }
+
+  static void require_right(const Summary& summary) {
+    if (std::ranges::any_of(summary.regions, [](const Tally& tally) { return tally.wrong > 0; }))
+      throw Error("a right output was refused");
+  }
+
+  std::vector<std::byte> input_{large_bytes + 1024};
+  std::vector<std::byte> output_{large_bytes + 1024};
+};
+
+void print_rates(const std::string& what, const Bench::Rates& rates, const char* target = "-") {
+  print_figure(fmt::format("fill {} (GB/s, against memcpy)", what), rates.fill, rates.copy, target);
+  print_figure(fmt::format("verify {} (GB/s, against memcpy)", what), rates.verify, rates.copy, target);
+}
+
+void targets(Bench& bench) {
+  constexpr int rounds = 7;
+  for (const Dtype dtype :
+       {Dtype::float32, Dtype::float64, Dtype::int32, Dtype::int64, Dtype::uint32, Dtype::uint64}) {
+    const Work few{dtype, Op::sum, 2};
+    const Work many{dtype, Op::sum, 4096};
+    const Bench::Rates base = bench.rates(few, large_bytes, rounds);
+    const Bench::Rates wide = bench.rates(many, large_bytes, rounds);
+    print_rates(fmt::format("{}, 64 MiB, {}", few.describe(),
+                            vector_names.at(static_cast<std::size_t>(widest_vectors()))),
+                base, ">=0.7");
+    print_figure(fmt::format("fill {} (GB/s, against 2 ranks)", many.describe()), wide.fill, base.fill,
+                 ">=0.8");
+    print_figure(fmt::format("verify {} (GB/s, against 2 ranks)", many.describe()), wide.verify, base.verify,
+                 ">=0.8");
+    if (widest_vectors() == Vectors::avx512 && format_of(dtype).is_signed)
+      print_rates(few.describe() + ", 64 MiB, avx2", bench.rates(few, large_bytes, 3, Vectors::avx2));
+  }
+}
+
+void types(Bench& bench) {
+  for (const Dtype dtype : {Dtype::int8, Dtype::float8_e4m3, Dtype::float16, Dtype::int32, Dtype::float32,
+                            Dtype::int64, Dtype::float64}) {
+    for (const Work& work : {Work{dtype}, Work{dtype, Op::prod}, Work{dtype, Op::max},
+                             Work{dtype, Op::avg, 7}, Work{.dtype = dtype, .moves = true}}) {
+      print_rates(work.describe() + ", 64 MiB", bench.rates(work, large_bytes, 2));
+    }
+  }
+}
+
+void small(Bench& bench) {
+  for (const u64 count : {u64{0}, u64{1}, u64{257}}) bench.small({Dtype::float32}, count);
+  for (const Pattern pattern : {Pattern::exact, Pattern::random, Pattern::special}) {
+    for (const Dtype dtype : {Dtype::float16, Dtype::int32, Dtype::float32, Dtype::float64}) {
+      for (const Op op : {Op::sum, Op::prod, Op::max, Op::avg, Op::premulsum})
+        bench.small({dtype, op, 7, pattern}, 4097);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace dtest::speed
+
+int main(int argc, char** argv) try {
+  using namespace dtest::speed;
+  std::vector<std::string> parts{argv + 1, argv + argc};
+  if (parts.empty()) parts = {"targets", "types", "small"};
+  Bench bench;
+  for (const std::string& part : parts) {
+    if (part != "targets" && part != "types" && part != "small")
+      throw dtest::Error("there is no part '" + part + "': choose from targets, types and small");
+    part == "targets" ? targets(bench) : part == "types" ? types(bench) : small(bench);
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "oracle_speed: %s\n", error.what());
+  return 2;
+}
