@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "control/abridge.hpp"
 #include "control/output.hpp"
 #include "control/verdict.hpp"
 
@@ -21,6 +22,9 @@ constexpr double wait_for_like_errors = 0.5;
 constexpr double wait_for_states = 0.4;
 constexpr double wait_for_hung_states = 2;
 constexpr double wait_when_hurried = 0.1;
+// Thousands of answers take time to read, and a rank that is not heard is blamed. So patience lasts up to
+// twice as long while they keep coming.
+constexpr double wait_for_next_state = 0.25;
 
 }  // namespace
 
@@ -58,6 +62,7 @@ void Coordinator::receive(int rank, Message message) {
   } else if (message.type == Type::state) {
     message.state.rank = rank;
     states_[rank] = std::move(message.state);
+    if (inquiry_) inquiry_->answered_at = inquiry_->age;
   } else if (message.type == Type::done && link == Link::open) {
     link = Link::done;
     --pending_;
@@ -73,10 +78,12 @@ void Coordinator::closed(int rank) {
 
 void Coordinator::add_fault(int rank, Fault fault) {
   const Cause cause = fault.cause;
-  if (!faults_.contains(rank)) faults_[rank] = std::move(fault);
+  if (!faults_.contains(rank)) faults_[rank] = abridged(std::move(fault), links_.size());
   if (!inquiry_) {
     inquiry_ = {.cause = cause};
-    Failure first = judge_fault(evidence(), cause, ranks_, [](const auto&) { return ""; });
+    Evidence so_far = roll_call();
+    so_far.faults = faults_;
+    Failure first = judge_fault(so_far, cause, ranks_, [](const auto&) { return ""; });
     // Whether other ranks met the same is not known yet, and a lost one may leave no time to learn it.
     if (cause != Cause::lost) first.culprits.clear();
     hooks_.note(first);
@@ -109,15 +116,17 @@ void Coordinator::pursue() {
                                                              : wait_for_like_faults;
     if (inquiry.age < gathering) return;
     inquiry.asked_at = inquiry.age;
-    broadcast({.type = Type::ask, .number = hang ? 1U : 0U});
+    broadcast({.type = Type::ask, .number = hang ? 1U : 0U, .asked = links_.size()});
     return;
   }
   const double patience = inquiry.hurried ? wait_when_hurried : hang ? wait_for_hung_states : wait_for_states;
-  if (inquiry.age - *inquiry.asked_at >= patience || evidence().silent.empty()) conclude();
+  const bool reading = !inquiry.hurried && inquiry.age - inquiry.answered_at < wait_for_next_state;
+  if (inquiry.age - *inquiry.asked_at >= (reading ? 2 : 1) * patience || roll_call().silent.empty())
+    conclude();
 }
 
-Evidence Coordinator::evidence() const {
-  Evidence evidence{.faults = faults_};
+Evidence Coordinator::roll_call() const {
+  Evidence evidence;
   for (std::size_t index = 0; index < links_.size(); ++index) {
     const auto rank = static_cast<int>(index);
     if (stage_.group_size > 0) {
@@ -125,9 +134,8 @@ Evidence Coordinator::evidence() const {
       if (index < ranks_.size() && ranks_[index].idle) continue;
     }
     evidence.members.push_back(rank);
-    if (const auto state = states_.find(rank); state != states_.end()) {
-      evidence.states.push_back(state->second);
-    } else if (links_[index] == Link::none) {
+    if (states_.contains(rank)) continue;
+    if (links_[index] == Link::none) {
       evidence.unlinked.push_back(rank);
     } else if (links_[index] != Link::closed) {
       evidence.silent.push_back(rank);
@@ -139,11 +147,16 @@ Evidence Coordinator::evidence() const {
 void Coordinator::conclude() {
   inquiry_->concluded = true;
   const std::optional<Cause> cause = inquiry_->cause;
-  Evidence all = evidence();
+  Evidence all = roll_call();
   for (int rank = 0; rank < std::ssize(links_); ++rank) {
     if (links_[static_cast<std::size_t>(rank)] == Link::open &&
         !std::ranges::binary_search(all.members, rank))
       all.outsiders[rank] = states_.contains(rank);
+  }
+  all.faults = std::move(faults_);
+  faults_.clear();
+  for (const int rank : all.members) {
+    if (auto state = states_.extract(rank)) all.states.push_back(std::move(state.mapped()));
   }
   Conclusion conclusion{stage_};
   conclusion.failures.push_back(cause ? judge_fault(all, *cause, ranks_, hooks_.symbolize)

@@ -63,13 +63,15 @@ class Coordinator {
     std::optional<Fault::Cause> cause;  ///< Empty for a hang.
     double age = 0;
     std::optional<double> asked_at;
+    double answered_at = 0;
     bool hurried = false;  ///< The launcher is about to kill rank 0.
     bool concluded = false;
   };
 
   void add_fault(int rank, Fault fault);
   void pursue();
-  [[nodiscard]] Evidence evidence() const;
+  /// The evidence without the states and faults, which are too large to copy.
+  [[nodiscard]] Evidence roll_call() const;
   void conclude();
 
   Hooks hooks_;

@@ -43,6 +43,7 @@ struct Message {
   std::string token;
   Fault fault;
   RankState state;
+  std::size_t asked = 0;  ///< In `ask`: how many ranks will answer.
 };
 
 std::string encode(const Message& message);

@@ -18,10 +18,12 @@
 #include <boost/asio/read.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "control/abridge.hpp"
 #include "control/advice.hpp"
 #include "control/capture.hpp"
 #include "control/stack.hpp"
 #include "control/traps.hpp"
+#include "core/errors.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
 
@@ -50,10 +52,18 @@ void say(const std::string& text) {
   traps::exit_now(code);
 }
 
-/// Rank 0 holds a socket for every rank.
-void allow_open_files(rlim_t wanted) {
+/// Rank 0 holds a socket for every rank. If they took its last descriptor, it could write no report.
+void allow_sockets(rlim_t ranks) {
+  const rlim_t needed = ranks + std::min<rlim_t>(ranks, 256);
+  const rlim_t wanted = ranks + Listener::most_pending + 1024;
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
+  if (limit.rlim_max < needed) {
+    throw UsageError(
+        fmt::format("rank 0 needs {} open files to watch {} ranks, and its hard limit is {}. Raise that "
+                    "(ulimit -Hn), or pass --control-address off for less detail on hangs and crashes.",
+                    needed, ranks, limit.rlim_max));
+  }
   limit.rlim_cur = std::min(wanted, limit.rlim_max);
   setrlimit(RLIMIT_NOFILE, &limit);
 }
@@ -243,7 +253,9 @@ class Watchdog::Impl {
         break;
       case Type::beat: beat_limit_ = message.seconds; break;
       case Type::cancel: recorder.cancel(message.number); break;
-      case Type::ask: tell({.type = Type::state, .state = examine(message.number == 1)}); break;
+      case Type::ask:
+        tell({.type = Type::state, .state = abridged(examine(message.number == 1), message.asked)});
+        break;
       case Type::abort: leave(static_cast<int>(message.number));
       case Type::farewell:
         if (!std::exchange(closing_, true)) released.set_value(static_cast<int>(message.number));
@@ -321,7 +333,7 @@ void Watchdog::arm() {
 }
 
 Invitation Watchdog::preside(int size, const Addresses& addresses, Scribe scribe) {
-  allow_open_files(static_cast<rlim_t>(size) + Listener::most_pending + 1024);
+  if (!addresses.dial.empty()) allow_sockets(static_cast<rlim_t>(size));
   return impl_->run([&]() -> Invitation {
     impl_->start_coordinator(size, std::move(scribe));
     if (size == 1 || addresses.dial.empty()) return {};

@@ -62,7 +62,13 @@ std::string fold(const std::vector<int>& numbers) {
 }
 
 std::string name_ranks(const std::vector<int>& ranks) {
-  return (ranks.size() == 1 ? "rank " : "ranks ") + fold(ranks);
+  constexpr std::size_t most_runs = 32;
+  auto end = ranks.begin();
+  for (std::size_t runs = 0; end != ranks.end(); ++end) {
+    if ((end == ranks.begin() || *end != end[-1] + 1) && ++runs > most_runs) break;
+  }
+  return (ranks.size() == 1 ? "rank " : "ranks ") + fold({ranks.begin(), end}) +
+         (end == ranks.end() ? "" : fmt::format(" and {} more", ranks.end() - end));
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

@@ -16,15 +16,27 @@ DTEST_HD inline Word pick(bool condition, Word yes, Word no) {
 
 class Site {
  public:
-  /// The index comes in halves so that a host loop can count in 32-bit vector lanes.
-  DTEST_HD Site(const Recipe& recipe, u32 index_high, u32 index_low)
-      : seed_(mix32(index_low + recipe.key0) ^ (recipe.key1 + index_high * golden)),
+  /// The index comes in halves so that a host loop can count in 32-bit vector lanes. `turn` is the low half
+  /// times `golden`, which such a loop gets by adding, and which does the first half of the mixing.
+  DTEST_HD Site(const Recipe& recipe, u32 index_high, u32 turn)
+      : seed_(stir(turn + recipe.key0, 0x85ebca6bU) ^ (recipe.key1 + index_high * golden)),
         // A golden-ratio sequence makes each rank lead in any 3n consecutive elements, and has no
         // period that could line up with vector lanes or chunks.
-        lead_((((index_low * golden + recipe.key2) >> 16) * recipe.ranks) >> 16) {}
+        lead_((((turn + recipe.key2) >> 16) * recipe.ranks) >> 16) {}
 
   DTEST_HD Site(const Recipe& recipe, u64 index)
-      : Site(recipe, static_cast<u32>(index >> 32), static_cast<u32>(index)) {}
+      : Site(recipe, static_cast<u32>(index >> 32), static_cast<u32>(index) * golden) {}
+
+  /// The cheapest random word.
+  template <class Word = u32>
+  [[nodiscard]] DTEST_HD Word seed() const {
+    if constexpr (sizeof(Word) == 4) {
+      return seed_;
+    } else {
+      const u64 spread = u64{seed_} * golden;
+      return spread ^ (spread << 32);
+    }
+  }
 
   /// A random word. Each `stream` gives an independent one.
   template <class Word = u32>
@@ -37,6 +49,8 @@ class Site {
       return (Word{stir(salted, 0x297a2d39U)} << 32) | low;
     }
   }
+
+  [[nodiscard]] DTEST_HD u32 lead() const { return lead_; }
 
   /// How far `rank` stands behind this element's lead rank. Ranks take their roles by position.
   [[nodiscard]] DTEST_HD u32 position(const Recipe& recipe, u32 rank) const {
@@ -87,7 +101,7 @@ struct Expectation {
 template <class Word>
 DTEST_HD inline Word poison_for(const Format& format, Word expected) {
   const auto stripes = static_cast<Word>(0xa5a5a5a5a5a5a5a5ULL & format.mask());
-  return pick<Word>(expected == stripes, stripes >> 1, expected ^ stripes);
+  return expected == stripes ? stripes >> 1 : expected ^ stripes;
 }
 
 }  // namespace dtest::oracle

@@ -78,6 +78,7 @@ struct Row {
 std::vector<Row> group_rows(const std::vector<RankInfo>& ranks, int detail) {
   std::vector<Row> rows;
   std::map<std::string, std::size_t> places;
+  std::set<std::pair<std::size_t, std::string_view>> listed;
   for (const RankInfo& rank : ranks) {
     const std::string key =
         fmt::format("{}\n{}\n{}", rank.device, detail > 0 ? rank.host : "", detail > 1 ? rank.uuid : "");
@@ -85,7 +86,7 @@ std::vector<Row> group_rows(const std::vector<RankInfo>& ranks, int detail) {
     if (is_new) rows.push_back({.first = &rank});
     Row& row = rows[place->second];
     row.ranks.push_back(rank.rank);
-    if (std::ranges::count(row.hosts, rank.host) == 0) row.hosts.push_back(rank.host);
+    if (listed.emplace(place->second, rank.host).second) row.hosts.push_back(rank.host);
     if (rank.ordinal >= 0) row.ordinals.insert(rank.ordinal);
   }
   return rows;

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "control/abridge.hpp"
 #include "control/capture.hpp"
 #include "control/output.hpp"
 #include "control/verdict.hpp"
@@ -231,7 +232,7 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   if (!is_clean(result)) {
     RankState own = recorder.state();
     own.output = capture::tail();
-    for (const std::string& text : peers.collect(group, encode(own)))
+    for (const std::string& text : peers.collect(group, encode(abridged(std::move(own), group.size()))))
       states.push_back(decode_rank_state(text));
   }
   if (trace_ != nullptr) trace_->gather(group);
