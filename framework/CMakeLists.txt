@@ -17,8 +17,8 @@ target_compile_features(dtest_core INTERFACE cxx_std_20)
 target_compile_options(dtest_core INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20>")
 
 dtest_layer(oracle
-  SOURCES damage_map.cpp diagnosis.cpp explain.cpp guess_contributions.cpp guess_damage.cpp guess_strays.cpp host.cpp oracle.cpp
-          recipe.cpp samples.cpp
+  SOURCES batch.cpp damage_map.cpp diagnosis.cpp explain.cpp guess_contributions.cpp guess_damage.cpp
+          guess_strays.cpp host.cpp oracle.cpp recipe.cpp samples.cpp
   USES dtest_core)
 
 dtest_layer(monitor
@@ -52,44 +52,57 @@ endif()
 
 dtest_hot(dtest_oracle)
 if(NOT DTEST_SANITIZE)
-  set_source_files_properties(src/oracle/host.cpp src/backend/host_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(src/backend/host_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  # The second lets the compiler work out both sides of a choice between floats, as vectors must. No value changes.
+  set_source_files_properties(src/oracle/batch.cpp src/oracle/host.cpp PROPERTIES
+    COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()
 
 dtest_layer(control
-  SOURCES blame.cpp channel.cpp conviction.cpp coordinator.cpp invitation.cpp message.cpp peers.cpp recorder.cpp
-          stack.cpp statements.cpp traps.cpp verdict.cpp watchdog.cpp capture.cpp output.cpp
+  SOURCES abridge.cpp blame.cpp capture.cpp channel.cpp conviction.cpp coordinator.cpp invitation.cpp message.cpp
+          output.cpp peers.cpp recorder.cpp stack.cpp statements.cpp traps.cpp verdict.cpp watchdog.cpp
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
 dtest_layer(stats SOURCES holm.cpp mann_whitney.cpp quantile.cpp USES dtest_core)
 
 dtest_layer(report
-  SOURCES page_data.cpp report_html.cpp samples_csv.cpp console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
-          results_folder.cpp results_json.cpp run.cpp run_log.cpp
+  SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
+          page_data.cpp report_html.cpp results_folder.cpp results_json.cpp run.cpp run_log.cpp samples_csv.cpp
   USES dtest_stats pugixml::pugixml)
 
+dtest_layer(doctor
+  SOURCES apart.cpp checks.cpp facts.cpp glance.cpp nccl_names.cpp nccl_rules.cpp network.cpp post.cpp reach.cpp
+          survey.cpp
+  USES dtest_control)
+
 dtest_layer(runner
-  SOURCES activity_monitor.cpp call_records.cpp trace.cpp axes.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp dispatcher.cpp
-          doctest_flags.cpp doctest_selection.cpp
-          doctest_bridge.cpp doctest_implementation.cpp executor.cpp expected_failures.cpp job.cpp
-          known_defects.cpp launcher.cpp meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp
-          registry.cpp rerun.cpp shard.cpp
-          run_info.cpp team.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
-  USES dtest_control dtest_report doctest::doctest Boost::program_options)
+  SOURCES activity_monitor.cpp axes.cpp call_records.cpp case_context.cpp communicators.cpp config_file.cpp
+          cover.cpp dispatcher.cpp doctest_bridge.cpp doctest_flags.cpp doctest_implementation.cpp
+          doctest_selection.cpp executor.cpp expected_failures.cpp job.cpp known_defects.cpp launcher.cpp
+          meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp probe.cpp registry.cpp rerun.cpp
+          run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
+  USES dtest_doctor dtest_report doctest::doctest Boost::program_options)
 
 dtest_layer(compare
   SOURCES compare.cpp describe.cpp log_cases.cpp log_tables.cpp log_text.cpp read_side.cpp record.cpp side.cpp
   USES dtest_runner)
 
 dtest_layer(bench
-  SOURCES baseline.cpp cases.cpp loops.cpp measure_collective.cpp measure_copy.cpp nccl_tests.cpp perf_table.cpp programme.cpp
-          rounds.cpp sampler.cpp settings.cpp syntax.cpp table.cpp workload_file.cpp
+  SOURCES baseline.cpp cases.cpp loops.cpp measure_collective.cpp measure_copy.cpp nccl_tests.cpp perf_table.cpp
+          programme.cpp rounds.cpp sampler.cpp settings.cpp syntax.cpp table.cpp workload_file.cpp
   USES dtest_compare)
 
+dtest_layer(locate
+  SOURCES casebook.cpp exchange.cpp formats.cpp groups.cpp inquest.cpp links.cpp programme.cpp search.cpp
+          verdict.cpp
+  USES dtest_runner)
+
 dtest_layer(commands
-  SOURCES bench.cpp compare.cpp doctor.cpp help.cpp launch.cpp launch_line.cpp locate.cpp report.cpp run.cpp subprocess.cpp
-          env_matrix.cpp launch_job.cpp launch_matrix.cpp launch_rounds.cpp parts_folder.cpp redirect.cpp understudy.cpp
-  USES dtest_bench)
+  SOURCES bench.cpp compare.cpp doctor.cpp env_matrix.cpp help.cpp launch.cpp launch_job.cpp launch_line.cpp
+          launch_matrix.cpp launch_once.cpp launch_rounds.cpp locate.cpp parts_folder.cpp redirect.cpp report.cpp
+          run.cpp subprocess.cpp understudy.cpp
+  USES dtest_bench dtest_locate)
 
 add_library(dtest_main STATIC src/commands/main.cpp)
 target_include_directories(dtest_main PRIVATE src)
@@ -110,8 +123,3 @@ include(src/report/page/page.cmake)
 if(DTEST_WITH_GLOO)
   add_subdirectory(src/backend/gloo)
 endif()
-
-file(GLOB parts CONFIGURE_DEPENDS parts/*.cmake)
-foreach(part IN LISTS parts)
-  include(${part})
-endforeach()

@@ -149,9 +149,11 @@ void Console::opening(const Run& run) {
                       info));
     return;
   }
-  print(with_notice(fmt::format("dtest {}: {} at level {}, seed {}, {}", info.dtest_version,
-                                counted(run.cases.size(), "case"), info.level, info.seed, setting(info)),
-                    info) +
+  print(with_notice(
+            fmt::format("dtest {}: {} {}, seed {}, {}", info.dtest_version, counted(run.cases.size(), "case"),
+                        info.command == "run" ? "at level " + info.level : "of " + info.command, info.seed,
+                        setting(info)),
+            info) +
         "\n" + rank_table(info.ranks));
 }
 
