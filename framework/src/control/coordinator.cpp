@@ -13,7 +13,8 @@ namespace {
 using Cause = Fault::Cause;
 using Type = Message::Type;
 
-constexpr double beat_interval = 0.5;
+/// A beat is a write to every rank. The longest interval stays within the ranks' grace.
+double beat_interval(std::size_t ranks) { return std::clamp(static_cast<double>(ranks) / 1000, 0.5, 2.0); }
 
 // The patience of an inquiry, in seconds. A hang is reported within its limit plus 5 s. Open MPI 4 kills
 // the job 2 s after a rank died or a signal came, and Open MPI 5 after 0.5 s.
@@ -97,7 +98,7 @@ void Coordinator::tick(double seconds, const Stage& stage) {
   if (!inquiry_ || !inquiry_->asked_at) stage_ = stage;
   const double elapsed = clock_.advance(stage, seconds);
   since_beat_ += seconds;
-  if (since_beat_ >= beat_interval) {
+  if (since_beat_ >= beat_interval(links_.size())) {
     since_beat_ = 0;
     broadcast({.type = Type::beat, .seconds = stage.limit});
   }
