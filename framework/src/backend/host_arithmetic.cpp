@@ -2,6 +2,7 @@
 #include <dtest/backend.hpp>
 
 #include "core/format.hpp"
+#include "oracle/vectors.hpp"
 
 namespace dtest::host_arithmetic {
 namespace {
@@ -18,7 +19,14 @@ void zip(Operands operands, Function function) {
   const auto* left = static_cast<const T*>(operands.left);
   const auto* right = static_cast<const T*>(operands.right);
   auto* output = static_cast<T*>(operands.output);
-  for (std::size_t i = 0; i < operands.count; ++i) output[i] = static_cast<T>(function(left[i], right[i]));
+  static const oracle::Vectors widest = oracle::detect_vectors();
+  oracle::vectorized(widest, [=, count = operands.count] {
+    const Function own = function;  // so that no store can change what it has captured
+    T* const to = output;
+    const T* const first = left;
+    const T* const second = right;
+    for (std::size_t i = 0, end = count; i < end; ++i) to[i] = static_cast<T>(own(first[i], second[i]));
+  });
 }
 
 /// `function` takes and gives floats or doubles.
@@ -26,7 +34,6 @@ template <class Function>
 void zip_floats(Dtype dtype, Operands operands, Function function) {
   if (dtype == Dtype::float64) return zip<double>(operands, function);
   if (dtype == Dtype::float32) return zip<float>(operands, function);
-  // The format is a copy, so that no store can change it.
   const auto widened = [format = format_of(dtype), function](u32 left, u32 right) {
     return narrow(format, function(widen(format, left), widen(format, right)));
   };
@@ -60,8 +67,7 @@ auto wrapping(T value) {
 
 }  // namespace
 
-DTEST_VECTORIZED void combine(Dtype dtype, Op op, const void* left, const void* right, void* output,
-                              std::size_t count) {
+void combine(Dtype dtype, Op op, const void* left, const void* right, void* output, std::size_t count) {
   const auto with = [&](auto function) {
     const Operands operands{left, right, output, count};
     format_of(dtype).is_float ? zip_floats(dtype, operands, function)
@@ -75,7 +81,7 @@ DTEST_VECTORIZED void combine(Dtype dtype, Op op, const void* left, const void* 
   }
 }
 
-DTEST_VECTORIZED void scale(View input, void* output) {
+void scale(View input, void* output) {
   const Format format = format_of(input.dtype);
   const u64 bits = encode(format, input.scalar);
   const Operands operands{input.data, input.data, output, input.count};
@@ -88,7 +94,7 @@ DTEST_VECTORIZED void scale(View input, void* output) {
   }
 }
 
-DTEST_VECTORIZED void divide(View data, int divisor) {
+void divide(View data, int divisor) {
   const Operands operands{data.data, data.data, data.data, data.count};
   if (format_of(data.dtype).is_float) {
     zip_floats(data.dtype, operands,

@@ -12,9 +12,12 @@ namespace {
 enum Tag : int { vote_tag = 1, text_tag, group_tag };
 
 void wait_for(MPI_Request& request) {
+  // Open MPI itself yields in a test that finds nothing. Yielding again each time would double the wait.
+  constexpr int tests_in_a_row = 8;
   poll([&] {
     int done = 0;
-    check_mpi(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    for (int test = 0; test < tests_in_a_row && done == 0; ++test)
+      check_mpi(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
     return done != 0;
   });
 }

@@ -63,8 +63,13 @@ DTEST_HD inline float widen(const Format& format, u32 bits) {
   const auto sign = static_cast<u32>(format.sign_bit());
   const auto largest = static_cast<u32>(format.largest);
   const u32 magnitude = bits & (sign - 1);
-  const auto rebias = pun<float>(static_cast<u32>(254 - format.bias) << 23);
-  const auto finite = pun<u32>(pun<float>(magnitude << (23 - format.mantissa)) * rebias);
+  const auto rebias = static_cast<u32>(127 - format.bias) << 23;
+  const u32 normal = (magnitude << (23 - format.mantissa)) + rebias;
+  // By a subtraction, as some processors take a hundred cycles to multiply a subnormal.
+  constexpr u32 unit = 1U << 23;
+  const auto subnormal = pun<u32>(pun<float>(normal + unit) - pun<float>(rebias + unit));
+  const u32 is_subnormal = magnitude < 1U << format.mantissa ? ~0U : 0U;
+  const u32 finite = (subnormal & is_subnormal) | (normal & ~is_subnormal);
   const u32 not_finite = magnitude == (format.has_infinity ? largest + 1 : 0) ? 0x7f800000 : 0x7fc00000;
   const u32 is_finite = magnitude <= largest ? ~0U : 0U;  // a mask: a branch would stop vectorisation
   return pun<float>((finite & is_finite) | (not_finite & ~is_finite) |

@@ -10,14 +10,6 @@
 #define DTEST_HD
 #endif
 
-// Compiles a function once more for AVX2 and picks at load time. The resolver would run before
-// ThreadSanitizer has started.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define DTEST_VECTORIZED __attribute__((target_clones("avx2", "default"), flatten))
-#else
-#define DTEST_VECTORIZED
-#endif
-
 namespace dtest {
 
 using u32 = std::uint32_t;

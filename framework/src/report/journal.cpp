@@ -9,6 +9,7 @@
 #include "core/errors.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
+#include "report/plain_json.hpp"
 
 namespace dtest::journal {
 namespace {
@@ -101,22 +102,26 @@ std::string opening(const Run& run) {
       line("run", {{"format", format_version}, {"info", run.info}, {"cases", run.cases.size()}});
   auto next = run.cases.begin();
   for (std::size_t test = 0; test < run.tests.size(); ++test) {
-    Json ids = Json::array();
-    for (; next != run.cases.end() && next->test == test; ++next) ids.push_back(next->id);
-    text +=
-        line("plan",
-             {{"suite", run.tests[test].suite}, {"test", run.tests[test].name}, {"cases", std::move(ids)}});
+    text += fmt::format(R"({{"type":"plan","suite":{},"test":{},"cases":[)",
+                        json_string(run.tests[test].suite), json_string(run.tests[test].name));
+    for (const auto first = next; next != run.cases.end() && next->test == test; ++next)
+      text.append(next == first ? "" : ",").append(json_string(next->id));
+    text += "]}\n";
   }
   return text;
 }
 
 std::string resumed() { return line("resume"); }
 
-std::string started(std::size_t index) { return line("start", {{"case", index}}); }
+std::string started(std::size_t index) { return fmt::format("{{\"case\":{},\"type\":\"start\"}}\n", index); }
 
 std::string noted(const Failure& failure) { return line("note", {{"failure", failure}}); }
 
 std::string finished(std::size_t index, const Outcome& outcome) {
+  if (is_plain_pass(outcome))
+    return fmt::format(R"({{"case":{},"seconds":{:.6f},"status":"passed","type":"result"}})", index,
+                       outcome.seconds) +
+           "\n";
   Json record = outcome;
   record["case"] = index;
   return line("result", std::move(record));

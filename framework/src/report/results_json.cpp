@@ -5,6 +5,7 @@
 #include "core/json.hpp"
 #include "report/figures.hpp"
 #include "report/formats.hpp"
+#include "report/plain_json.hpp"
 
 namespace dtest {
 namespace {
@@ -56,15 +57,22 @@ std::string results_json(const Run& run) {
   text += " \"cases\": [";
   const char* separator = "\n  ";
   run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
+    text += std::exchange(separator, ",\n  ");
+    const auto found = efficiency.find(index++);
+    if (is_plain_pass(outcome)) {
+      text +=
+          fmt::format(R"({{"failures":[],"id":{},"seconds":{:.6f},"status":"passed","suite":{},"test":{}}})",
+                      json_string(id), outcome.seconds, json_string(test.suite), json_string(test.name));
+      return;
+    }
     Json record = outcome;
     record["id"] = id;
     record["suite"] = test.suite;
     record["test"] = test.name;
     if (outcome.failures.empty()) record["failures"] = Json::array();
     if (const auto figures = figures_of(outcome)) add_figures(record["timing"], *figures);
-    if (const auto found = efficiency.find(index++); found != efficiency.end())
-      record["timing"]["efficiency"] = found->second;
-    text += std::exchange(separator, ",\n  ") + to_line(record);
+    if (found != efficiency.end()) record["timing"]["efficiency"] = found->second;
+    text += to_line(record);
   });
   return text + "\n ]\n}\n";
 }

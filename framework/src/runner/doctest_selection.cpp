@@ -35,6 +35,12 @@ std::vector<bool> matches(const std::vector<Test>& tests, const std::string& nam
   return matched;
 }
 
+std::vector<Test> only(std::vector<Test> tests, const std::vector<bool>& chosen) {
+  std::erase_if(tests,
+                [&](const Test& test) { return !chosen[static_cast<std::size_t>(&test - tests.data())]; });
+  return tests;
+}
+
 }  // namespace
 
 DoctestSelection::DoctestSelection(const DoctestFlags& flags) : query_(flags.query) {
@@ -49,15 +55,11 @@ DoctestSelection::DoctestSelection(const DoctestFlags& flags) : query_(flags.que
     }
   }
   // Named before any is left out, so that no filter changes an id.
-  std::vector<Test> named = written;
-  name_tests(named);
-  for (std::size_t index = 0; index < written.size(); ++index) {
-    if (!chosen[index]) continue;
-    if (flags.no_skip) named[index].skip = false;
-    tests_.push_back(std::move(named[index]));
-    as_written_.push_back(std::move(written[index]));
-  }
-  if (tests_.empty() && !written.empty()) throw UsageError("no test passes all of doctest's filters at once");
+  if (query_ != DoctestFlags::Query::none) as_written_ = only(written, chosen);
+  name_tests(written);
+  for (Test& test : written) test.skip = test.skip && !flags.no_skip;
+  tests_ = only(std::move(written), chosen);
+  if (tests_.empty() && !chosen.empty()) throw UsageError("no test passes all of doctest's filters at once");
 }
 
 std::string DoctestSelection::listing(const std::vector<Case>& plan, const std::vector<Test>& tests) const {

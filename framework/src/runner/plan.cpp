@@ -23,6 +23,11 @@ using Replacements = std::map<std::string, std::vector<Value>>;
 
 std::string path_of(const Test& test) { return test.suite + "/" + test.name; }
 
+std::string why_skipped(const Test& test, int ranks) {
+  if (test.skip) return "marked with doctest::skip";
+  return ranks < test.min_ranks ? fmt::format("needs at least {} ranks", test.min_ranks) : "";
+}
+
 /// The cases of one test.
 class TestPlanner {
  public:
@@ -157,9 +162,7 @@ class TestPlanner {
           .append("=")
           .append(show_value(name, value, scope_));
     }
-    if (made.ranks < test_.min_ranks)
-      made.skip_reason = fmt::format("needs at least {} ranks", test_.min_ranks);
-    if (test_.skip) made.skip_reason = "marked with doctest::skip";
+    made.skip_reason = why_skipped(test_, made.ranks);
     return made;
   }
 
@@ -216,6 +219,9 @@ class Planner {
   }
 
   void add_test(const Test& test) {
+    // A program may have thousands of these, and every rank plans them.
+    if (!test.sweep && !test.opt_in && replacements_.empty() && selection_.cases.empty())
+      return plan_.push_back({&test, path_of(test), {}, scope_.ranks, {}, why_skipped(test, scope_.ranks)});
     const TestPlanner planner{test, scope_};
     // A test that ignored --dtype would give a pass for a type that was never tried.
     const bool has_all_axes =

@@ -70,9 +70,10 @@ void name_tests(std::vector<Test>& tests) {
 std::vector<Test> tests_as_written() {
   std::vector<Test> tests = declared();
   std::ranges::move(plain_doctest_tests(), std::back_inserter(tests));
-  std::ranges::stable_sort(tests, [](const Test& a, const Test& b) {
+  const auto earlier = [](const Test& a, const Test& b) {
     return std::tie(a.file, a.line) < std::tie(b.file, b.line);
-  });
+  };
+  if (!std::ranges::is_sorted(tests, earlier)) std::ranges::stable_sort(tests, earlier);
   return tests;
 }
 

@@ -4,6 +4,7 @@
 
 #include "backend/mpi/library.hpp"
 #include "backend/mpi/transfer.hpp"
+#include "core/calls.hpp"
 
 namespace dtest {
 namespace {
@@ -35,7 +36,12 @@ class MpiCommunicator final : public Communicator {
 
   void start(const Operation& operation) override {
     const mpi::Typing typing = shared_.types.of(operation.call.dtype, operation.call.op, c_types_);
-    pending_.emplace_back(operation, comm_, typing, blocking_).start(shared_.platform);
+    if (!blocking_ || is_pairwise(operation.call.collective))
+      return pending_.emplace_back(operation, comm_, typing, blocking_).start(shared_.platform);
+    // It is over when it returns, and a benchmark would time the list.
+    mpi::Transfer transfer{operation, comm_, typing, true};
+    transfer.start(shared_.platform);
+    static_cast<void>(transfer.test());
   }
 
   [[nodiscard]] bool test() override {
