@@ -9,10 +9,18 @@
 namespace dtest {
 namespace {
 
+struct Pending {
+  Pending(Operation own, mpi::Seat seat, mpi::Typing typing, bool blocking)
+      : operation(std::move(own)), transfer(operation, seat, typing, blocking) {}
+
+  Operation operation;
+  mpi::Transfer transfer;
+};
+
 struct Shared {
   Platform& platform;
   mpi::Types types;
-  std::list<mpi::Transfer> abandoned;  ///< MPI may still read them.
+  std::list<Pending> abandoned;  ///< MPI may still read them.
 };
 
 /// Only `close` frees the MPI communicator: freeing one with an abandoned call crashes Open MPI.
@@ -36,16 +44,17 @@ class MpiCommunicator final : public Communicator {
 
   void start(const Operation& operation) override {
     const mpi::Typing typing = shared_.types.of(operation.call.dtype, operation.call.op, c_types_);
+    const mpi::Seat seat{comm_, rank_, size_};
     if (!blocking_ || is_pairwise(operation.call.collective))
-      return pending_.emplace_back(operation, comm_, typing, blocking_).start(shared_.platform);
+      return pending_.emplace_back(operation, seat, typing, blocking_).transfer.start(shared_.platform);
     // It is over when it returns, and a benchmark would time the list.
-    mpi::Transfer transfer{operation, comm_, typing, true};
+    mpi::Transfer transfer{operation, seat, typing, true};
     transfer.start(shared_.platform);
     static_cast<void>(transfer.test());
   }
 
   [[nodiscard]] bool test() override {
-    while (!pending_.empty() && pending_.front().test()) pending_.pop_front();
+    while (!pending_.empty() && pending_.front().transfer.test()) pending_.pop_front();
     return pending_.empty();
   }
 
@@ -80,7 +89,7 @@ class MpiCommunicator final : public Communicator {
   Shared& shared_;
   int rank_ = 0;
   int size_ = 0;
-  std::list<mpi::Transfer> pending_;
+  std::list<Pending> pending_;
 };
 
 class MpiBackend final : public Backend {

@@ -27,8 +27,6 @@ void Transfer::call(const char* name, Blocking blocking, Nonblocking nonblocking
 }
 
 void Transfer::start(Platform& platform) {
-  MPI_Comm_rank(comm_, &rank_);
-  MPI_Comm_size(comm_, &size_);
   count_ = static_cast<int>(operation_.call.count);
   const int root = operation_.call.root;
   MPI_Datatype type = typing_.type;

@@ -4,11 +4,23 @@
 
 namespace dtest::mpi {
 
+struct Seat {
+  MPI_Comm comm;
+  int rank;
+  int size;
+};
+
 /// One operation on its way through MPI. It must not move, as MPI points into it.
 class Transfer {
  public:
-  Transfer(Operation operation, MPI_Comm comm, Typing typing, bool blocking)
-      : operation_(std::move(operation)), comm_(comm), typing_(typing), blocking_(blocking) {}
+  /// The operation must outlive it.
+  Transfer(const Operation& operation, Seat seat, Typing typing, bool blocking)
+      : operation_(operation),
+        comm_(seat.comm),
+        typing_(typing),
+        blocking_(blocking),
+        rank_(seat.rank),
+        size_(seat.size) {}
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
@@ -26,12 +38,12 @@ class Transfer {
   [[nodiscard]] bool try_to_receive() const;
   void finish() const;
 
-  Operation operation_;
+  const Operation& operation_;
   MPI_Comm comm_;
   Typing typing_;
   bool blocking_;
-  int rank_ = 0;
-  int size_ = 0;
+  int rank_;
+  int size_;
   int count_ = 0;
   MPI_Request request_ = MPI_REQUEST_NULL;
   Memory scaled_;
