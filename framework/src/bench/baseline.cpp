@@ -8,6 +8,8 @@
 
 namespace dtest::bench {
 
+namespace fs = std::filesystem;
+
 Baseline::Baseline(const Options& options, bool has_rival) : results_(options.results) {
   if (options.own.contains("baseline")) path_ = options.own.at("baseline").back().value;
   if (has_rival && !path_.empty())
@@ -26,13 +28,14 @@ void Baseline::read() {
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("--baseline: {}", error.what()));
   }
-  for (const std::filesystem::path& input : side_->inputs) {
-    for (const char* name : {".", "journal.jsonl", "results.json"}) {
-      std::error_code absent;
-      if (!results_.empty() &&
-          std::filesystem::equivalent(input, std::filesystem::path{results_} / name, absent))
+  if (results_.empty()) return;
+  const fs::path results = fs::weakly_canonical(fs::absolute(results_));
+  for (const fs::path& input : side_->inputs) {
+    const fs::path within = fs::weakly_canonical(fs::absolute(input)).lexically_relative(results);
+    for (const char* name : {".", "journal.jsonl", "results.json", "rounds"}) {
+      if (!within.empty() && *within.begin() == name)
         throw UsageError(
-            fmt::format("--results {} would replace the baseline; name another folder", results_));
+            fmt::format("--results {} would replace the --baseline; name another folder", results_));
     }
   }
 }

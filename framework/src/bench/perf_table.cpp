@@ -92,20 +92,15 @@ class PerfTable final : public Presenter {
   void finished(const Run& run, std::size_t index) override {
     const CaseRecord& record = run.cases[index];
     console_.result(record.id, run.tests[record.test], record.outcome);
-    if (index + 1 < run.cases.size() && share_a_row(record, run.cases[index + 1])) return;
-    const bool paired = index > 0 && share_a_row(run.cases[index - 1], record);
-    const Outcome* apart = paired                ? &run.cases[index - 1].outcome
-                           : is_in_place(record) ? nullptr
-                                                 : &record.outcome;
-    const bool has_form = has_in_place_form(program_.collective);
-    if (record.outcome.status == Status::skipped) return;
-    print_lines(start_of(record.id) + half_of(apart, true) +
-                half_of(is_in_place(record) || !has_form ? &record.outcome : nullptr, has_form));
+    held_.reset();
+    if (index + 1 < run.cases.size() && share_a_row(record, run.cases[index + 1])) held_ = index;
+    if (!held_) print_row(run, index);
   }
 
   void incident(const Incident& incident) override { incidents_.push_back(incident); }
 
   void closing(const Run& run, const std::string& folder) override {
+    if (held_) print_row(run, *held_);
     print_footers(run);
     if (!remarks_.empty()) print_lines("# " + indented(remarks_, "# "));
     for (const Incident& incident : incidents_) console_.incident(incident);
@@ -117,6 +112,19 @@ class PerfTable final : public Presenter {
   }
 
  private:
+  /// `index` is the row's last case.
+  void print_row(const Run& run, std::size_t index) const {
+    const CaseRecord& record = run.cases.at(index);
+    if (record.outcome.status == Status::skipped) return;
+    const bool paired = index > 0 && share_a_row(run.cases[index - 1], record);
+    const Outcome* apart = paired                ? &run.cases[index - 1].outcome
+                           : is_in_place(record) ? nullptr
+                                                 : &record.outcome;
+    const bool has_form = has_in_place_form(program_.collective);
+    print_lines(start_of(record.id) + half_of(apart, true) +
+                half_of(is_in_place(record) || !has_form ? &record.outcome : nullptr, has_form));
+  }
+
   [[nodiscard]] std::string start_of(const std::string& id) const {
     const Collective collective = program_.collective;
     const Call call{collective, parse_dtype(value_in_id(id, "dtype")), Op::sum, number_in_id(id, "count")};
@@ -152,6 +160,7 @@ class PerfTable final : public Presenter {
   const PerfProgram& program_;
   Method method_;
   bool has_floor_;
+  std::optional<std::size_t> held_;  ///< A case whose row waits for its other half.
   const std::string& remarks_;
   Console console_{false, "# "};
   std::vector<Incident> incidents_;  ///< Held back until after the footers.

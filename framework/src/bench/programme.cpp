@@ -68,8 +68,11 @@ std::vector<Test> Benchmarks::tests(const Scope& scope) {
     auto products = sweep_of(target, settings_, scope);
     if (products.empty()) continue;
     Test& test = tests.emplace_back(target.test);
+    test.should_fail = test.may_fail = false;
+    test.expected_failures = 0;
     test.sweep = [products = std::move(products)](const Scope&) { return products; };
     test.body = [this, &target](World& world, const detail::Value* values) {
+      if (settings_.rehearsal) return;
       for (const needs& needed : target.test.needed) require(world, needed, Place{nullptr, 0});
       const Point point = point_at(target, values);
       const Timing timing{.covered = world.rank() != 0 || is_covered(target, point)};

@@ -68,7 +68,8 @@ Run merge_rounds(const std::vector<Run>& rounds) {
     whole.seconds += round.seconds;
   }
   for (CaseRecord& record : whole.cases) record.outcome = merged(outcomes[record.id]);
-  whole.info.settings["launches"] = std::to_string(rounds.size());
+  whole.info.settings["launches"] =
+      std::to_string(std::ranges::count(rounds, Run::State::complete, &Run::state));
   return whole;
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "bench/workload_file.hpp"
+#include "core/case_id.hpp"
 #include "core/comm_options.hpp"
 #include "core/errors.hpp"
 #include "core/portable.hpp"
@@ -23,8 +24,16 @@ constexpr auto average_names = std::to_array<std::string_view>(
     {"rank 0", "the mean of the ranks", "the fastest rank", "the slowest rank"});
 /// What a line of a file may say.
 constexpr auto workload_options = std::to_array<std::string_view>(
-    {"suite", "minbytes", "maxbytes", "stepfactor", "stepbytes", "count", "dtype", "datatype", "op", "root",
-     "ranks", "layout", "unalign", "agg_iters", "cudagraph", "blocking", "local_register"});
+    {"suite", "minbytes", "maxbytes", "stepfactor", "stepbytes", "count", "dtype", "op", "root", "ranks",
+     "layout", "unalign", "agg_iters", "cudagraph", "blocking", "local_register"});
+
+/// Options that say the same thing in two ways.
+constexpr auto rivals = std::to_array<std::pair<const char*, const char*>>({{"stepfactor", "stepbytes"},
+                                                                            {"layout", "unalign"},
+                                                                            {"count", "minbytes"},
+                                                                            {"count", "maxbytes"},
+                                                                            {"count", "stepfactor"},
+                                                                            {"count", "stepbytes"}});
 
 /// Reads the command's own options. Errors name the option as it was typed.
 class Reader {
@@ -110,8 +119,7 @@ Workload read_workload(const Reader& own, bool is_perf) {
     return [=](const std::string& text) { return Reader::within(text, least, most); };
   };
   Workload workload;
-  workload.dtypes = own.list<Dtype>(own.has("datatype") ? "datatype" : "dtype", {Dtype::float32}, parse_dtype,
-                                    std::vector<Dtype>{});
+  workload.dtypes = own.list<Dtype>("dtype", {Dtype::float32}, parse_dtype, std::vector<Dtype>{});
   workload.ops = own.list<Op>("op", {Op::sum}, parse_op,
                               std::vector{Op::sum, Op::prod, Op::max, Op::min, Op::avg, Op::premulsum});
   workload.roots = own.list<u64>("root", {0}, numbers(0, 1 << 20), std::vector<u64>{});
@@ -142,6 +150,10 @@ Workload read_line(const WorkloadLine& line, Givens defaults) {
   for (const auto& [name, value] : options.given) {
     if (std::ranges::count(workload_options, name) == 0)
       throw UsageError(fmt::format("--{} is for the whole run, and goes on the command line", name));
+  }
+  for (const auto& [one, other] : rivals) {
+    if (options.own.contains(one)) defaults.erase(other);
+    if (options.own.contains(other)) defaults.erase(one);
   }
   options.own.merge(defaults);
   Workload workload = read_workload(Reader{options.own}, false);
@@ -176,7 +188,25 @@ Method read_method(const Reader& own, bool is_perf) {
           static_cast<Average>(own.number("average", static_cast<u64>(usual.average), 0, 3))};
 }
 
-void apply_perf_name(Settings& settings, Options& options) {
+void refuse_beside_whole_ids(const Options& options) {
+  const auto is_whole = [](const std::string& id) {
+    return !axes_in_id(id).empty() && id.find_first_of("*?") == std::string::npos;
+  };
+  const std::vector<std::string>& cases = options.selection.cases;
+  if (cases.empty() || !std::ranges::all_of(cases, is_whole)) return;
+  for (const auto& [name, givens] : options.own) {
+    if (std::ranges::count(workload_options, name) > 0)
+      throw UsageError(
+          fmt::format("{} has no effect, as the id of --case says what to time", givens.back().origin));
+  }
+}
+
+void apply_perf_name(const Settings& settings, Options& options) {
+  for (const auto& [axis, values] : options.selection.axes) {
+    if (values.size() > 1)
+      throw UsageError(fmt::format("the table of {} has no column for several of --{}; use dtest bench",
+                                   settings.perf->name, axis));
+  }
   for (const char* name : {"suite", "workloads", "scaling", "ranks"}) {
     if (options.given.contains(name))
       throw UsageError(
@@ -184,7 +214,6 @@ void apply_perf_name(Settings& settings, Options& options) {
   }
   // A health check must not pass on a node that has lost its GPUs.
   if (options.backend == "auto") options.backend = "nccl";
-  settings.least_busbw = read_perf_variables();
 }
 
 }  // namespace
@@ -209,7 +238,8 @@ Settings read_settings(Options& options) {
     if (own.has(flag.name) && trimmed(options.own.at(flag.name).back().value) != flag.idle_value)
       own.refuse(flag.name, fmt::format("nccl-tests' --{} is not supported: {}", flag.name, flag.why));
   }
-  Settings settings;
+  refuse_beside_whole_ids(options);
+  Settings settings{.least_busbw = read_perf_variables(), .rehearsal = own.has("rehearse")};
   if (own.has("perf-name")) {
     settings.perf = find_perf_program(options.own.at("perf-name").back().value);
     if (settings.perf == nullptr) own.refuse("perf-name", "nccl-tests has no such program");

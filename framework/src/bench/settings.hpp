@@ -56,6 +56,7 @@ struct Settings {
   std::uint64_t cycles = 1;
   std::uint64_t gpus = 1;
   std::optional<double> least_busbw;
+  bool rehearsal = false;  ///< It sets everything up, and times nothing.
 };
 
 /// The name, the help and the options. It has no `prepare`.

@@ -55,11 +55,12 @@ Options of launch, besides those in dtest --help:
               {"min-effect", 0, "RATE", "As for dtest compare"},
               {"threshold", 0, "RATE", "As for dtest compare"},
               {"timeout", 'T', "SECONDS", nullptr, true},
-              {"datatype", 0, "LIST", nullptr},
+
               {"cta_policy", 'x', "N", nullptr},
               {"perf-name", 0, "NAME", nullptr},
+              {"rehearse", 0, nullptr, nullptr},
           },
-      .refused = {"level", "repeat", "duration", "iteration", "rerun-failed"}};
+      .refused = {"level", "repeat", "duration", "iteration", "rerun-failed", "expected-failures"}};
   for (const ForeignFlag& flag : foreign_flags())
     command.options.push_back({flag.name, flag.letter, "N", nullptr});
   return command;

@@ -50,11 +50,19 @@ bool is_perf_name(const std::string& program) {
 int start_bench(const std::string& program, Arguments arguments) {
   if (is_perf_name(program))
     arguments.insert(arguments.begin(), {"--perf-name", std::string{file_name(program)}});
+  for (std::string& word : arguments) {
+    if (word.substr(0, word.find('=')) == "--datatype") word.replace(0, word.find('='), "--dtype");
+  }
   const std::uint64_t ranks = ranks_to_start(arguments);
   arguments.insert(arguments.begin(), "bench");
-  if (ranks == 1) return run_command(program, arguments);
-  arguments.insert(arguments.end(), {"--ngpus", "1"});
-  return launch_once({.ranks = ranks, .test_arguments = arguments});
+  if (ranks > 1) arguments.insert(arguments.end(), {"--ngpus", "1"});
+  const int code = ranks > 1 ? launch_once({.ranks = ranks, .test_arguments = arguments})
+                             : run_command(program, arguments);
+  // A log without a table must still say that it failed. Any rank may be the last that the launcher lets
+  // speak.
+  if (code == exit_code::usage && is_perf_name(program))
+    fmt::print(stderr, "# Test failure: {}\n", file_name(program));
+  return code;
 }
 
 }  // namespace dtest

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bench/baseline.hpp"
 #include "commands/launch_job.hpp"
 #include "commands/launch_matrix.hpp"
 #include "commands/launch_once.hpp"
@@ -38,6 +39,8 @@ int launch_command(const std::string& program, const Arguments& arguments) {
   if (!options.list && (request.rounds || request.nccl_libs.size() > 1 || options.own.contains("baseline")))
     throw UsageError(
         "--rounds, --baseline and a second --nccl-lib are for `launch bench`, without --env-matrix");
+  if (is_bench && !options.list)
+    static_cast<void>(bench::Baseline{options, false});  // refuses --alpha and its like
   const ScopedEnvironment library{request.nccl_libs.empty() ? Combination{}
                                                             : with_nccl_in(request.nccl_libs.front())};
 

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "backend/mpi/library.hpp"
+#include "bench/tables.hpp"
 #include "commands/launch_job.hpp"
 #include "commands/parts_folder.hpp"
 #include "commands/redirect.hpp"
@@ -178,7 +179,8 @@ class MatrixLaunch {
     std::string text;
     {
       const Redirect out{STDOUT_FILENO};
-      print_run(whole, options_.results, color);
+      whole.info.command == "bench" ? bench::print_table(whole, options_.results, color)
+                                    : print_run(whole, options_.results, color);
       text = out.text();
     }
     if (text.ends_with('\n')) text.pop_back();

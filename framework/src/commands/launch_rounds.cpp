@@ -59,17 +59,25 @@ class Launches {
   [[nodiscard]] const fs::path& path() const { return path_; }
   void publish(Run& whole) { parts().publish(whole); }
 
-  /// Runs nothing. A slip in the options must not cost the results that are in the folder.
+  /// Times nothing. A slip in the options must not cost the results that are in the folder.
   [[nodiscard]] int rehearse(const std::string& program, Supervisor& supervisor) const {
     const ScratchFolder scratch;
     const ScopedEnvironment environment{environment_};
-    LaunchRequest request = request_;
-    request.test_arguments.emplace_back("--list");
-    Options options = options_;
-    options.list = true;
-    const auto [code, said] = launch_part(program, request, options, scratch.path(), supervisor);
-    if (code != exit_code::passed) std::fwrite(said.data(), 1, said.size(), stderr);
+    LaunchRequest request = narrow_to(request_, {}, scratch.path(), mpi_library());
+    request.test_arguments.emplace_back("--rehearse");
+    const auto [code, said] = launch_part(program, request, options_, scratch.path(), supervisor);
+    if (code == exit_code::passed) return code;
+    const std::string account = said.empty() ? read_file(scratch.path() + "/stdout.log") : said;
+    std::fwrite(account.data(), 1, account.size(), stderr);
     return code;
+  }
+
+  /// Removes the earlier run, or under --resume gives the number of its rounds.
+  std::uint64_t open() {
+    parts();
+    std::uint64_t earlier = 0;
+    while (ResultsFolder::has_journal(path_ / "rounds" / std::to_string(earlier + 1))) ++earlier;
+    return earlier;
   }
 
  private:
@@ -115,7 +123,8 @@ class Rounds {
           ResultsFolder::has_journal(side.path()) ? side.rehearse(program_, supervisor_) : exit_code::passed;
       if (code != exit_code::passed) return code;
     }
-    if (sides_.size() == 2 && !scratch_) ResultsFolder{options_.results}.begin({});
+    for (Launches& side : sides_) count_ = std::max(count_, side.open());
+    leave_at_top({.state = Run::State::cut_short});
     const bool finished = launch_all();
     std::vector<Run> runs;
     for (Launches& side : sides_) {
@@ -130,7 +139,9 @@ class Rounds {
     }
     for (const int code : {exit_code::usage, exit_code::cut_short}) {
       for (const Run& run : runs) {
-        if (exit_code_of(run) == code) return conclude(run);
+        if (exit_code_of(run) != code) continue;
+        leave_at_top(run);
+        return conclude(run);
       }
     }
     if (runs.size() == 1) return conclude(runs.front());
@@ -156,6 +167,11 @@ class Rounds {
     return true;
   }
 
+  /// With two libraries: what stands in the place of their comparison until there is one.
+  void leave_at_top(Run run) const {
+    if (sides_.size() == 2 && !scratch_) PartsFolder{options_.results, "rounds", "", false}.publish(run);
+  }
+
   [[nodiscard]] int conclude(const Run& run) const {
     if (reports_to_github(options_.github)) report_to_github(run, exit_code_of(run));
     return exit_code_of(run);
@@ -178,6 +194,8 @@ int launch_rounds(const std::string& program, const LaunchRequest& request, cons
     throw UsageError("--nccl-lib: a benchmark compares two libraries, and no more");
   if (request.nccl_libs.size() == 2 && options.given.contains("backend") && options.backend != "nccl")
     throw UsageError("--nccl-lib twice compares two NCCLs; leave out --backend " + options.backend);
+  if (!options.trace.empty() && (request.rounds != 1 || request.nccl_libs.size() == 2))
+    throw UsageError("each launch would overwrite the --trace; pass --rounds 1, and one library");
   Options checked = options;
   checked.launched_as = program;
   bench_command().prepare(checked);

@@ -33,9 +33,9 @@ PartsFolder::PartsFolder(fs::path path, const std::string& kind, std::string pla
   if (resume && ResultsFolder::has_journal(path_)) {
     if (journal::replay(read_file(path_ / "journal.jsonl")).run.info.plan == plan_) return;
     throw UsageError(
-        fmt::format("--resume: the journal in {} is from another plan. The --{}, binary, options, "
+        fmt::format("--resume: the journal in {} is from another plan. The binary, options, "
                     "ranks and NCCL_* variables must be the same. Leave out --resume to start afresh.",
-                    path_.string(), kind));
+                    path_.string()));
   }
   top_->begin({});
   std::error_code absent;
@@ -66,9 +66,9 @@ void PartsFolder::publish(Run& whole) {
 }
 
 std::string plan_of(const std::string& kind, const LaunchRequest& request, const Options& options) {
-  constexpr auto incidental =
-      std::to_array<std::string_view>({"results", "resume", "color", "timeout", "control-address",
-                                       "expect-ranks", "expect-hosts", "fail-fast", "github"});
+  constexpr auto incidental = std::to_array<std::string_view>(
+      {"results", "resume", "color", "timeout", "control-address", "expect-ranks", "expect-hosts",
+       "fail-fast", "github", "baseline", "alpha", "min-effect", "threshold"});
   std::string decisive = fmt::format("{} {}", binary_identity(), request.ranks);
   for (const Combination& combination : request.matrix) decisive += "\n" + axes_of(combination);
   for (const std::string& folder : request.nccl_libs) decisive += "\n" + folder;

@@ -169,6 +169,8 @@ def test_workloads_come_from_a_file_as_windows_saves_it(shell):
         alone(shell, "--workloads", "load", "-d", "half", "--group", "small", "--list").out.split() == ids[:2]
     )
     assert_refused(alone(shell, "--workloads", "load", "--group", "smal"), "smal", "Small")
+    (shell.folder / "load").write_text("--suite allreduce -b 8 -e 16 -i 4")
+    assert len(alone(shell, "--workloads", "load", "-f", 8, "--list").out.split()) == 3
     for line, word in [("-b x", "line 1: -b"), ("--seed 2", "whole run"), ("--suite alreduce", "allreduce")]:
         (shell.folder / "load").write_text(line)
         assert_refused(alone(shell, "--workloads", "load"), word)
@@ -182,6 +184,7 @@ def test_workloads_come_from_a_file_as_windows_saves_it(shell):
         ("-b1K -e 2k -i 512", [1024, 1536, 2048]),
         ("-b 1.5G", [3 << 29]),
         ("-e 4", [4]),
+        ("-e 4 --datatype half --dtype=int8", [4]),
         ("-e 1M -e 32", [8, 32]),
     ],
 )
@@ -206,6 +209,8 @@ def test_sizes(shell, flags, counts):
         ("-r 1", "no rank 1"),
         ("-G 2 -z 1", "graph"),
         ("--repeat 2", "for test runs"),
+        ("--expected-failures x", "for test runs"),
+        ("-G 5 --case allreduce/bench/dtype=int8,op=sum,count=1", "-G has no effect"),
         ("--alpha 5%", "--baseline"),
         ("--baseline nowhere", "nowhere"),
         ("--case allreduce/bench/dtype=int8,op=sum,count=1,sync=9", "sync=9"),

@@ -100,6 +100,18 @@ def test_wrong_data_shows_wherever_a_parser_looks(shell):
     )
 
 
+def test_a_row_that_is_cut_off_is_still_shown(shell):
+    job = perf(shell, *SIZES, "--fail-fast", env=timed_fault("lazy", 1024))
+    assert job.code == 1 and [row[8::4] for row in rows(job)] == [["2048", "N/A"]], job
+
+
+def test_a_log_of_a_failed_start_fails_a_comparison(shell):
+    (shell.folder / "new").mkdir()
+    (shell.folder / "new/1.log").write_text(perf(shell, *SIZES).out)
+    (shell.folder / "new/2.log").write_text(perf(shell, "-b", "100T").err)
+    assert shell.run(DTEST, "compare", "new/1.log", "new").code == 1
+
+
 def test_a_hang_has_no_footers(shell):
     job = perf(shell, *SIZES, "-T", 4, env=timed_fault("hang", 2048, after=1))
     assert job.code == 3 and "Test failure" in job.out and "Out of bounds" not in job.out, job
@@ -129,6 +141,7 @@ def test_g_starts_the_ranks(shell):
     assert "cta_policy=1" in (shell.folder / "log").read_text()
     assert_refused(shell.run(ALL_REDUCE, "-g", 3, env=STANDIN | {"STANDIN_DEVICES": 2}), "no GPU is left")
     assert_refused(perf(shell, "-g", 2), "-g 2")
+    assert_refused(shell.run(ALL_REDUCE, "--algo", "ring,tree", env=STANDIN), "several of --algo")
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,23 @@ def test_rounds_become_one_result(shell):
     before = (shell.folder / "results/results.json").read_text()
     for slip in (["-d", "flaot"], ["--case", "nothing*"], ["--rounds", 0], ["--baseline", "results"]):
         assert_refused(launch(shell, *slip), str(slip[0]))
+    assert_refused(launch(shell, "--count", "4000G"), "memory")
+    assert_refused(launch(shell, "--baseline", "results/rounds"), "would replace")
+    assert_refused(launch(shell, "--trace", "t.json"), "--rounds 1")
     assert (shell.folder / "results/results.json").read_text() == before
 
     more = launch(shell, "--rounds", 4, "--resume").results["cases"][0]["timing"]["launches"]
     assert more[:3] == timing["launches"] and len(more) == 4
+    assert launch(shell, "--rounds", 1, "--resume").results["cases"][0]["timing"]["launches"] == more
+
+
+def test_a_matrix_shows_each_combinations_figures(shell):
+    job = launch(shell, "--env-matrix", "A=1,2")
+    assert job.code == 0 and [line[-3:] for line in job.out.splitlines() if " 4096 " in line] == [
+        "A=1",
+        "A=2",
+    ], job
+    assert_refused(launch(shell, "--env-matrix", "A=1,2", "--min-effect", "5%"), "--baseline")
 
 
 def test_a_case_that_hangs_is_listed_and_the_rest_go_on(shell):
@@ -72,4 +85,8 @@ def test_two_libraries_take_turns(shell):
     assert job.code == job.results["exit_code"] and len(comparison["cases"]) == 2
     assert json.loads((shell.folder / "results/new/results.json").read_text())["backend"]["name"] == "nccl"
     assert_refused(shell.run(*command, "--nccl-lib", "a", "--nccl-lib", "c"), "no libnccl.so.2 in c")
+    assert_refused(
+        shell.run(*command, "--nccl-lib", "a", "--nccl-lib", "b", "--resume", "-c", 2), "another plan"
+    )
+    assert json.loads((shell.folder / "results/results.json").read_text())["comparison"] == comparison
     assert_refused(shell.launch(2, DTEST, "--rounds", 2), "launch bench")
