@@ -50,7 +50,7 @@ class Reader {
   /// The last one counts, as in nccl-tests, whose scripts append to a list of defaults.
   template <class Value, class Parse>
   [[nodiscard]] Value one(const char* name, Value usual, Parse parse) const {
-    return has(name) ? named(givens_.at(name).back(), parse) : usual;
+    return has(name) ? named(givens_.at(name).back(), parse) : std::move(usual);
   }
 
   [[nodiscard]] u64 number(const char* name, u64 usual, u64 least, u64 most) const {

@@ -11,6 +11,7 @@
 #include "control/statements.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "oracle/recipe.hpp"
 
 namespace dtest {
 namespace {
@@ -80,6 +81,9 @@ bool wants_gpus(const Options& options) {
 }
 
 Placement place_job(const std::vector<Probe>& probes, const Options& options) {
+  if (std::ssize(probes) > oracle::max_ranks)
+    throw UsageError(
+        fmt::format("a job has at most {} ranks, and this one {}", oracle::max_ranks, probes.size()));
   Placement placement;
   for (const Probe& probe : probes) {
     placement.ranks.push_back({static_cast<int>(placement.ranks.size()), probe.host, "host CPU"});

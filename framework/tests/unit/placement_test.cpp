@@ -47,6 +47,11 @@ TEST_SUITE("placement") {
           Has{"has 1 rank and 1 idle"});
   }
 
+  TEST_CASE("a job beyond the oracle's ranks is refused before it runs") {
+    CHECK(refusal([] { place_job(std::vector<Probe>(65'537), {.backend = "mpi"}); }) ==
+          Has{"at most 65536 ranks"});
+  }
+
   TEST_CASE("auto takes the host only where no rank has a GPU") {
     std::vector<Probe> probes = seeing({"", ""});
     CHECK(place_job(probes, {}).notice == Has{"NCCL was NOT"});
