@@ -106,7 +106,9 @@ def test_a_moved_installation_serves_a_project(shell, prefix):
 
 def test_an_installation_has_no_tests_and_no_path_into_the_checkout(prefix):
     files = [path for path in prefix.rglob("*") if path.is_file()]
-    assert [path.name for path in files if os.access(path, os.X_OK)] == ["dtest"]
+    links = [path for path in files if path.is_symlink()]
+    assert [path.name for path in files if os.access(path, os.X_OK) and path not in links] == ["dtest"]
+    assert [os.readlink(path) for path in links] == ["dtest"] * 9 and prefix / "bin/all_reduce_perf" in links
     libraries = {path.name for path in files if path.name.startswith("lib")}
     shared = {name for name in libraries if not re.fullmatch(r"libdtest_\w+\.a", name)}
     assert shared == ({"libnccl-profiler-dtest.so"} if HAS_NCCL else set())
