@@ -157,7 +157,8 @@ def test_a_collective_of_ones_own_is_timed_beside_the_librarys(shell):
 
 
 def test_workloads_come_from_a_file_as_windows_saves_it(shell):
-    text = "# ours\n[Small]\n--suite allreduce -b 8 -e 16 -f 2\n\n[large]\n--suite broadcast -b 1M -e 1M  # one\n"
+    text = "# ours\n[Small]\n--suite allreduce -b 8 -e 16 -f 2\n\n"
+    text += "[large]\n--suite broadcast -b 1M -e 1M  # one\n"
     (shell.folder / "load").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
     ids = alone(shell, "--workloads", "load", "-d", "half", "--list").out.split()
     assert ids == [

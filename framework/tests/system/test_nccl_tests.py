@@ -5,7 +5,7 @@ import re
 import pytest
 from harness import BUILD, DTEST, HAS_GPU, HAS_NCCL, MPIRUN, STANDIN, assert_refused, timed_fault
 
-HEADER = "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong".split()
+HEADER = "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong"
 SIZES = ["-b", "4K", "-e", "8K", "-f", 2, "-n", 2]
 ALL_REDUCE = BUILD / "all_reduce_perf"
 
@@ -16,7 +16,9 @@ def perf(shell, *arguments, name="all_reduce", ranks=2, env=None):
 
 def rows(job):
     lines = job.out.splitlines()
-    assert [line.split() for line in lines].count(HEADER) == 1 and job.out.count("out-of-place") == 1, job
+    assert [line.split() for line in lines].count(HEADER.split()) == 1 and job.out.count(
+        "out-of-place"
+    ) == 1, job
     table = [line for line in lines if not line.startswith("#")]
     for row in table:
         assert re.fullmatch(r" +\d+ +\d+ +\w+ +\w+ +-?\d+(( +(\d+\.\d+|N/A)){3} +(\d+|N/A)){2}", row), row
