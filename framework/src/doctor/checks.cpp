@@ -126,7 +126,7 @@ std::vector<Members> by_host(const Ranks& ranks) {
 
 std::string brief_ranks(const std::vector<int>& ranks) {
   constexpr std::size_t most = 50;
-  const std::string text = name_ranks(ranks);
+  std::string text = name_ranks(ranks);
   if (text.size() <= most) return text;
   return fmt::format("{},... ({} in all)", text.substr(0, text.rfind(',', most)), ranks.size());
 }

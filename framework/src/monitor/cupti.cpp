@@ -61,6 +61,7 @@ struct Api {
     return reinterpret_cast<Function*>(found);
   }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is the name that it declares
 #define DTEST_CUPTI(member, name) decltype(&(name)) member = find<decltype(name)>(#name)
   DTEST_CUPTI(result_string, cuptiGetResultString);
   DTEST_CUPTI(subscribe, cuptiSubscribe);

@@ -8,7 +8,7 @@ class NvtxRange {
   explicit NvtxRange(const char* name);
   NvtxRange(const NvtxRange&) = delete;
   NvtxRange& operator=(const NvtxRange&) = delete;
-  ~NvtxRange();
+  ~NvtxRange();  // NOLINT(performance-trivially-destructible): only in a build without NVTX
 };
 
 }  // namespace dtest::monitor

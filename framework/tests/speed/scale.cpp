@@ -125,7 +125,8 @@ class Root {
     for (int rank = 1; rank < ranks; ++rank) coordinator.joined(rank);
     for (int rank = 0; fault_of && rank < ranks; ++rank)
       hear(rank, {.type = Type::fault, .fault = fault_of(rank)});
-    for (int rank = 0, ticks = 0; code < 0; ++ticks) {
+    const auto is_open = [&] { return code < 0; };
+    for (int rank = 0, ticks = 0; is_open(); ++ticks) {
       require(ticks < 1000, "a conclusion within 10 simulated seconds");
       timed([&] { coordinator.tick(0.01, stage); });
       for (int i = 0; code < 0 && asked > 0 && rank < ranks && i <= ranks / answer_ticks; ++i, ++rank)
@@ -172,8 +173,8 @@ std::vector<Frame> stack_for(int route) {
     const auto depth = static_cast<std::size_t>(backtrace(addresses.data(), addresses.size()));
     return portable_frames(std::span{addresses}.first(depth));
   }();
-  std::vector<Frame> frames;
-  for (std::size_t i = 0; i < 48; ++i) frames.push_back(real[i % real.size()]);
+  std::vector<Frame> frames(48);
+  for (std::size_t i = 0; i < frames.size(); ++i) frames[i] = real[i % real.size()];
   frames.back().offset += static_cast<u64>(route);
   return frames;
 }
