@@ -40,7 +40,7 @@ void need_side(const Aim& aim, Side side) {
 
 /// Runs `harm` on what the rank is about to send, or on what it has just received.
 template <class HarmBuffer>
-Fault on_buffer(const Aim& aim, Suits suits, HarmBuffer harm) {
+Fault on_buffer(const Aim& aim, Suits suits, const HarmBuffer& harm) {
   const bool sender = aim.side == Side::sender;
   Fault fault{.when = [=](const Call& c) {
     return aim.hits(c) && suits(c) && !(sender ? c.input : c.output).empty();
@@ -62,7 +62,7 @@ Fault on_parts(const Aim& aim, Suits suits, Harm harm) {
 /// Every rank joins a second reduction that `start` begins, and `harm` spoils the struck rank's output with
 /// it.
 template <class Start, class HarmPart>
-Fault with_second_reduction(const Aim& aim, Suits suits, Start start, HarmPart harm) {
+Fault with_second_reduction(const Aim& aim, Suits suits, const Start& start, HarmPart harm) {
   need_side(aim, Side::receiver);
   return {.when = suits, .before = start, .after = [=](Call& c) {
             if (!aim.hits(c)) return;
@@ -226,7 +226,7 @@ Fault rounded_differently(const Aim& aim) {
 
 /// Runs `harm` on the caller's own input or output after the call. In place, their edges are not their own.
 template <class HarmBuffer>
-Fault on_callers_buffer(const Aim& aim, HarmBuffer harm) {
+Fault on_callers_buffer(const Aim& aim, const HarmBuffer& harm) {
   const auto buffer = [=](const Call& c) { return aim.side == Side::sender ? c.input : c.output; };
   return {.when = [=](const Call& c) { return aim.hits(c) && !c.in_place && !buffer(c).empty(); },
           .after = [=](Call& c) { harm(c, buffer(c)); }};

@@ -311,7 +311,8 @@ TEST_CASE("each case is judged as its own launches allow") {
 
 // Both were recorded under load: a case's launches differ up to fourfold on one rank, and 67-fold on two.
 TEST_CASE("rates on resamples of recorded launches") {
-  for (const auto& [name, least_detections] : {std::pair{"1-rank", 0.5}, {"2-ranks", 0.25}}) {
+  for (const auto& [name, least_detections] :
+       {std::pair{"1-rank", 0.5}, {"2-ranks", 0.25}, {"2-ranks-idle", 0.95}}) {
     const Rates ten = shown(fmt::format("{}, 10 launches", name), resampled_rates(name, 10, 1200));
     CHECK(ten.false_alarms <= 0.01);
     CHECK(ten.detections >= least_detections);

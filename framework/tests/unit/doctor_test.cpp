@@ -52,7 +52,7 @@ std::string remark_after(const std::function<void(Facts&)>& spoil) {
   spoil(ranks[5]);
   std::vector<Check> checks = all_checks(ranks);
   std::erase_if(checks, [](const Check& check) { return check.remarks.empty(); });
-  const std::string text = render(checks, false);
+  std::string text = render(checks, false);
   if (checks.empty()) return "none";
   INFO(text);
   CHECK((checks.size() == 1 && checks[0].remarks.size() == 1));
