@@ -155,8 +155,8 @@ class Launch {
     if (!has_reports || recovered) {
       folder->write_reports(run);
       const bool in_incident = !run.incidents.empty() && run.incidents.size() > incidents_;
-      print_run(run, shown, color_, recovered && !in_incident && done > 0 ? done - 1 : done,
-                recovered ? incidents_ : run.incidents.size());
+      // Rank 0 shows its last failure only after the reports, even if it has ended the journal.
+      print_run(run, shown, color_, !in_incident && done > 0 ? done - 1 : done, incidents_);
     }
     incidents_ = run.incidents.size();
 
