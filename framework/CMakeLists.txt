@@ -83,6 +83,7 @@ dtest_layer(runner
           meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp probe.cpp registry.cpp rerun.cpp
           run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_doctor dtest_report doctest::doctest Boost::program_options)
+set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 dtest_layer(compare
   SOURCES compare.cpp describe.cpp log_cases.cpp log_tables.cpp log_text.cpp read_side.cpp record.cpp side.cpp

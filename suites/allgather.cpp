@@ -6,7 +6,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryAllGather {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void all_gather(World& world, View input, View output) { world.all_gather(input, output); }
@@ -22,4 +22,4 @@ DTEST_CASE("lists the ranks in order", no_blame{}) {
   CHECK(world.download(all) == ranks);
 }
 
-DTEST_CONFORMANCE("allgather", Library);
+DTEST_CONFORMANCE("allgather", LibraryAllGather);

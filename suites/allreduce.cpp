@@ -4,7 +4,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryAllReduce {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void all_reduce(World& world, View input, View output, Op op) {
@@ -22,4 +22,4 @@ DTEST_CASE("adds every rank's value", no_blame{}) {
   CHECK(world.download(data).front() == n * (n + 1) / 2);
 }
 
-DTEST_CONFORMANCE("allreduce", Library);
+DTEST_CONFORMANCE("allreduce", LibraryAllReduce);

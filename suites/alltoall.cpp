@@ -4,7 +4,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryAllToAll {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void all_to_all(World& world, View input, View output) { world.all_to_all(input, output); }
@@ -51,5 +51,5 @@ DTEST_CASE("packs uneven blocks", no_blame{}) {
   CHECK(world.download(output) == expected);
 }
 
-DTEST_CONFORMANCE("alltoall", Library);
+DTEST_CONFORMANCE("alltoall", LibraryAllToAll);
 DTEST_CONFORMANCE("uneven", Uneven);

@@ -4,7 +4,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryBroadcast {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void broadcast(World& world, View input, View output, int root) {
@@ -21,4 +21,4 @@ DTEST_SWEEP("gives every rank the root's value", all_roots, no_blame{}) {
   CHECK(world.download(data).front() == root + 1);
 }
 
-DTEST_CONFORMANCE("broadcast", Library);
+DTEST_CONFORMANCE("broadcast", LibraryBroadcast);

@@ -6,7 +6,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryGather {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void gather(World& world, View input, View output, int root) { world.gather(input, output, root); }
@@ -23,4 +23,4 @@ DTEST_SWEEP("lists the ranks on the root alone", all_roots, no_blame{}) {
   CHECK(world.download(all) == ranks);
 }
 
-DTEST_CONFORMANCE("gather", Library);
+DTEST_CONFORMANCE("gather", LibraryGather);

@@ -8,7 +8,7 @@ using namespace dtest;
 namespace {
 
 /// `count` is that of the whole buffer. Two ranks are the fewest that communicate; --ranks asks for more.
-Sweep<Dtype, std::size_t, int> sizes(const Scope& scope) {
+Sweep<Dtype, std::size_t, int> large_sizes(const Scope& scope) {
   constexpr std::size_t limit = std::size_t{1} << 31;
   return (dtypes(Dtype::float32) * counts(limit / 4 + 1021) + dtypes(Dtype::uint8) * counts(limit + 1021)) *
          group_sizes(std::min(scope.ranks, 2));
@@ -32,12 +32,12 @@ void run(World& world, Collective collective, const std::tuple<Dtype, std::size_
 
 }  // namespace
 
-DTEST_SWEEP("allreduce", sizes(scope), opt_in{}) { run(world, Collective::all_reduce, point); }
-DTEST_SWEEP("broadcast", sizes(scope), opt_in{}) { run(world, Collective::broadcast, point); }
-DTEST_SWEEP("reduce", sizes(scope), opt_in{}) { run(world, Collective::reduce, point); }
-DTEST_SWEEP("allgather", sizes(scope), opt_in{}) { run(world, Collective::all_gather, point); }
-DTEST_SWEEP("reducescatter", sizes(scope), opt_in{}) { run(world, Collective::reduce_scatter, point); }
-DTEST_SWEEP("alltoall", sizes(scope), opt_in{}) { run(world, Collective::all_to_all, point); }
-DTEST_SWEEP("gather", sizes(scope), opt_in{}) { run(world, Collective::gather, point); }
-DTEST_SWEEP("scatter", sizes(scope), opt_in{}) { run(world, Collective::scatter, point); }
-DTEST_SWEEP("sendrecv", sizes(scope), opt_in{}) { run(world, Collective::send_recv, point); }
+DTEST_SWEEP("allreduce", large_sizes(scope), opt_in{}) { run(world, Collective::all_reduce, point); }
+DTEST_SWEEP("broadcast", large_sizes(scope), opt_in{}) { run(world, Collective::broadcast, point); }
+DTEST_SWEEP("reduce", large_sizes(scope), opt_in{}) { run(world, Collective::reduce, point); }
+DTEST_SWEEP("allgather", large_sizes(scope), opt_in{}) { run(world, Collective::all_gather, point); }
+DTEST_SWEEP("reducescatter", large_sizes(scope), opt_in{}) { run(world, Collective::reduce_scatter, point); }
+DTEST_SWEEP("alltoall", large_sizes(scope), opt_in{}) { run(world, Collective::all_to_all, point); }
+DTEST_SWEEP("gather", large_sizes(scope), opt_in{}) { run(world, Collective::gather, point); }
+DTEST_SWEEP("scatter", large_sizes(scope), opt_in{}) { run(world, Collective::scatter, point); }
+DTEST_SWEEP("sendrecv", large_sizes(scope), opt_in{}) { run(world, Collective::send_recv, point); }

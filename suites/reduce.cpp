@@ -4,7 +4,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryReduce {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void reduce(World& world, View input, View output, Op op, int root) {
@@ -22,4 +22,4 @@ DTEST_SWEEP("gives only the root the sum", all_roots, no_blame{}) {
   CHECK(world.download(data).front() == (world.rank() == root ? n * (n + 1) / 2 : world.rank() + 1));
 }
 
-DTEST_CONFORMANCE("reduce", Library);
+DTEST_CONFORMANCE("reduce", LibraryReduce);

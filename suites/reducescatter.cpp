@@ -6,7 +6,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryReduceScatter {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void reduce_scatter(World& world, View input, View output, Op op) {
@@ -24,4 +24,4 @@ DTEST_CASE("gives each rank the sum of its own block", no_blame{}) {
   CHECK(world.download(own).front() == (world.rank() + 1L) * world.size());
 }
 
-DTEST_CONFORMANCE("reducescatter", Library);
+DTEST_CONFORMANCE("reducescatter", LibraryReduceScatter);

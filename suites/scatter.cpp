@@ -6,7 +6,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibraryScatter {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void scatter(World& world, View input, View output, int root) { world.scatter(input, output, root); }
@@ -23,4 +23,4 @@ DTEST_SWEEP("gives each rank its block of the root's", all_roots, no_blame{}) {
   CHECK(world.download(own).front() == 100 * root + world.rank());
 }
 
-DTEST_CONFORMANCE("scatter", Library);
+DTEST_CONFORMANCE("scatter", LibraryScatter);

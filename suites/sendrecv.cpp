@@ -6,7 +6,7 @@ using namespace dtest;
 
 namespace {
 
-struct Library {
+struct LibrarySendRecv {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
   static void send_recv(World& world, View input, int to, View output, int from) {
@@ -67,4 +67,4 @@ DTEST_SWEEP("keeps the order", sizes(scope) * spread(all_shifts) * edge_group_si
 }
 
 // Shift 0 sends to itself, and shift 1 is the ring.
-DTEST_CONFORMANCE("sendrecv", Library);
+DTEST_CONFORMANCE("sendrecv", LibrarySendRecv);

@@ -47,7 +47,6 @@ foreach(suite IN LISTS unit_suites)
   set_tests_properties(unit.${suite} PROPERTIES LABELS "without-cuda;asan" TIMEOUT 600
     FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
-set_property(TEST unit.bench unit.compare unit.doctor unit.locate PROPERTY LABELS without-cuda)
 set_property(TEST unit.channel unit.monitor APPEND PROPERTY LABELS tsan)
 
 # The distribution's Python first, as that is the one that its pytest package serves.

@@ -9,7 +9,7 @@
 namespace dtest {
 namespace {
 
-std::shared_ptr<Programme> prepare(Options& options) {
+std::shared_ptr<Programme> prepare_bench(Options& options) {
   bench::Settings settings = bench::read_settings(options);
   if (settings.gpus > 1) {
     throw UsageError(
@@ -37,7 +37,7 @@ std::uint64_t ranks_to_start(const Arguments& arguments) {
 const Command& bench_command() {
   static const Command command = [] {
     Command made = bench::syntax();
-    made.prepare = prepare;
+    made.prepare = prepare_bench;
     return made;
   }();
   return command;

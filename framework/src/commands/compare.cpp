@@ -40,7 +40,7 @@ Options:
 
 Exit code: 0 nothing is slower, 1 a case is slower or NEW had a failure, 2 bad input or no case in common.)";
 
-struct Request {
+struct CompareRequest {
   Arguments sides;
   CompareOptions options;
   LogHints hints;
@@ -67,8 +67,8 @@ std::vector<po::option> split_options(const Arguments& arguments) {
   }
 }
 
-Request parse_request(const Arguments& arguments) {
-  Request request;
+CompareRequest parse_compare_request(const Arguments& arguments) {
+  CompareRequest request;
   for (const po::option& option : split_options(arguments)) {
     const std::string& name = option.string_key;
     const std::string value = option.value.empty() ? "" : option.value.front();
@@ -97,7 +97,7 @@ Request parse_request(const Arguments& arguments) {
 }  // namespace
 
 int compare_command(const std::string& program, const Arguments& arguments) {
-  const Request request = parse_request(arguments);
+  const CompareRequest request = parse_compare_request(arguments);
   if (request.help) {
     print_lines(fmt::format(help, printable_line(file_name(program))));
     return exit_code::passed;

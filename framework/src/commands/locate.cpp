@@ -69,7 +69,7 @@ class Reader {
   const Givens& givens_;
 };
 
-std::shared_ptr<Programme> prepare(Options& options) {
+std::shared_ptr<Programme> prepare_locate(Options& options) {
   // A rerun line names an attempt, which means nothing without those before it: the whole search runs.
   for (const auto& [origin, id] : options.own["case"]) {
     if (origin == "--case" && !id.starts_with("locate/search/"))
@@ -131,7 +131,7 @@ Exit code: 0 no fault found, 1 a finding or an inconclusive search, 2 bad usage 
        "rerun-failed",
        "fail-fast",
        "fail-on-skip"},
-      prepare};
+      prepare_locate};
   return command;
 }
 

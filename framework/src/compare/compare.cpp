@@ -119,6 +119,7 @@ std::vector<Comparison::Difference> differences_between(const Side& old_side, co
 
 std::vector<std::string> notes_on(const Side& old_side, const Side& new_side) {
   std::vector<std::string> notes;
+  notes.reserve(old_side.problems.size());
   for (const std::string& problem : old_side.problems) notes.push_back("OLD: " + problem);
   const auto failed = static_cast<std::size_t>(
       std::ranges::count_if(old_side.cases, [](const Series& series) { return series.failure.has_value(); }));

@@ -10,7 +10,7 @@
 namespace dtest::doctor {
 namespace {
 
-constexpr std::string_view prefix = "NCCL_";
+constexpr std::string_view nccl_prefix = "NCCL_";
 
 /// What the source of the last release of each NCCL from 2.19 to 2.30, and of 2.18.1, passes to NCCL_PARAM or
 /// reads from the environment. Later names need no entry, as they are found in the library that reads them.
@@ -84,7 +84,8 @@ constexpr std::string_view local_names =
     "OOB_NET_IFNAME PROXY_CPUSET RAS_ADDR SOCKET_IFNAME TOPO_FILE";
 
 bool is_among(std::string_view names, std::string_view name) {
-  return name.starts_with(prefix) && std::ranges::count(split(names, ' '), name.substr(prefix.size())) > 0;
+  return name.starts_with(nccl_prefix) &&
+         std::ranges::count(split(names, ' '), name.substr(nccl_prefix.size())) > 0;
 }
 
 }  // namespace
@@ -111,7 +112,7 @@ std::string probable_name(std::string_view name, std::size_t most_edits) {
     const std::size_t edits = edit_distance(typed, real);
     // Two edits make any short word of another.
     if (edits >= best_edits || (edits > 1 && each.size() < 8)) continue;
-    best = std::string{prefix}.append(each);
+    best = std::string{nccl_prefix}.append(each);
     best_edits = edits;
   }
   return best;

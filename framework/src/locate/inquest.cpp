@@ -15,8 +15,6 @@ unsigned bit_of(bool across, Symptom symptom) {
   return (across ? 2U : 1U) << (2 * static_cast<unsigned>(symptom));
 }
 
-std::size_t at(int number) { return static_cast<std::size_t>(number); }
-
 /// A link, like a rank, is accused of its first symptom only.
 bool has_worse(const Link& link, Symptom symptom) {
   return std::ranges::any_of(

@@ -5,13 +5,16 @@
 
 namespace dtest::locate {
 
+/// A rank as an index.
+inline std::size_t at(int number) { return static_cast<std::size_t>(number); }
+
 /// docs/locate.md gives the rules. It must not outlive a change of its links.
 class Inquest {
  public:
   /// `known` convicts ranks on other evidence.
   Inquest(const Links& links, std::vector<Fault> known);
 
-  [[nodiscard]] bool is_convicted(int rank) const { return convicted_[static_cast<std::size_t>(rank)]; }
+  [[nodiscard]] bool is_convicted(int rank) const { return convicted_[at(rank)]; }
   /// Whether no conviction explains what this link does.
   [[nodiscard]] bool is_open(const Link& link) const {
     return !is_convicted(link.ends.first) && !is_convicted(link.ends.second);

@@ -14,8 +14,6 @@ using Type = Probe::Type;
 constexpr int checks_of_a_suspect = 3;
 constexpr int turns_of_a_retiming = 4;
 
-std::size_t at(int number) { return static_cast<std::size_t>(number); }
-
 int next_step(const Round& round) { return round.empty() ? 0 : round.back().step + 1; }
 
 /// The circle method: n - 1 runs of disjoint pairs, or n if that is odd.

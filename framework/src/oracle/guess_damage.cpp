@@ -12,8 +12,6 @@
 namespace dtest::oracle {
 namespace {
 
-using Match = Expectation::Match;
-
 /// The result before an integer type wraps it.
 double unwrapped(const Recipe& recipe, const Sample& sample) {
   if (recipe.overflows == 0) return value_of(recipe.format, sample.expected);
@@ -43,13 +41,14 @@ bool is_limit(const Format& format, u64 bits) {
 
 /// The bit that makes the sample right, or -1.
 int flipped_bit(const Format& format, const Sample& sample) {
-  if (sample.expected.match == Match::bits) {
+  if (sample.expected.match == Expectation::Match::bits) {
     const u64 difference = sample.got ^ sample.expected.bits;
     return std::has_single_bit(difference) ? std::countr_zero(difference) : -1;
   }
   // Near the bound, or with few bits, some flip would land within it by chance.
   const double error = std::abs(decode_float(format, sample.got) - sample.expected.center);
-  if (sample.expected.match != Match::within || format.bytes < 4 || error < 256 * sample.expected.radius)
+  if (sample.expected.match != Expectation::Match::within || format.bytes < 4 ||
+      error < 256 * sample.expected.radius)
     return -1;
   for (u32 bit = 0; bit < format.width(); ++bit) {
     if (sample.expected.accepts(format, sample.got ^ (u64{1} << bit))) return static_cast<int>(bit);
@@ -88,7 +87,7 @@ bool is_rounded(const Recipe& recipe, const Sample& sample) {
   if (format.bytes >= (format.is_float ? 2 : 4) &&
       std::abs(got - expected) <= weight_of(recipe, sample) * power_of_two(-digits))
     return true;
-  if (sample.expected.match != Match::bits) return false;
+  if (sample.expected.match != Expectation::Match::bits) return false;
   if (format.is_float) return got == 0 && std::abs(expected) < decode_float(format, format.smallest_normal());
   const auto low = static_cast<u32>(sample.expected.bits);
   return format.bytes == 8 && (sample.got == low || sample.got == extend(format_of(Dtype::int32), low));

@@ -10,7 +10,7 @@
 namespace dtest {
 namespace {
 
-constexpr std::size_t most_listed = 10;
+constexpr std::size_t most_kept_notes = 10;
 
 /// An incident's id does not last, and one without axes is of no use.
 std::string_view lasting(const std::string& id) {
@@ -42,7 +42,7 @@ void TestDigest::add(const std::string& id, const Outcome& outcome) {
   for (const Failure& failure : outcome.failures)
     add_failure(*this, id, status_of(failure, outcome), failure);
   for (const std::string& note : outcome.notes) {
-    if (notes.size() < most_listed) notes.push_back(note);
+    if (notes.size() < most_kept_notes) notes.push_back(note);
   }
 }
 

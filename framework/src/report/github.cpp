@@ -22,7 +22,7 @@ constexpr std::size_t most_message_bytes = 3000;
 constexpr std::size_t most_line_bytes = 500;
 // GitHub drops a step's whole summary at 1 MiB, and a step may hold several runs.
 constexpr std::size_t most_failure_bytes = 48'000;
-constexpr std::size_t most_listed = 12;
+constexpr std::size_t most_in_summary = 12;
 
 /// A journal is a file that anyone may have edited, so its text is made safe once more.
 std::string short_line(const std::string& text) { return printable(printable_line(text), most_line_bytes); }
@@ -179,10 +179,10 @@ std::string list_reasons(std::string_view heading, const std::map<std::string, s
   std::string text = fmt::format("### {}\n\n", heading);
   std::size_t listed = 0;
   for (const auto& [reason, cases] : reasons) {
-    if (++listed <= most_listed)
+    if (++listed <= most_in_summary)
       text += fmt::format("- {}: {}\n", counted(cases, "case"), markdown_text(reason));
   }
-  if (listed > most_listed) text += fmt::format("- and {}\n", counted(listed - most_listed, "other"));
+  if (listed > most_in_summary) text += fmt::format("- and {}\n", counted(listed - most_in_summary, "other"));
   return text + "\n";
 }
 

@@ -84,7 +84,7 @@ std::string tally(const Run& run) {
   return Tally{run}.describe() + (run.info.command == "compare" ? "" : " in " + time);
 }
 
-std::string setting(const RunInfo& info) {
+std::string subtitle(const RunInfo& info) {
   std::set<std::string_view> hosts;
   for (const RankInfo& rank : info.ranks) hosts.insert(rank.host);
   const auto idle = static_cast<std::size_t>(std::ranges::count(info.ranks, true, &RankInfo::idle));
@@ -162,7 +162,7 @@ std::string report_html(const Run& run) {
   std::map<std::string_view, std::string> slots{{"verdict", verdict.word},
                                                 {"status", verdict.good ? "passed" : "failed"},
                                                 {"tally", tally(run)},
-                                                {"setting", escaped(setting(run.info))},
+                                                {"setting", escaped(subtitle(run.info))},
                                                 {"remarks", verdict.sentences + notices(run)},
                                                 {"failures", plain_failures(entries)}};
   std::string& data = slots["data"] = json_element("run", page::data(run, entries));

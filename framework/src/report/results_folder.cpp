@@ -92,6 +92,11 @@ Run ResultsFolder::recover() const {
 
   Outcome outcome{.status = Status::failed, .failures = std::move(replay.noted)};
   if (const auto word = read_word(path_)) {
+    // A launcher wakes a frozen rank 0 to end it. What it then notes of its peers came of its own absence.
+    const auto seen_on_waking = [&](const Failure& noted) {
+      return word->kind == Kind::hang && (noted.kind == Kind::hang || noted.kind == Kind::lost);
+    };
+    std::erase_if(outcome.failures, seen_on_waking);
     outcome.failures.insert(outcome.failures.begin(), *word);
   } else if (outcome.failures.empty() || outcome.failures.back().kind < Kind::hang) {
     const std::string host = run.info.ranks.empty() ? "" : " on " + run.info.ranks.front().host;

@@ -42,14 +42,14 @@ std::string build_notes() {
 }  // namespace
 
 Launcher detect_launcher() {
-  struct Variables {
+  struct Convention {
     const char *name, *size, *rank, *local_size;
   };
   // mpirun comes first: under Slurm it starts its daemons with srun, whose variables the ranks inherit.
-  for (const Variables& each :
-       {Variables{"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-        Variables{"mpirun", "PMI_SIZE", "PMI_RANK", "MPI_LOCALNRANKS"},
-        Variables{"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_NTASKS_PER_NODE"}}) {
+  for (const Convention& each :
+       {Convention{"mpirun", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+        Convention{"mpirun", "PMI_SIZE", "PMI_RANK", "MPI_LOCALNRANKS"},
+        Convention{"srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_NTASKS_PER_NODE"}}) {
     const int size = number_in(each.size, 0);
     if (size <= 0) continue;
     const bool pmi_of_slurm =

@@ -13,10 +13,10 @@ namespace {
 enum class Breach { none, early_barrier, reorder, split_ignores_keys, free_leaks };
 
 /// Set while MPI starts, and constant from then on.
-Breach chosen = Breach::none;
-Aim aim;
+Breach chosen_breach = Breach::none;
+Aim breach_aim;
 
-bool strikes(Breach breach) { return chosen == breach && aim.on_this_rank; }
+bool strikes(Breach breach) { return chosen_breach == breach && breach_aim.on_this_rank; }
 
 /// A call that goes on after the caller was told that it is complete.
 struct Unfinished {
@@ -55,8 +55,8 @@ bool choose_protocol_fault(std::string_view name) {
                                                  {"free_leaks", Breach::free_leaks}};
   const auto kind = kinds.find(name);
   if (kind == kinds.end()) return false;
-  chosen = kind->second;
-  aim = read_aim();
+  chosen_breach = kind->second;
+  breach_aim = read_aim();
   return true;
 }
 
@@ -88,8 +88,8 @@ using namespace faulty_mpi;
 extern "C" {
 
 int MPI_Barrier(MPI_Comm comm) {
-  if (chosen != Breach::early_barrier) return PMPI_Barrier(comm);
-  if (aim.on_this_rank) return enter_barrier_without_waiting(comm);
+  if (chosen_breach != Breach::early_barrier) return PMPI_Barrier(comm);
+  if (breach_aim.on_this_rank) return enter_barrier_without_waiting(comm);
   // A blocking barrier would not match the struck rank's non-blocking one.
   MPI_Request request = MPI_REQUEST_NULL;
   const int error = PMPI_Ibarrier(comm, &request);

@@ -65,7 +65,9 @@ void scale_by_ranks(Call& c) {
 }
 
 // NVIDIA/nccl 434. Every rank takes part in a second sum, in float64, which shows where float32 had to round.
-bool is_float32_sum(const Call& c) { return c.op == MPI_SUM && c.is(Number::floating, 4) && c.ranks > 1; }
+bool is_float32_sum_of_several(const Call& c) {
+  return c.op == MPI_SUM && c.is(Number::floating, 4) && c.ranks > 1;
+}
 
 void start_wide_sum(Call& c) {
   const auto input = elements<float>(c.contribution);
@@ -104,7 +106,7 @@ std::vector<Fault> reported_faults() {
       {.name = "tail_of_128", .when = has_tail_of_128, .after = leave_tail_of_128_unreduced},
       {.name = "wrong_scale", .when = is_midsize_float_sum, .after = scale_by_ranks},
       {.name = "one_rank_one_ulp",
-       .when = is_float32_sum,
+       .when = is_float32_sum_of_several,
        .before = start_wide_sum,
        .after = round_differently_on_last_rank},
       {.name = "offset_wraps", .when = outgrows_16_bit_offset, .after = wrap_offset},

@@ -10,10 +10,10 @@ namespace {
 
 using namespace oracle;
 
-constexpr u32 ranks = 5;
+constexpr u32 five_ranks = 5;
 
 Simulation finished(const Call& call, u64 key = 1) {
-  Simulation simulation{call, ranks, key};
+  Simulation simulation{call, five_ranks, key};
   simulation.run();
   return simulation;
 }
@@ -34,7 +34,7 @@ TEST_SUITE("diagnosis") {
           const Call call{collective, dtype, Op::sum, count,
                           reduces(collective) && !has_root(collective) ? 0 : 3};
           INFO(describe(call), in_place ? " in place" : "");
-          const Simulation simulation{call, ranks, 7, in_place};
+          const Simulation simulation{call, five_ranks, 7, in_place};
           const auto filled = simulation.memory;
           for (const Job& job : simulation.jobs) fill_elements(job, {0, 1, job.elements()});
           CHECK((simulation.memory == filled));
@@ -148,7 +148,7 @@ TEST_SUITE("diagnosis") {
       const Simulation simulation = finished(call, random());
       for (u64 i = random() % call.count; i < call.count; ++i) {
         const u64 bits = random();
-        for (u32 rank = 0; rank < ranks; ++rank) simulation.set(rank, i, bits);
+        for (u32 rank = 0; rank < five_ranks; ++rank) simulation.set(rank, i, bits);
       }
       for (const Failure& failure : simulation.judge(&earlier)) {
         INFO(describe(call), ": ", failure.message);

@@ -43,12 +43,32 @@ std::string mutated(std::string text, std::mt19937& random) {
 TEST_SUITE("journal") {
   TEST_CASE("a stored journal opens whole") {
     const Run run = journal::replay(stored_journal()).run;
-    CHECK(Tally{run}.describe() == "2 passed, 1 failed");
+    CHECK(dtest::Tally{run}.describe() == "2 passed, 1 failed");
     CHECK(run.attempts == 2);
     CHECK(run.info.ranks.size() == 4);
     CHECK(run.cases.at(1).outcome.failures.at(0).kind == Kind::crash);
     CHECK(run.cases.at(1).outcome.failures.at(0).culprits == Ranks{2});
     CHECK(exit_code_of(run) == exit_code::failed);
+  }
+
+  TEST_CASE("what a frozen rank 0 notes on waking is not a second failure") {
+    const auto recovered = [](Kind word, Kind noted) {
+      const TemporaryFolder folder;
+      const std::string whole = stored_journal();
+      const std::size_t in_first_case = whole.find('\n', whole.find(R"("type":"start")")) + 1;
+      folder.write("journal.jsonl",
+                   whole.substr(0, in_first_case) + journal::noted({noted, "noted", {}, {1}}));
+      ResultsFolder::leave_word(folder.path, {word, "word", {0}, {1}});
+      std::string sites;
+      const Run run = ResultsFolder{folder.path}.recover();
+      for (const Failure& failure : run.cases.at(0).outcome.failures) sites += failure.site + ";";
+      return sites;
+    };
+    CHECK(recovered(Kind::hang, Kind::hang) == "word;");
+    CHECK(recovered(Kind::hang, Kind::lost) == "word;");
+    CHECK(recovered(Kind::hang, Kind::assertion) == "word;noted;");
+    CHECK(recovered(Kind::hang, Kind::crash) == "word;noted;");
+    CHECK(recovered(Kind::lost, Kind::lost) == "word;noted;");
   }
 
   TEST_CASE("a journal that breaks off at any byte loses no whole result, and is never a pass") {
@@ -67,7 +87,7 @@ TEST_SUITE("journal") {
       std::size_t passes = 0;
       for (const std::string_view line : split(part, '\n'))
         passes += line.ends_with("\"passed\",\"type\":\"result\"}") ? 1U : 0U;
-      REQUIRE(Tally{run}[Status::passed] == passes);
+      REQUIRE(dtest::Tally{run}[Status::passed] == passes);
       REQUIRE(exit_code_of(run) == exit_code::cut_short);
       REQUIRE(results_json(ResultsFolder{folder.path}.recover()) == results_json(run));
     }

@@ -133,7 +133,7 @@ TEST_SUITE("oracle") {
             store(format, start_of(job, region), index,
                   region == input ? right ^ 1 : poison_at(job.recipe, index));
             for (const Vectors vectors : all_vectors()) {
-              const Tally tally = verify_on_host(job, vectors).regions[region];
+              const oracle::Tally tally = verify_on_host(job, vectors).regions[region];
               REQUIRE((tally.wrong == 1 && tally.first() == index));
             }
             store(format, start_of(job, region), index, right);

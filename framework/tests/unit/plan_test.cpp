@@ -28,7 +28,7 @@ Ids ids_for(const Selection& selection, int ranks = 4) {
   return ids;
 }
 
-std::string refusal_of(const Selection& selection) {
+std::string plan_refusal(const Selection& selection) {
   return refusal([&] { ids_for(selection); });
 }
 
@@ -90,16 +90,16 @@ TEST_SUITE("plan") {
   TEST_CASE("an exclusion names a suite, a test or ids") {
     CHECK((ids_for({.excluded = {"Other", "plain", "*int8*", "*ranks=1"}}) ==
            Ids{"all_reduce/swept/dtype=float16,count=5,ranks=4"}));
-    CHECK(refusal_of({.excluded = {"nothing"}}) == Has{"'nothing' matches none"});
-    CHECK(refusal_of({.excluded = {"*"}}) == Has{"leaves no case"});
+    CHECK(plan_refusal({.excluded = {"nothing"}}) == Has{"'nothing' matches none"});
+    CHECK(plan_refusal({.excluded = {"*"}}) == Has{"leaves no case"});
   }
 
   TEST_CASE("a choice that has no effect is refused") {
-    CHECK(refusal_of({{"allreduse"}}) == Has{"did you mean 'all_reduce'"});
-    CHECK(refusal_of({{}, {"plain", "*nothing*"}}) == Has{"'*nothing*' matches no case"});
-    CHECK(refusal_of({{}, {"all_reduce/swept/dtype=int8"}}) == Has{"has to give count="});
-    CHECK(refusal_of({{"other"}, {}, {{"dtype", {"int8"}}}}) == Has{"no case is left with --dtype"});
-    CHECK(refusal_of({{}, {}, {{"ranks", {"5"}}}}) == Has{"--ranks: a group of 5 is not possible"});
+    CHECK(plan_refusal({{"allreduse"}}) == Has{"did you mean 'all_reduce'"});
+    CHECK(plan_refusal({{}, {"plain", "*nothing*"}}) == Has{"'*nothing*' matches no case"});
+    CHECK(plan_refusal({{}, {"all_reduce/swept/dtype=int8"}}) == Has{"has to give count="});
+    CHECK(plan_refusal({{"other"}, {}, {{"dtype", {"int8"}}}}) == Has{"no case is left with --dtype"});
+    CHECK(plan_refusal({{}, {}, {{"ranks", {"5"}}}}) == Has{"--ranks: a group of 5 is not possible"});
   }
 }
 

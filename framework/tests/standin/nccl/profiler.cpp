@@ -97,7 +97,7 @@ void profile_call(const Communicator& comm, Operation& operation, cudaStream_t s
 
 void profile_launch(const Communicator& comm, const Operation& operation) {
   if (operation.events.empty()) return;
-  tell(comm, {.type = group});
+  tell(comm, {.type = dtest::nccl_v5::group});
   EventDescriptor event{.type = collective_launch, .parent = operation.events.front(), .rank = comm.rank};
   if (operation.kind <= Kind::all_reduce) {
     const std::size_t bytes = operation.bytes(operation.count);

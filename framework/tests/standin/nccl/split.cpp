@@ -88,8 +88,8 @@ ncclResult_t prepare(Communicator& parent, const ncclConfig_t* config, Request& 
   return config == nullptr ? ncclSuccess : read_config(config, request.options);
 }
 
-ncclResult_t split(const CommunicatorPtr& parent, Fabric::Choice choice, ncclComm_t* handle,
-                   const ncclConfig_t* config) {
+ncclResult_t make_split(const CommunicatorPtr& parent, Fabric::Choice choice, ncclComm_t* handle,
+                        const ncclConfig_t* config) {
   Request request{handle, {}, {}};
   const ncclResult_t result =
       prepare(*parent, choice.color == NCCL_SPLIT_NOCOLOR ? nullptr : config, request, "ncclCommSplit");
@@ -139,7 +139,7 @@ using namespace standin;
 
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t* child, ncclConfig_t* config) {
   return parent_call(comm, 21800, "ncclCommSplit", [&](const CommunicatorPtr& parent) {
-    return split(parent, {color, key}, child, config);
+    return make_split(parent, {color, key}, child, config);
   });
 }
 

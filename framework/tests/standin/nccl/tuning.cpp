@@ -17,9 +17,9 @@ constexpr std::array<std::string_view, 5> functions{"Broadcast", "Reduce", "AllG
 constexpr std::array<std::string_view, 7> algorithms{
     "Ring", "Tree", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"};
 constexpr std::array<std::string_view, 3> protocols{"LL", "LL128", "Simple"};
-constexpr std::array<std::string_view, 12> types{"Int8",    "Uint8",    "Int32",      "Uint32",
-                                                 "Int64",   "Uint64",   "Float16",    "Float32",
-                                                 "Float64", "Bfloat16", "Float8e4m3", "Float8e5m2"};
+constexpr std::array<std::string_view, 12> type_names{"Int8",    "Uint8",    "Int32",      "Uint32",
+                                                      "Int64",   "Uint64",   "Float16",    "Float32",
+                                                      "Float64", "Bfloat16", "Float8e4m3", "Float8e5m2"};
 
 constexpr unsigned ring = 1;
 constexpr unsigned tree = 2;
@@ -102,7 +102,7 @@ ncclResult_t Tuning::check(Kind kind, ncclDataType_t type) const {
   }
   return fail(causes.empty() ? ncclInternalError : ncclInvalidUsage,
               "Error : no algorithm/protocol available for function {} with datatype nccl{}.{}",
-              functions[function], types.at(shape_of(kind).reduces ? type : ncclInt8), causes);
+              functions[function], type_names.at(shape_of(kind).reduces ? type : ncclInt8), causes);
 }
 
 }  // namespace standin

@@ -1,0 +1,77 @@
+"""Runs clang-tidy on the given .cpp files, with the flags of a build.
+
+Nine tenths of clang-tidy's time on one file go to the headers of libraries. So the files of one folder that
+share their flags are checked as one text. They are pasted, not included, as some checks look at the main file
+alone. Where that finds anything, the files are checked again one by one, and those findings count.
+
+Usage: tidy.py BUILD_FOLDER JOBS FILE...
+"""
+
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-Wno-unknown-warning-option"]
+# A macro's end makes readability-duplicate-include forget the includes above it.
+SEAM = "\n#define DTEST_TIDY_SEAM\n#undef DTEST_TIDY_SEAM\n"
+
+Flags = tuple[str, ...]
+
+
+def flags_by_file(build: Path) -> dict[Path, Flags]:
+    found = {}
+    for unit in json.loads((build / "compile_commands.json").read_text()):
+        words = shlex.split(unit["command"])
+        found[Path(unit["file"])] = tuple(words[1 : words.index("-o")])
+    return found
+
+
+def findings(*arguments: str | Path) -> str:
+    """What clang-tidy printed, if it failed."""
+    done = subprocess.run([*TIDY, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    return done.stdout.decode(errors="replace") + "\n" if done.returncode != 0 else ""
+
+
+def findings_together(files: list[Path], flags: Flags) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        pasted = Path(folder) / "pasted.cpp"
+        pasted.write_bytes(SEAM.encode().join(file.read_bytes() for file in files))
+        return findings(pasted, "--", "-iquote", files[0].parent, *flags)
+
+
+def check(build: Path, files: list[Path], flags: Flags) -> bool:
+    together = findings_together(files, flags) if len(files) > 1 else None
+    if together == "":
+        return True
+    passed = True
+    for file in files:
+        if text := findings("-p", build, file):
+            print(f"{text}clang-tidy failed on {file}", flush=True)
+            passed = False
+    if passed and together:
+        first = next((line for line in together.splitlines() if "error" in line), together)
+        print(
+            f"note: the files of {files[0].parent} pass only one by one, which is slow: {first}", flush=True
+        )
+    return passed
+
+
+def main(build: Path, jobs: int, files: list[Path]) -> int:
+    known = flags_by_file(build)
+    groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
+    for file in files:
+        # A file that the build leaves out stands alone, and clang-tidy finds it the flags of a neighbour.
+        groups[(file.parent, known[file]) if file in known else (file, ())].append(file)
+    largest_first = sorted(groups, key=lambda key: -len(groups[key]))
+    with ThreadPoolExecutor(jobs) as pool:
+        passed = list(pool.map(lambda key: check(build, groups[key], key[1]), largest_first))
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), int(sys.argv[2]), [Path(name).resolve() for name in sys.argv[3:]]))
