@@ -28,6 +28,10 @@ endif()
 install(DIRECTORY framework/include/ fixtures/include/ TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+# What the pages link to, at the same paths as in the checkout.
+install(DIRECTORY fixtures/examples DESTINATION "${CMAKE_INSTALL_DOCDIR}/fixtures" FILES_MATCHING PATTERN "*.cpp")
+install(DIRECTORY ci/templates DESTINATION "${CMAKE_INSTALL_DOCDIR}/ci")
+install(FILES launch/mpijob.yaml launch/slurm.sbatch DESTINATION "${CMAKE_INSTALL_DOCDIR}/launch")
 if(DTEST_BUILD_PROGRAM)
   # A plain copy keeps the RUNPATH to CUDA, NCCL and MPI. install(TARGETS) would also pad the one in the build
   # tree with an empty entry, which makes the loader search the current folder.
