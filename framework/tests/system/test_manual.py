@@ -76,6 +76,8 @@ def test_the_readme_links_to_every_page():
 )
 def test_only_a_dead_link_is_reported(tmp_path, text, dead):
     (tmp_path / "docs").mkdir()
-    (tmp_path / "docs/page.md").write_text("# `run.json`, schema 1\n## Twice\n## Twice\n```sh\n# comment\n```\n")
+    (tmp_path / "docs/page.md").write_text(
+        "# `run.json`, schema 1\n## Twice\n## Twice\n```sh\n# comment\n```\n"
+    )
     (tmp_path / "README.md").write_text(f"# Top\n{text}\n")
     assert dead_links(tmp_path) == ([f"README.md: {dead}"] if dead else [])
