@@ -33,7 +33,7 @@ target_link_libraries(timed_faults PRIVATE MPI::MPI_CXX)
 set_target_properties(timed_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
 set(unit_suites
-  bench blame channel compare cut damage diagnosis doctor input journal locate monitor oracle placement plan settings)
+  arithmetic bench blame channel compare cut damage diagnosis doctor input journal locate monitor oracle placement plan settings)
 set(unit_files ${unit_suites} oracle_job oracle_property)
 list(REMOVE_ITEM unit_files oracle)
 list(TRANSFORM unit_files REPLACE "(.+)" "unit/\\1_test.cpp")
@@ -75,6 +75,7 @@ endif()
 
 dtest_system_test(setup_scripts)
 dtest_system_test(includes)
+dtest_system_test(manual)
 dtest_system_test(packaging)
 dtest_system_test(suites)
 dtest_system_test(runner without-cuda)

@@ -25,8 +25,19 @@ void zip(Operands operands, Function function) {
     T* const to = output;
     const T* const first = left;
     const T* const second = right;
-    for (std::size_t i = 0, end = count; i < end; ++i) to[i] = static_cast<T>(own(first[i], second[i]));
+    const std::size_t end = count;
+    DTEST_INDEPENDENT
+    for (std::size_t i = 0; i < end; ++i) to[i] = static_cast<T>(own(first[i], second[i]));
   });
+}
+
+// A bfloat16 is the upper half of a float32, which makes these two much shorter than `widen` and `narrow`.
+float from_bfloat16(u32 bits) { return pun<float>(bits << 16); }
+
+u32 to_bfloat16(float value) {
+  const auto bits = pun<u32>(value);
+  const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+  return (is_nan ? bits | 0x7fff0000 : bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
 
 /// `function` takes and gives floats or doubles.
@@ -34,6 +45,11 @@ template <class Function>
 void zip_floats(Dtype dtype, Operands operands, Function function) {
   if (dtype == Dtype::float64) return zip<double>(operands, function);
   if (dtype == Dtype::float32) return zip<float>(operands, function);
+  if (dtype == Dtype::bfloat16) {
+    return zip<std::uint16_t>(operands, [function](u32 left, u32 right) {
+      return to_bfloat16(function(from_bfloat16(left), from_bfloat16(right)));
+    });
+  }
   const auto widened = [format = format_of(dtype), function](u32 left, u32 right) {
     return narrow(format, function(widen(format, left), widen(format, right)));
   };

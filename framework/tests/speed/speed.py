@@ -139,6 +139,7 @@ class Bench:
             ranks=1,
             LD_LIBRARY_PATH=self.standin,
             STANDIN_LOG="log",
+            STANDIN_KERNEL_ELEMENTS=0,
         )
         summary = json.loads((self.folder / "results/results.json").read_text())["summary"]
         cases = summary["passed"] + summary["known"]

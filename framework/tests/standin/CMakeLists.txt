@@ -34,7 +34,8 @@ standin_library(standin_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRE
   cudart/streams.cpp
   cudart/tracing.cpp
   kernels/kernels.cpp)
-target_include_directories(standin_cudart PRIVATE ../../src ../../include)
+target_include_directories(standin_cudart PRIVATE ../../src)
+target_link_libraries(standin_cudart PRIVATE dtest_oracle)
 
 standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
   nccl/arithmetic.cpp

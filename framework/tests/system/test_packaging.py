@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, DTEST, HAS_NCCL, IS_MPICH, MPIRUN, STANDIN, Shell
+from test_manual import dead_links
 
 ROOT = Path(__file__).resolve().parents[3]
 CONSUMER = ROOT / "framework/tests/consumer"
@@ -114,6 +115,7 @@ def test_an_installation_has_no_tests_and_no_path_into_the_checkout(prefix):
     assert shared == ({"libnccl-profiler-dtest.so"} if HAS_NCCL else set())
     for path in prefix.rglob("dtestTargets*.cmake"):
         assert str(ROOT) not in path.read_text()
+    assert dead_links(prefix / "share/doc/dtest") == []
 
 
 @pytest.mark.skipif(not HAS_NCCL, reason="this build has no NCCL")

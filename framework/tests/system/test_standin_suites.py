@@ -3,15 +3,29 @@
 import pytest
 from harness import DTEST, SANITIZE
 
+# The stand-in runs a kernel a thread at a time. Smoke does so at every size, and standard at the small ones.
+SMALL_KERNELS = {"STANDIN_KERNEL_ELEMENTS": 4097}
+RUNS = [(ranks, "smoke") for ranks in (1, 2, 3, 8)] + ([] if SANITIZE else [(1, "standard"), (2, "standard")])
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 8])
-def test_every_suite(shell, ranks):
-    # The stand-in runs kernels a thread at a time, so the standard level takes minutes with many ranks.
-    level = "smoke" if SANITIZE or ranks > 2 else "standard"
-    job = shell.mpirun(ranks, DTEST, "--level", level, "--expect-ranks", ranks, backend="nccl", seconds=600)
+
+@pytest.mark.parametrize("ranks,level", RUNS)
+def test_every_suite(shell, ranks, level):
+    env = SMALL_KERNELS if level == "standard" else {}
+    arguments = ["--level", level, "--expect-ranks", ranks]
+    job = shell.mpirun(ranks, DTEST, *arguments, backend="nccl", env=env, seconds=600)
     assert job.code == 0, job
     assert job.results["backend"]["name"] == "nccl"
     assert {rank["device"] for rank in job.results["ranks"]} == {"dtest stand-in (not a GPU)"}
     skipped = {case["reason"] for case in job.results["cases"] if case["status"] == "skipped"}
     assert skipped - {"needs at least 2 ranks"} == {"NCCL has no 16-bit integers"}
     assert all("ranks=1" in case["id"] for case in job.results["cases"] if case["status"] == "known")
+
+
+def test_wrong_data_reads_the_same_whichever_way_it_is_checked(shell):
+    case = ["--case", "allreduce/exact/dtype=float32,op=sum,count=5000,ranks=2"]
+    messages = []
+    for env in ({}, SMALL_KERNELS):
+        job = shell.mpirun(2, DTEST, *case, backend="nccl", env=env | {"STANDIN_FAULT": "flip_bit,rank=1"})
+        assert job.statuses == ["failed"], job
+        messages.append([failure["message"] for failure in job.failures])
+    assert messages[0] == messages[1]

@@ -132,6 +132,8 @@ Settings read_settings() {
   read.memory = integer_setting("STANDIN_MEMORY", std::size_t{8} << 30, 1, std::int64_t{1} << 40);
   read.nccl_version = integer_setting("STANDIN_NCCL_VERSION", 22809, 20900, 99999);
   read.init_error = integer_setting("STANDIN_INIT_ERROR", 0, 0, 999);
+  constexpr auto unlimited = std::numeric_limits<std::int64_t>::max();
+  read.kernel_elements = integer_setting<std::uint64_t>("STANDIN_KERNEL_ELEMENTS", unlimited, 0, unlimited);
   read.log = text_setting("STANDIN_LOG").value_or("");
   read.fault = read_fault();
   return read;

@@ -55,6 +55,7 @@ struct Settings {
   std::size_t memory = 0;
   int nccl_version = 0;
   int init_error = 0;
+  std::uint64_t kernel_elements = 0;  ///< The most for which the oracle's kernels run thread by thread.
   std::string log;
   Fault fault;
 };
