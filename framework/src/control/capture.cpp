@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "core/text.hpp"
+#include "core/write_all.hpp"
 
 /// Null unless a sanitizer's runtime is loaded.
 extern "C" [[gnu::weak]] void __sanitizer_set_report_path(const char* path);
@@ -67,20 +68,6 @@ class Turn {
  private:
   bool held_ = false;
 };
-
-void write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const auto written = write(descriptor, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      pollfd room{descriptor, POLLOUT, 0};
-      ::poll(&room, 1, -1);
-    } else if (errno != EINTR) {
-      return;
-    }
-  }
-}
 
 std::array<pollfd, 2> poll_pipes(int milliseconds) {
   std::array<pollfd, 2> pipes{{{streams[0].pipe, POLLIN, 0}, {streams[1].pipe, POLLIN, 0}}};

@@ -12,6 +12,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/text.hpp"
+#include "core/write_all.hpp"
 
 namespace dtest {
 namespace {
@@ -26,15 +27,6 @@ constexpr std::size_t most_detail_lines = 60;
 constexpr std::size_t most_listed = 12;
 constexpr std::size_t most_notes = 100;
 constexpr std::chrono::seconds progress_interval{10};
-
-bool write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const auto written = write(descriptor, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR && errno != EAGAIN) return false;
-    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return true;
-}
 
 /// CI systems obey a log line that starts with "::" or holds "##[", which a test's text might.
 std::string inert(const std::string& text) {
