@@ -1,8 +1,8 @@
 #include "core/case_id.hpp"
 
 #include <algorithm>
-#include <charconv>
 
+#include "core/number.hpp"
 #include "core/text.hpp"
 
 namespace dtest {
@@ -25,10 +25,7 @@ std::string_view value_in_id(std::string_view id, std::string_view axis) {
 }
 
 std::uint64_t number_in_id(std::string_view id, std::string_view axis) {
-  const std::string_view text = value_in_id(id, axis);
-  std::uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+  return to_number<std::uint64_t>(value_in_id(id, axis)).value_or(0);
 }
 
 std::string without_axes(std::string_view id, std::initializer_list<std::string_view> axes) {

@@ -1,9 +1,7 @@
 #include "report/fold.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
-#include <optional>
 #include <set>
 #include <vector>
 
@@ -11,7 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "core/case_id.hpp"
-#include "core/text.hpp"
+#include "core/number.hpp"
 
 namespace dtest {
 namespace {
@@ -28,18 +26,6 @@ std::string listed(const Words& words, const char* conjunction) {
   return fmt::format("{} {} {}", fmt::join(all.begin(), all.end() - 1, ", "), conjunction, all.back());
 }
 
-std::optional<std::uint64_t> number_in(std::string_view text) {
-  std::uint64_t number = 0;
-  const char* const begin = std::to_address(text.begin());
-  const auto [end, error] = std::from_chars(begin, begin + text.size(), number);
-  return error == std::errc{} && end == begin + text.size() ? std::optional{number} : std::nullopt;
-}
-
-template <class Visit>
-void each_pair(std::string_view id, Visit visit) {
-  for (const auto& [axis, value] : axes_in_id(id)) visit(axis, value);
-}
-
 using Values = std::set<std::string_view>;
 using Counts = std::map<std::string_view, std::size_t>;
 
@@ -48,10 +34,10 @@ std::map<std::string_view, Counts> count_values(Ids ids, const std::vector<std::
   std::map<std::string_view, Counts> counts;
   std::map<std::string_view, std::size_t> named;
   for (const std::string_view id : ids) {
-    each_pair(id, [&](std::string_view axis, std::string_view value) {
+    for (const auto& [axis, value] : axes_in_id(id)) {
       ++counts[axis][value];
       ++named[axis];
-    });
+    }
   }
   for (const std::string_view axis : axes) {
     if (named[axis] < ids.size())
@@ -78,7 +64,7 @@ bool is_telling(const Counts& bad, const Counts& all, std::size_t failing, std::
 std::set<std::uint64_t> numbers_in(const Values& values) {
   std::set<std::uint64_t> numbers;
   for (const std::string_view value : values) {
-    const auto number = number_in(value);
+    const auto number = to_number<std::uint64_t>(value);
     if (!number) return {};
     numbers.insert(*number);
   }
@@ -113,19 +99,19 @@ std::string condition(std::string_view axis, const Values& failing, const Values
 
 std::pair<std::uint64_t, std::uint64_t> size_of_case(std::string_view id) {
   std::pair<std::uint64_t, std::uint64_t> size;
-  each_pair(id, [&](std::string_view axis, std::string_view value) {
-    if (axis == "count") size.first = number_in(value).value_or(0);
-    if (axis == "ranks") size.second = number_in(value).value_or(0);
-  });
+  for (const auto& [axis, value] : axes_in_id(id)) {
+    if (axis == "count") size.first = to_number<std::uint64_t>(value).value_or(0);
+    if (axis == "ranks") size.second = to_number<std::uint64_t>(value).value_or(0);
+  }
   return size;
 }
 
 std::string shared_axes(Ids failing, Ids tried) {
   std::vector<std::string_view> axes;
   for (const std::string_view id : tried) {
-    each_pair(id, [&](std::string_view axis, std::string_view) {
+    for (const auto& [axis, value] : axes_in_id(id)) {
       if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
-    });
+    }
   }
   auto bad = count_values(failing, axes);
   auto all = count_values(tried, axes);

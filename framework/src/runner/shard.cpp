@@ -1,30 +1,22 @@
 #include "runner/shard.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
 #include "core/hash.hpp"
+#include "core/number.hpp"
 #include "core/text.hpp"
 
 namespace dtest {
-namespace {
-
-/// 0 for anything but digits.
-std::size_t number_in(std::string_view text) {
-  text = trimmed(text);
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size() ? number : 0;
-}
-
-}  // namespace
 
 Shard parse_shard(std::string_view text) {
   const auto sides = split(text, '/');
-  const Shard shard = sides.size() == 2 ? Shard{number_in(sides[0]), number_in(sides[1])} : Shard{0, 0};
+  const auto side = [&](std::size_t which) {
+    return to_number<std::size_t>(trimmed(sides[which])).value_or(0);
+  };
+  const Shard shard = sides.size() == 2 ? Shard{side(0), side(1)} : Shard{0, 0};
   if (shard.number < 1 || shard.number > shard.count || shard.count > most_cases) {
     throw UsageError(fmt::format("'{}' is not I/N with 1 <= I <= N <= {}; the first of four shards is 1/4",
                                  text, most_cases));
