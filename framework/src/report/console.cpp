@@ -13,6 +13,7 @@
 
 #include "core/text.hpp"
 #include "core/write_all.hpp"
+#include "report/overview.hpp"
 
 namespace dtest {
 namespace {
@@ -41,18 +42,9 @@ std::string inert(const std::string& text) {
   return result;
 }
 
-std::size_t count_hosts(const std::vector<RankInfo>& ranks) {
-  std::set<std::string_view> hosts;
-  for (const RankInfo& rank : ranks) hosts.insert(rank.host);
-  return hosts.size();
-}
-
 std::string setting(const RunInfo& info) {
   if (info.ranks.empty()) return "before the ranks had met";
-  const auto idle = static_cast<std::size_t>(std::ranges::count(info.ranks, true, &RankInfo::idle));
-  return fmt::format("{}{} on {}, backend {} ({})", counted(info.ranks.size() - idle, "rank"),
-                     idle == 0 ? "" : fmt::format(" (and {} idle)", idle),
-                     counted(count_hosts(info.ranks), "host"), info.backend, info.backend_version);
+  return fmt::format("{}, backend {} ({})", describe_job(info.ranks), info.backend, info.backend_version);
 }
 
 std::string with_notice(const std::string& line, const RunInfo& info) {
@@ -191,12 +183,11 @@ void Console::end_test() {
     const Failure& failure = distinct.smallest;
     if (distinct.status != Status::failed) continue;
     // Wrong data is shown once for a suite. What ends a run is always shown.
-    const bool fatal =
-        failure.kind == Kind::hang || failure.kind == Kind::crash || failure.kind == Kind::lost;
     const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", digest.test.suite,
                                         failure.kind == Kind::wrong_data ? "" : digest.test.name,
                                         failure.site, failure.known, fmt::join(failure.culprits, ","));
-    if (!fatal && (lines_shown_ >= most_detail_lines || !shown_.insert(key).second)) continue;
+    if (!ends_run(failure.kind) && (lines_shown_ >= most_detail_lines || !shown_.insert(key).second))
+      continue;
     Failure shown = failure;
     shown.rerun.clear();
     const std::string text = "  " + indented(explain(shown, digest.describe_others(distinct)), "  ");
@@ -268,15 +259,11 @@ void Console::closing(const Run& run, const std::string& folder) {
   if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
 
   const int code = exit_code_of(run);
-  const char* verdict = code == exit_code::passed               ? "PASSED"
-                        : code == exit_code::failed             ? "FAILED"
-                        : code == exit_code::cut_short          ? "CUT SHORT"
-                        : run.state == Run::State::setup_failed ? "SET-UP FAILED"
-                                                                : "NOTHING RAN";
-  lines.push_back(with_notice(
-      fmt::format("{}: {} in {:.1f} s, {}", label(verdict, code == exit_code::passed ? green : red),
-                  Tally{run}.describe(), run.seconds, setting(run.info)),
-      run.info));
+  lines.push_back(
+      with_notice(fmt::format("{}: {} in {:.1f} s, {}",
+                              label(verdict_word(run, code), code == exit_code::passed ? green : red),
+                              Tally{run}.describe(), run.seconds, setting(run.info)),
+                  run.info));
   print(fmt::format("{}", fmt::join(lines, "\n")));
 }
 

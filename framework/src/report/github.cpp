@@ -12,6 +12,7 @@
 #include "report/console.hpp"
 #include "report/digest.hpp"
 #include "report/files.hpp"
+#include "report/overview.hpp"
 
 namespace dtest {
 namespace {
@@ -154,13 +155,7 @@ std::vector<Item> list_failures(const std::vector<TestDigest>& digests) {
 }
 
 std::string verdict_line(const Run& run, int code) {
-  const bool nothing_ran = run.state == Run::State::complete && exit_code_of(run) == exit_code::usage;
-  const char* verdict = code == exit_code::passed      ? "PASSED"
-                        : code == exit_code::failed    ? "FAILED"
-                        : code == exit_code::cut_short ? "CUT SHORT"
-                        : nothing_ran                  ? "NOTHING RAN"
-                                                       : "SET-UP FAILED";
-  return fmt::format("{}: {}", verdict, Tally{run}.describe());
+  return fmt::format("{}: {}", verdict_word(run, code), Tally{run}.describe());
 }
 
 std::string annotations(const std::vector<Item>& items) {
@@ -191,11 +186,10 @@ std::string summary(const Run& run, int code, const std::vector<TestDigest>& dig
   const RunInfo& info = run.info;
   std::string text = fmt::format("\n## dtest {}\n\n", verdict_line(run, code));
   if (!info.ranks.empty()) {
-    const auto active = static_cast<std::size_t>(std::ranges::count(info.ranks, false, &RankInfo::idle));
-    text +=
-        markdown_text(fmt::format("{}, backend {} ({}), level {}, seed {}, {:.1f} s", counted(active, "rank"),
-                                  info.backend, info.backend_version, info.level, info.seed, run.seconds)) +
-        "\n\n";
+    text += markdown_text(fmt::format("{}, backend {} ({}), level {}, seed {}, {:.1f} s",
+                                      counted(count_active(info.ranks), "rank"), info.backend,
+                                      info.backend_version, info.level, info.seed, run.seconds)) +
+            "\n\n";
   }
   if (!info.notice.empty()) text += fmt::format("**Notice:** {}\n\n", markdown_text(info.notice));
 

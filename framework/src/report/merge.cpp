@@ -41,8 +41,7 @@ RunInfo common_info(const std::vector<Part>& parts, RunInfo info) {
 }
 
 void add_case(Run& whole, const TestRecord& test, std::string id, Outcome outcome) {
-  if (whole.tests.empty() || whole.tests.back().name != test.name || whole.tests.back().suite != test.suite)
-    whole.tests.push_back(test);
+  if (whole.tests.empty() || whole.tests.back() != test) whole.tests.push_back(test);
   whole.cases.push_back({std::move(id), whole.tests.size() - 1, std::move(outcome)});
 }
 

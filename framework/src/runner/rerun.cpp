@@ -9,6 +9,7 @@
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "report/journal.hpp"
+#include "report/overview.hpp"
 #include "report/results_folder.hpp"
 #include "runner/shard.hpp"
 
@@ -45,7 +46,7 @@ void require_same_setting(const RunInfo& info, const Options& options, const std
   if (!options.fail_on_skip && info.rerun.find(" --fail-on-skip") != std::string::npos)
     differs("--fail-on-skip", "not", "pass it again");
   if (info.backend != backend) differs("backend " + info.backend, backend, "pass --backend " + info.backend);
-  const auto active = static_cast<std::size_t>(std::ranges::count(info.ranks, false, &RankInfo::idle));
+  const std::size_t active = count_active(info.ranks);
   if (active != ranks) differs(counted(active, "rank"), std::to_string(ranks), "start as many as it had");
 }
 

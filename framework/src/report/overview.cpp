@@ -1,0 +1,33 @@
+#include "report/overview.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace dtest {
+
+const char* verdict_word(const Run& run, int code) {
+  if (code == exit_code::passed) return "PASSED";
+  if (code == exit_code::failed) return "FAILED";
+  if (code == exit_code::cut_short) return "CUT SHORT";
+  const bool nothing_ran = run.state == Run::State::complete && exit_code_of(run) == exit_code::usage;
+  return nothing_ran ? "NOTHING RAN" : "SET-UP FAILED";
+}
+
+std::size_t count_active(const std::vector<RankInfo>& ranks) {
+  return static_cast<std::size_t>(std::ranges::count(ranks, false, &RankInfo::idle));
+}
+
+std::string describe_job(const std::vector<RankInfo>& ranks) {
+  std::set<std::string_view> hosts;
+  for (const RankInfo& rank : ranks) hosts.insert(rank.host);
+  const std::size_t active = count_active(ranks);
+  return fmt::format("{}{} on {}", counted(active, "rank"),
+                     active == ranks.size() ? "" : fmt::format(" (and {} idle)", ranks.size() - active),
+                     counted(hosts.size(), "host"));
+}
+
+}  // namespace dtest
