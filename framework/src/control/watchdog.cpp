@@ -2,7 +2,6 @@
 
 #include "control/channel.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,9 +20,10 @@
 #include "control/abridge.hpp"
 #include "control/advice.hpp"
 #include "control/capture.hpp"
+#include "control/examination.hpp"
+#include "control/open_files.hpp"
 #include "control/stack.hpp"
 #include "control/traps.hpp"
-#include "core/errors.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
 
@@ -50,36 +50,6 @@ void say(const std::string& text) {
 [[noreturn]] void leave(int code) {
   if (ftrylockfile(stdout) == 0) std::fflush(stdout);
   traps::exit_now(code);
-}
-
-/// Rank 0 holds a socket for every rank. If they took its last descriptor, it could write no report.
-void allow_sockets(rlim_t ranks) {
-  const rlim_t needed = ranks + std::min<rlim_t>(ranks, 256);
-  const rlim_t wanted = ranks + Listener::most_pending + 1024;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
-  if (limit.rlim_max < needed) {
-    throw UsageError(
-        fmt::format("rank 0 needs {} open files to watch {} ranks, and its hard limit is {}. Raise that "
-                    "(ulimit -Hn), or pass --control-address off for less detail on hangs and crashes.",
-                    needed, ranks, limit.rlim_max));
-  }
-  limit.rlim_cur = std::min(wanted, limit.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-/// Looks several times, as a rank that polls MPI in a loop of its own is not always inside it.
-void add_stack(RankState& state) {
-  constexpr int samples = 5;
-  std::this_thread::sleep_for(50ms);  // The signal wakes a sleeper, which must not free the others too soon.
-  for (int i = 0; i < samples && state.waits_in.empty(); ++i) {
-    const traps::Stack stack = traps::sample_main_thread();
-    if (stack.addresses().empty()) return;
-    state.waits_in = library_function_in(stack.addresses());
-    if (i == 0 || !state.waits_in.empty()) state.stack = portable_frames(stack.addresses());
-    if (is_sleeping(stack.addresses())) return;
-    std::this_thread::sleep_for(5ms);
-  }
 }
 
 }  // namespace
@@ -254,7 +224,8 @@ class Watchdog::Impl {
       case Type::beat: beat_limit_ = message.seconds; break;
       case Type::cancel: recorder.cancel(message.number); break;
       case Type::ask:
-        tell({.type = Type::state, .state = abridged(examine(message.number == 1), message.asked)});
+        tell({.type = Type::state,
+              .state = abridged(examine(recorder, message.number == 1, device_is_behind), message.asked)});
         break;
       case Type::abort: leave(static_cast<int>(message.number));
       case Type::farewell:
@@ -262,23 +233,6 @@ class Watchdog::Impl {
         break;
       default: break;
     }
-  }
-
-  RankState examine(bool hung) {
-    RankState state = recorder.halt();
-    state.output = capture::last_words();
-    const bool at_work = state.activity == Activity::test || state.activity == Activity::library ||
-                         state.activity == Activity::device;
-    if (!hung || !at_work) return state;
-    add_stack(state);
-    if (device_is_behind) {
-      // On a thread that can be left behind, as the driver may be what is stuck.
-      std::packaged_task<bool()> query{device_is_behind};
-      auto answer = query.get_future();
-      std::thread{std::move(query)}.detach();
-      state.device_behind = answer.wait_for(300ms) == std::future_status::ready && answer.get();
-    }
-    return state;
   }
 
   /// Rank 0 cannot report. One rank speaks for all, and the others give it time to. Rank 1 leaves word
@@ -333,7 +287,7 @@ void Watchdog::arm() {
 }
 
 Invitation Watchdog::preside(int size, const Addresses& addresses, Scribe scribe) {
-  if (!addresses.dial.empty()) allow_sockets(static_cast<rlim_t>(size));
+  if (!addresses.dial.empty()) allow_sockets(static_cast<std::size_t>(size), Listener::most_pending);
   return impl_->run([&]() -> Invitation {
     impl_->start_coordinator(size, std::move(scribe));
     if (size == 1 || addresses.dial.empty()) return {};

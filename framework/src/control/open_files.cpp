@@ -1,0 +1,28 @@
+#include "control/open_files.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+
+namespace dtest {
+
+void allow_sockets(std::size_t ranks, std::size_t strangers) {
+  const rlim_t needed = ranks + std::min<rlim_t>(ranks, 256);
+  const rlim_t wanted = ranks + strangers + 1024;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
+  if (limit.rlim_max < needed) {
+    throw UsageError(
+        fmt::format("rank 0 needs {} open files to watch {} ranks, and its hard limit is {}. Raise that "
+                    "(ulimit -Hn), or pass --control-address off for less detail on hangs and crashes.",
+                    needed, ranks, limit.rlim_max));
+  }
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace dtest

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+
+namespace dtest {
+
+/// Rank 0 holds a socket for every rank. If they took its last descriptor, it could write no report. So this
+/// raises its limit on open files, with room for `strangers` that connect too. Throws UsageError if the hard
+/// limit is too low for the ranks.
+void allow_sockets(std::size_t ranks, std::size_t strangers);
+
+}  // namespace dtest
