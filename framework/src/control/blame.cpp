@@ -1,7 +1,6 @@
 #include "control/blame.hpp"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <set>
 
@@ -29,6 +28,12 @@ std::vector<int> ranks_where(const Evidence& evidence, Predicate predicate) {
     if (predicate(state)) ranks.push_back(state.rank);
   }
   return ranks;
+}
+
+/// Null for a rank that did not answer.
+const RankState* find_state(const Evidence& evidence, int rank) {
+  const auto state = std::ranges::lower_bound(evidence.states, rank, {}, &RankState::rank);
+  return state == evidence.states.end() || state->rank != rank ? nullptr : &*state;
 }
 
 bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
@@ -203,8 +208,8 @@ Failure judge_hang(const Evidence& evidence, double limit, const std::vector<Ran
   }
   static const std::vector<Frame> no_stack;
   const Statements traced = with_stacks(places, symbolize, [&](int rank) -> const std::vector<Frame>& {
-    const auto state = std::ranges::lower_bound(evidence.states, rank, {}, &RankState::rank);
-    return state == evidence.states.end() || state->rank != rank ? no_stack : state->stack;
+    const RankState* state = find_state(evidence, rank);
+    return state == nullptr ? no_stack : state->stack;
   });
   const char* advice =
       still_moving(evidence, limit) ? "; the ranks were still making calls, so try a longer --timeout" : "";
@@ -221,9 +226,8 @@ Failure judge_fault(const Evidence& evidence, Fault::Cause cause, const std::vec
   Statements said;
   for (const auto& [rank, fault] : evidence.faults) {
     if (fault.cause != cause) continue;
-    const auto state = std::ranges::lower_bound(evidence.states, rank, {}, &RankState::rank);
-    const bool tells_more =
-        state != evidence.states.end() && state->rank == rank && cause != Cause::terminated;
+    const RankState* state = find_state(evidence, rank);
+    const bool tells_more = state != nullptr && cause != Cause::terminated;
     said.add(rank, !tells_more ? fault.text
                                : fault.text + mention_subcases(*state) +
                                      (state->calls.empty() ? "" : "\nlast call: " + state->calls.back()));
