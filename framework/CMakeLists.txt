@@ -9,7 +9,7 @@ function(dtest_layer name)
 endfunction()
 
 dtest_layer(core
-  SOURCES calls.cpp case_id.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp
+  SOURCES calls.cpp case_id.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp write_all.cpp
   USES fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 target_include_directories(dtest_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_compile_features(dtest_core INTERFACE cxx_std_20)
@@ -59,8 +59,9 @@ if(NOT DTEST_SANITIZE)
 endif()
 
 dtest_layer(control
-  SOURCES abridge.cpp blame.cpp capture.cpp channel.cpp conviction.cpp coordinator.cpp invitation.cpp message.cpp
-          output.cpp peers.cpp recorder.cpp stack.cpp statements.cpp traps.cpp verdict.cpp watchdog.cpp
+  SOURCES abridge.cpp blame.cpp capture.cpp channel.cpp conviction.cpp coordinator.cpp examination.cpp
+          interfaces.cpp invitation.cpp message.cpp open_files.cpp output.cpp peers.cpp recorder.cpp stack.cpp
+          statements.cpp traps.cpp verdict.cpp watchdog.cpp
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
@@ -68,7 +69,8 @@ dtest_layer(stats SOURCES holm.cpp mann_whitney.cpp quantile.cpp USES dtest_core
 
 dtest_layer(report
   SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
-          page_data.cpp report_html.cpp results_folder.cpp results_json.cpp run.cpp run_log.cpp samples_csv.cpp
+          overview.cpp page_data.cpp report_html.cpp results_folder.cpp results_json.cpp run.cpp run_log.cpp
+          samples_csv.cpp
   USES dtest_stats pugixml::pugixml)
 
 dtest_layer(doctor
@@ -80,8 +82,9 @@ dtest_layer(runner
   SOURCES activity_monitor.cpp axes.cpp call_records.cpp case_context.cpp communicators.cpp config_file.cpp
           cover.cpp dispatcher.cpp doctest_bridge.cpp doctest_flags.cpp doctest_implementation.cpp
           doctest_selection.cpp executor.cpp expected_failures.cpp job.cpp known_defects.cpp launcher.cpp
-          meeting.cpp native.cpp needs.cpp options.cpp placement.cpp plan.cpp probe.cpp registry.cpp rerun.cpp
-          run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp world_teams.cpp
+          meeting.cpp native.cpp needs.cpp option_table.cpp options.cpp placement.cpp plan.cpp probe.cpp
+          registry.cpp rerun.cpp run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp
+          world_teams.cpp
   USES dtest_doctor dtest_report doctest::doctest Boost::program_options)
 set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
