@@ -2,13 +2,13 @@
 
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryAllGather {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryAllGather : BuiltIn {
   static void all_gather(World& world, View input, View output) { world.all_gather(input, output); }
 };
 

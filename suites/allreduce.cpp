@@ -1,12 +1,12 @@
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryAllReduce {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryAllReduce : BuiltIn {
   static void all_reduce(World& world, View input, View output, Op op) {
     world.all_reduce(input, output, op);
   }

@@ -1,18 +1,16 @@
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryAllToAll {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryAllToAll : BuiltIn {
   static void all_to_all(World& world, View input, View output) { world.all_to_all(input, output); }
 };
 
-struct Uneven {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct Uneven : BuiltIn {
   static void all_to_all_v(World& world, View input, const Blocks& sent, View output,
                            const Blocks& received) {
     world.all_to_all_v(input, sent, output, received);

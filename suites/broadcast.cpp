@@ -1,12 +1,12 @@
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryBroadcast {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryBroadcast : BuiltIn {
   static void broadcast(World& world, View input, View output, int root) {
     world.broadcast(input, output, root);
   }

@@ -2,13 +2,13 @@
 
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryGather {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryGather : BuiltIn {
   static void gather(World& world, View input, View output, int root) { world.gather(input, output, root); }
 };
 

@@ -1,12 +1,12 @@
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryReduce {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryReduce : BuiltIn {
   static void reduce(World& world, View input, View output, Op op, int root) {
     world.reduce(input, output, op, root);
   }

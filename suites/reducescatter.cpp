@@ -2,13 +2,13 @@
 
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryReduceScatter {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryReduceScatter : BuiltIn {
   static void reduce_scatter(World& world, View input, View output, Op op) {
     world.reduce_scatter(input, output, op);
   }

@@ -2,13 +2,13 @@
 
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibraryScatter {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibraryScatter : BuiltIn {
   static void scatter(World& world, View input, View output, int root) { world.scatter(input, output, root); }
 };
 

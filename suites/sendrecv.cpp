@@ -2,13 +2,13 @@
 
 #include <dtest/dtest.hpp>
 
+#include "built_in.hpp"
+
 using namespace dtest;
 
 namespace {
 
-struct LibrarySendRecv {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+struct LibrarySendRecv : BuiltIn {
   static void send_recv(World& world, View input, int to, View output, int from) {
     world.send_recv(input, to, output, from);
   }
