@@ -47,7 +47,7 @@ void Trace::check(const Options& options) {
   };
   std::vector<fs::path> taken{"/proc/self/exe", options.expected_failures};
   for (const std::string& folder : {options.results, options.rerun_failed}) {
-    for (const char* name : {".", "journal.jsonl", "results.json", "junit.xml", "report.html"})
+    for (const char* name : {".", "journal.jsonl", "results.json", "junit.xml", "report.html", "samples.csv"})
       taken.push_back(folder.empty() ? fs::path{} : fs::path{folder} / name);
   }
   for (const fs::path& path : taken) {
