@@ -62,6 +62,7 @@ void CaseContext::skip_unsupported(const std::string& reason) {
 }
 
 void CaseContext::give_up(const std::string& reason, bool all_know) {
+  if (over_) return;  // The verdict would take the skip for the reason why the ranks parted.
   services.recorder.mark_unsupported();
   end(Ending::skipped, printable(reason));
   if (!all_know) announce_leaving();

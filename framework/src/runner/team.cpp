@@ -84,8 +84,8 @@ void Team::abort() {
 }
 
 void Team::note_ungated(const Call& call) {
-  is_whole_ ? context.extend_path(signature_of(call))
-            : static_cast<void>(ungated_ = combine(ungated_, signature_of(call)));
+  if (is_whole_) return context.extend_path(signature_of(call));
+  ungated_ = combine(ungated_, signature_of(call));
 }
 
 bool Team::gate(const Step& step, u64 extra) {
@@ -159,12 +159,10 @@ void Team::skip_if_unsupported(const Call& call, bool reaches_library) const {
   if (const std::string defect = reaches_library && !reason ? known_crash(circumstances(call)) : "";
       !defect.empty() && !context.services.strict)
     reason = "a known crash, which --strict runs: " + defect;
-  if (reason) {
-    if (!context.is_over())
-      context.give_up(
-          *reason, is_whole_ && call.collective != Collective::send && call.collective != Collective::recv);
-    throw Cancelled{};
-  }
+  if (!reason) return;
+  context.give_up(*reason,
+                  is_whole_ && call.collective != Collective::send && call.collective != Collective::recv);
+  throw Cancelled{};
 }
 
 std::optional<std::string> Team::why_unsupported(const Call& call) const {
