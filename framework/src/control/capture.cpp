@@ -15,6 +15,7 @@
 #include <cstdio>
 #include <iostream>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "core/text.hpp"
@@ -39,6 +40,7 @@ struct Stream {
   int pipe = -1;
   std::array<char, kept_bytes> ring{};
   std::size_t total = 0;  ///< Bytes in this case.
+  bool in_line = false;   ///< Whether the last byte that was passed on is no newline.
 };
 
 // Without destructors, as the relay outlives main. The descriptors are fixed before `owner` is set.
@@ -86,7 +88,16 @@ void drain(const Turn& /*turn*/) {
     for (std::size_t at = size - std::min(size, kept_bytes); at < size; ++at)
       stream.ring[(stream.total + at) % kept_bytes] = chunk[at];
     stream.total += size;
+    stream.in_line = chunk[size - 1] != '\n';
     write_all(stream.original, {chunk.data(), size});
+  }
+}
+
+/// The newline is not kept, as the test did not print it.
+void drain_and_end_lines(const Turn& turn) {
+  drain(turn);
+  for (Stream& stream : streams) {
+    if (std::exchange(stream.in_line, false)) write_all(stream.original, "\n");
   }
 }
 
@@ -176,12 +187,18 @@ void begin_case() {
   }
 }
 
+void end_case() {
+  if (owner == 0) return;
+  flush(true);
+  if (const Turn turn{}) drain_and_end_lines(turn);
+}
+
 std::string tail() {
   if (owner == 0) return "";
   flush(true);
   const Turn turn;
   if (!turn) return "";
-  drain(turn);
+  drain_and_end_lines(turn);
   return describe(turn);
 }
 
@@ -206,7 +223,7 @@ void stop() {
   for (const Stream& stream : streams) {
     if (stream.pipe >= 0) dup2(stream.original, stream.descriptor);
   }
-  if (turn) drain(turn);
+  if (turn) drain_and_end_lines(turn);
 }
 
 }  // namespace dtest::capture

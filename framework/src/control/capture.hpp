@@ -1,5 +1,6 @@
 // Keeps the end of what this rank prints in a case. Standard output and error become pipes, and a thread
-// passes on all that arrives in them, so a log looks the same with and without it.
+// passes on all that arrives in them, so a log looks the same with and without it. It only ends a case's last
+// line, if the test has not.
 #pragma once
 
 #include <string>
@@ -19,7 +20,10 @@ class Session {
 /// Passes on and forgets what came before. One system call, unless something is waiting.
 void begin_case();
 
-/// For the main thread: the last lines since `begin_case`, printable.
+/// Passes on what is left, and ends its line, so that the console's next line stands alone. It costs as much.
+void end_case();
+
+/// For the main thread: as `end_case`, and gives the last lines since `begin_case`, printable.
 std::string tail();
 
 /// The same for the watchdog, which does not wait long. It then calls `stop`.

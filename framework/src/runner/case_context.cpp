@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "control/capture.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/text.hpp"
@@ -91,6 +92,7 @@ void CaseContext::enter_subcase(std::string path, int line) {
 
 Ballot CaseContext::parting_ballot() {
   Recorder& recorder = services.recorder;
+  capture::end_case();  // Rank 0 may print as soon as it has all ballots.
   recorder.end(Ending::finished);
   const Ending ending = recorder.ending();
   const u64 signature = combine(static_cast<u64>(ending), path_);
