@@ -1,5 +1,6 @@
-// Tests as a user would write them. The suites "good" and "platform" pass; "bad" and "text" fail on purpose.
+// Tests as a user would write them. The suites "good" and "platform" pass, and the others fail on purpose.
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
 
@@ -145,5 +146,34 @@ TEST_SUITE("text") {
     using namespace std::string_literals;
     FAIL_CHECK("]]><b>&amp;\x1b[31m\xc3\xa9\xc3\0end\n::error::planted\n##[group]x"s);
     FAIL_CHECK(std::string(1 << 20, 'y'));
+  }
+}
+
+TEST_SUITE("unfinished") {
+  // The console shows a test's failures after its last case, which passes here.
+  DTEST_SWEEP("lines", axis("step", {1, 2}), opt_in{}) {
+    const auto [step] = point;
+    std::printf("step %d", step);
+    std::fprintf(stderr, "aside %d", step);
+    CHECK(step == 2);
+  }
+
+  DTEST_CASE("whole line", opt_in{}) { std::puts("whole"); }
+
+  DTEST_CASE("last words", opt_in{}) {
+    std::printf("dying");
+    std::abort();
+  }
+}
+
+TEST_SUITE("released") {
+  DTEST_CASE("meets a skip while unwinding", opt_in{}) {
+    struct Farewell : Fixture {
+      ~Farewell() {
+        const Trial proves_nothing{world, AllReduce{Dtype::int32, Op::max, 1}, Pattern::overflow};
+      }
+    };
+    const Farewell farewell;
+    world.all_reduce(world.allocate<int>(static_cast<std::size_t>(world.rank()) + 1), Op::sum);
   }
 }

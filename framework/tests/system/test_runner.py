@@ -84,6 +84,32 @@ def test_text_stays_text(shell):
     assert again.code == 1 and not (shell.folder / "pwned").exists()
 
 
+def test_output_without_a_final_newline_does_not_run_into_the_next_line(shell):
+    job = shell.run(SAMPLES, "--backend", "mpi", "--suite", "unfinished")
+    lines = job.out.splitlines()
+    for printed, following in [
+        ("step 1", "failing unfinished/lines/step=1"),
+        ("step 2", "FAILED  unfinished/lines/step=1"),
+        ("whole", "dying"),
+        ("dying", "FAILED  unfinished/last words"),
+    ]:
+        assert printed in lines and lines[lines.index(printed) + 1] == following, job
+    assert job.err == "aside 1\naside 2\n"
+
+
+def test_a_skip_while_unwinding_does_not_hide_a_mismatch(shell):
+    job = shell.mpirun(2, SAMPLES, "--suite", "released")
+    assert (job.code, [failure["kind"] for failure in job.failures]) == (1, ["mismatch"]), job
+
+
+def test_a_trace_may_not_take_the_name_that_the_reports_clear(shell):
+    (shell.folder / "r").mkdir()
+    job = shell.run(
+        SAMPLES, "--backend", "mpi", "--case", "devices", "--results", "r", "--trace", "r/samples.csv"
+    )
+    assert_refused(job, "something else")
+
+
 def test_reports_record_the_nccl_variables_and_no_others(shell):
     command = [DTEST, "--backend", "mpi", "--case", "adds*", "--results", "results", "--seed", "0x10"]
     job = shell.each(
