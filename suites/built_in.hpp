@@ -4,4 +4,5 @@
 struct BuiltIn {
   using without_stress = void;  // The suite "stress" has that.
   using without_bench = void;   // Every program has that.
+  using only_world_calls = void;
 };

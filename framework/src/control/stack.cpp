@@ -15,7 +15,9 @@
 namespace dtest {
 namespace {
 
-constexpr std::size_t most_lines = 14;
+// A long stack loses its middle: it starts with what is stuck, and ends with the test's own code.
+constexpr std::size_t innermost_lines = 6;
+constexpr std::size_t outermost_lines = 8;
 
 struct Location {
   std::string_view module;  ///< Empty for the program itself, whatever it is called on this host.
@@ -44,6 +46,16 @@ std::uintptr_t local_address(const Frame& frame) {
   return search.second;
 }
 
+/// Where the parameters begin. Template arguments can have brackets too.
+std::size_t end_of_name(std::string_view function) {
+  int depth = 0;
+  for (std::size_t at = 0; at < function.size(); ++at) {
+    if (function[at] == '(' && depth <= 0) return at;
+    depth += function[at] == '<' ? 1 : function[at] == '>' ? -1 : 0;
+  }
+  return function.size();
+}
+
 std::string describe(const Frame& frame) {
   const std::uintptr_t address = local_address(frame);
   std::string plain = fmt::format("{}+{:#x}", frame.module, frame.offset);
@@ -56,7 +68,7 @@ std::string describe(const Frame& frame) {
   const std::size_t at = text.rfind(" at ");
   std::string function = text.substr(0, std::min(at, text.rfind(" in ")));
   boost::replace_all(function, "(anonymous namespace)::", "");
-  function.resize(std::min<std::size_t>({function.find('('), function.size(), 120}));
+  function.resize(std::min<std::size_t>(end_of_name(function), 120));
   return printable_line(at != std::string::npos
                             ? fmt::format("{} at {}", function, file_name(text.substr(at + 4)))
                             : fmt::format("{} in {}", function, plain));
@@ -109,8 +121,12 @@ std::string symbolize(const std::vector<Frame>& frames) {
     std::string line = describe(frame);
     const bool is_runner =
         line.find("run_body") != std::string::npos || line.starts_with("dtest::run_command");
-    if (is_runner || lines.size() == most_lines) break;
+    if (is_runner) break;
     if (!line.starts_with("std::_Function_handler")) lines.push_back(std::move(line));
+  }
+  if (lines.size() > innermost_lines + 1 + outermost_lines) {
+    lines[innermost_lines] = fmt::format("({} more)", lines.size() - innermost_lines - outermost_lines);
+    lines.erase(lines.begin() + innermost_lines + 1, lines.end() - outermost_lines);
   }
   return fmt::format("{}", fmt::join(lines, "\n"));
 }

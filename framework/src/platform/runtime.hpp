@@ -32,6 +32,8 @@ class Runtime : public Platform {
   /// Both are complete when they return.
   virtual void fill(const oracle::Job& job) = 0;
   virtual oracle::Summary verify(const oracle::Job& job) = 0;
+  /// Complete only for later work in stream 0.
+  virtual void queue_fill(const oracle::Job& job) { fill(job); }
 
   // Queued work, with the rank's own device current. Streams go by number, and dtest's own work is in stream
   // 0. The host has no streams: it does everything at once.

@@ -4,13 +4,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <array>
+#include <cstdio>
 #include <cstring>
-#include <fstream>
-#include <sstream>
+#include <memory>
 
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/write_all.hpp"
 
 namespace dtest {
 
@@ -26,11 +28,7 @@ void File::fail() const {
 }
 
 void File::write(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const auto written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail();
-    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
-  }
+  if (!write_all(descriptor_, bytes)) fail();
 }
 
 void File::truncate(std::size_t bytes) const {
@@ -59,16 +57,15 @@ void replace_file(const std::filesystem::path& path, std::string_view contents) 
 }
 
 std::string read_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  const bool is_folder = std::filesystem::is_directory(path, ignored);
-  const std::ifstream file{path, std::ios::binary};
-  if (!file || is_folder) {
-    throw UsageError(
-        fmt::format("cannot read {}: {}", path.string(), std::strerror(is_folder ? EISDIR : errno)));
-  }
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return std::move(contents).str();
+  // Unlike a stream, this tells an error from the end. A journal that was read in part would be cut there.
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(path.c_str(), "rbe"), std::fclose};
+  std::string contents;
+  std::array<char, 65536> chunk;
+  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
+    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+  if (!file || std::ferror(file.get()) != 0)
+    throw UsageError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
+  return contents;
 }
 
 }  // namespace dtest

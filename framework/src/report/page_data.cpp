@@ -4,6 +4,7 @@
 #include "core/json.hpp"
 #include "report/figures.hpp"
 #include "report/fold.hpp"
+#include "report/overview.hpp"
 #include "report/page.hpp"
 
 namespace dtest::page {
@@ -190,9 +191,7 @@ std::vector<Entry> entries_of(const std::vector<TestDigest>& digests) {
   }
   std::ranges::stable_sort(entries, std::greater{}, [](const Entry& entry) {
     const Kind kind = entry.failure->smallest.kind;
-    return std::tuple{entry.failure->status == Status::failed,
-                      kind == Kind::hang || kind == Kind::crash || kind == Kind::lost,
-                      entry.failure->ids.size()};
+    return std::tuple{entry.failure->status == Status::failed, ends_run(kind), entry.failure->ids.size()};
   });
   return entries;
 }

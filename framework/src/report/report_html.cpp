@@ -1,5 +1,4 @@
 // The page, and the part of it that needs no script: the verdict, what qualifies it, and the first failures.
-#include <set>
 
 #include <fmt/format.h>
 
@@ -7,6 +6,7 @@
 #include "core/text.hpp"
 #include "core/timing.hpp"
 #include "report/formats.hpp"
+#include "report/overview.hpp"
 #include "report/page.hpp"
 
 namespace dtest {
@@ -55,12 +55,7 @@ bool has_regression(const Json& comparison) {
 
 Verdict verdict_of(const Run& run) {
   const int code = exit_code_of(run);
-  Verdict verdict{code == exit_code::passed               ? "PASSED"
-                  : code == exit_code::failed             ? "FAILED"
-                  : code == exit_code::cut_short          ? "CUT SHORT"
-                  : run.state == Run::State::setup_failed ? "SET-UP FAILED"
-                                                          : "NOTHING RAN",
-                  code == exit_code::passed};
+  Verdict verdict{verdict_word(run, code), code == exit_code::passed};
   for (const auto& [name, text] : run.sections) {
     const Json section = Json::parse(text, nullptr, false);
     if (section.contains("verdict") && section["verdict"].is_string()) {
@@ -85,14 +80,8 @@ std::string tally(const Run& run) {
 }
 
 std::string subtitle(const RunInfo& info) {
-  std::set<std::string_view> hosts;
-  for (const RankInfo& rank : info.ranks) hosts.insert(rank.host);
-  const auto idle = static_cast<std::size_t>(std::ranges::count(info.ranks, true, &RankInfo::idle));
   std::string text = "dtest " + info.command;
-  if (!info.ranks.empty()) {
-    text += fmt::format(" · {}{} on {}", counted(info.ranks.size() - idle, "rank"),
-                        idle == 0 ? "" : fmt::format(" (and {} idle)", idle), counted(hosts.size(), "host"));
-  }
+  if (!info.ranks.empty()) text += " · " + describe_job(info.ranks);
   if (!info.backend.empty()) text += " · backend " + info.backend;
   if (!info.backend_version.empty()) text += " (" + info.backend_version + ")";
   return info.started.empty() ? text : text + " · " + info.started;

@@ -58,6 +58,9 @@ class CaseContext {
   const u64 key;
   Dispatcher dispatcher{*this};
 
+  /// The test promises to touch its Trials only in stream 0, so the host need not wait for their data.
+  bool keeps_to_own_stream = false;
+
   // For benchmarks.
   std::shared_ptr<Timing> timing;  ///< On rank 0, for the outcome.
   bool checks_waived = false;      ///< Whether a Trial may go unverified.

@@ -17,6 +17,7 @@
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "runner/case_context.hpp"
+#include "runner/doctest_implementation.hpp"
 
 namespace doctest {
 std::ostream& operator<<(std::ostream& s, const String& in) { return s.write(in.c_str(), in.size()); }
@@ -222,7 +223,6 @@ void run_under_doctest(detail::CaseContext& context, const std::function<void()>
   if (!state.doctest || std::exchange(state.doctest_is_spent, false)) {
     state.doctest = std::make_unique<doctest::Context>();
     state.doctest->addFilter("reporters", reporter_name);
-    state.doctest->addFilter("test-case", trampoline_name);
     state.doctest->setOption("no-skip", true);
     state.doctest->setOption("order-by", "none");
     state.doctest->setOption("case-sensitive", state.flags.case_sensitive);
@@ -236,7 +236,7 @@ void run_under_doctest(detail::CaseContext& context, const std::function<void()>
   state.context = &context;
   state.body = &body;
   state.earlier_terminate = std::set_terminate(escape_from_destructor);
-  state.doctest->run();
+  run_alone(*state.doctest, trampoline_name);
   std::set_terminate(state.earlier_terminate);
   state.context = nullptr;
 }

@@ -270,8 +270,7 @@ Outcome Executor::apply_options(Outcome outcome, const Case& planned, bool unmet
                                 "skipped under --fail-on-skip: " + std::exchange(outcome.reason, "")});
   }
 
-  if (outcome.status == Status::failed)
-    expected_.apply(planned.id, planned.test->suite + "/" + planned.test->name, outcome);
+  if (outcome.status == Status::failed) expected_.apply(planned.id, path_of(*planned.test), outcome);
   if (options_.strict && outcome.status == Status::known) outcome.status = Status::failed;
   return outcome;
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <span>
 
@@ -30,19 +29,10 @@
 namespace dtest {
 
 DTEST_JSON_FIELDS(Invitation, addresses, port, hello_token, welcome_token)
-DTEST_JSON_FIELDS(DeviceProperties, name, uuid, bus_id, memory_bytes, compute_capability)
-DTEST_JSON_FIELDS(Probe, host, local_rank, devices, cause, maybe_no_gpu, hardware, pid)
 
 namespace {
 
 using Contributions = std::vector<Json>;
-
-std::string host_name() {
-  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> name{};
-  int length = 0;
-  MPI_Get_processor_name(name.data(), &length);
-  return printable_line(name.data());
-}
 
 std::string show_options(const Options& options) {
   std::vector<std::string> words;
@@ -189,7 +179,7 @@ void Job::find_devices() {
   const auto look = [&] {
     if (wants_gpus(options_)) runtime_ = make_cuda_runtime();
     Probe probe = wants_gpus(options_) ? look_for_gpus(runtime_.get()) : Probe{};
-    probe.host = host_name();
+    probe.host = mpi_host_name();
     probe.local_rank = peers_.local_rank();
     probe.pid = getpid();
     return Json(probe);
@@ -255,13 +245,11 @@ RunInfo Job::describe_run() const {
   for (const auto& [key, value] : list_comm_options(options_.comm_options)) {
     if (key != "blocking" && !backend_->heeds(key)) unheeded.push_back(key);
   }
-  if (!unheeded.empty()) {
-    info.notice += fmt::format("{}Without effect on this library: --comm-option {}.",
-                               info.notice.empty() ? "" : " ", fmt::join(unheeded, ", "));
-  }
   const auto add_notice = [&](const std::string& text) {
     info.notice += (info.notice.empty() ? "" : " ") + text;
   };
+  if (!unheeded.empty())
+    add_notice(fmt::format("Without effect on this library: --comm-option {}.", fmt::join(unheeded, ", ")));
   if (const Shard shard = options_.selection.shard; shard.count > 1)
     add_notice(fmt::format("Only shard {} of {}.", shard.number, shard.count));
   if (!options_.rerun_failed.empty()) add_notice("Only the cases that an earlier run failed or left out.");
@@ -332,7 +320,7 @@ std::size_t Job::agree_on_plan() {
       return 0;
     }
     for (const Case& planned : options_.expected_failures.empty() ? std::span<const Case>{} : plan_)
-      expected_.consider(planned.id, planned.test->suite + "/" + planned.test->name);
+      expected_.consider(planned.id, path_of(*planned.test));
     if (const auto globs = expected_.unmatched(); !globs.empty())
       print_problem(fmt::format("warning: --expected-failures: no case of this run matches '{}'",
                                 fmt::join(globs, "', '")));

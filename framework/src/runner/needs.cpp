@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/mpi/library.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "runner/team.hpp"
@@ -65,14 +66,11 @@ void require(World& world, const needs& needed, Place place) {
   if (needed.hosts == 0 && needed.devices == 0 && needed.memory == 0 && needed.compute_capability == 0)
     return;
 
-  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> host{};
-  int length = 0;
-  MPI_Get_processor_name(host.data(), &length);
   const DeviceProperties device = services.runtime.properties(services.device);
   const std::vector<std::string> all =
       team.exchange({"require()", {}, place},
                     fmt::format("{} {} {} -{} {}", needed.memory, services.runtime.available_memory(),
-                                device.compute_capability, device.uuid, host.data()));
+                                device.compute_capability, device.uuid, mpi_host_name()));
   if (all.empty()) return;
   std::set<std::string> hosts;
   std::set<std::string> uuids;

@@ -21,8 +21,6 @@ using detail::Axis;
 using detail::Product;
 using Replacements = std::map<std::string, std::vector<Value>>;
 
-std::string path_of(const Test& test) { return test.suite + "/" + test.name; }
-
 std::string why_skipped(const Test& test, int ranks) {
   if (test.skip) return "marked with doctest::skip";
   return ranks < test.min_ranks ? fmt::format("needs at least {} ranks", test.min_ranks) : "";
@@ -107,6 +105,22 @@ class TestPlanner {
                     path_, fmt::join(names_, ", ")));
   }
 
+  /// A test may give one of the runner's axes as plain numbers.
+  void check_values(const std::string& name, const std::vector<Value>& values) const {
+    const auto least = name == "ranks" ? 1 : 0;
+    const auto most = name == "ranks"   ? scope_.ranks
+                      : name == "mode"  ? std::ssize(scope_.modes) - 1
+                      : name == "algo"  ? std::ssize(scope_.algorithms) - 1
+                      : name == "proto" ? std::ssize(scope_.protocols) - 1
+                                        : -1;
+    for (const Value value : values) {
+      if (most < 0 || (value >= least && value <= most)) continue;
+      throw UsageError(fmt::format("the axis {} of {} has the value {}, and this job allows {} to {}{}", name,
+                                   path_, value, least, most,
+                                   name == "ranks" ? "; group_sizes() leaves out what does not fit" : ""));
+    }
+  }
+
   void add_product(const Product& product, const Replacements& replacements, std::vector<Case>& cases) const {
     std::vector<std::vector<Value>> values;
     std::vector<Dimension> dimensions;
@@ -117,6 +131,7 @@ class TestPlanner {
         std::erase_if(own, [&](Value size) { return size < test_.min_ranks; });
       }
       const auto replaced = replacements.find(axis.name);
+      if (replaced == replacements.end()) check_values(axis.name, own);
       if (replaced != replacements.end()) own = replaced->second;
       // Values that the user names are all combined with each other.
       dimensions.push_back({own.size(), axis.spread && replaced == replacements.end()});

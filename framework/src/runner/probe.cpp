@@ -5,6 +5,9 @@
 
 namespace dtest {
 
+DTEST_JSON_FIELDS(DeviceProperties, name, uuid, bus_id, memory_bytes, compute_capability)
+DTEST_JSON_FIELDS(Probe, host, local_rank, devices, cause, maybe_no_gpu, hardware, pid)
+
 Probe look_for_gpus(const Runtime* runtime) {
   Probe probe{.cause = "this dtest was built without CUDA and NCCL", .maybe_no_gpu = true};
   if (runtime != nullptr) {

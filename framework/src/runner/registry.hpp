@@ -7,6 +7,9 @@ namespace dtest {
 using detail::Test;
 class Trial;
 
+/// The start of the ids of its cases.
+inline std::string path_of(const Test& test) { return test.suite + "/" + test.name; }
+
 /// A user's own collective, from DTEST_CONFORMANCE.
 struct Subject {
   using Attempt = std::function<void(World&, const Trial&, const Call&)>;

@@ -68,7 +68,8 @@ struct Trial::State {
   void fill() {
     in_history = context.services.history.add(job);
     const Doing doing{context.services.recorder, Activity::device};
-    context.services.runtime.fill(job);
+    Runtime& runtime = context.services.runtime;
+    context.keeps_to_own_stream ? runtime.queue_fill(job) : runtime.fill(job);
   }
 
   void complain_unless_verified() const {

@@ -51,6 +51,12 @@ TEST_SUITE("journal") {
     CHECK(exit_code_of(run) == exit_code::failed);
   }
 
+  TEST_CASE("an error in reading is not the end of a file") {
+    // This file opens, and its first page cannot be read.
+    CHECK(refusal([] { static_cast<void>(read_file("/proc/self/mem")); }) == Has{"Input/output error"});
+    CHECK(refusal([] { static_cast<void>(read_file("/")); }) == Has{"Is a directory"});
+  }
+
   TEST_CASE("what a frozen rank 0 notes on waking is not a second failure") {
     const auto recovered = [](Kind word, Kind noted) {
       const TemporaryFolder folder;

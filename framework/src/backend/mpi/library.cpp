@@ -39,4 +39,11 @@ Library mpi_library() {
   return {"MPI", 0, printable_line(trimmed(line))};
 }
 
+std::string mpi_host_name() {
+  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> name{};
+  int length = 0;
+  MPI_Get_processor_name(name.data(), &length);
+  return printable_line(name.data());
+}
+
 }  // namespace dtest

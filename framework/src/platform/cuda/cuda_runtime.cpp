@@ -189,9 +189,14 @@ void CudaRuntime::launch(const void* kernel, oracle::Job job, void* summary) {
              "cudaLaunchKernel");
 }
 
-void CudaRuntime::fill(const oracle::Job& job) {
+void CudaRuntime::queue_fill(const oracle::Job& job) {
   const DeviceGuard guard{*this, device_};
   launch(cuda::fill_kernel(), job, nullptr);
+}
+
+void CudaRuntime::fill(const oracle::Job& job) {
+  const DeviceGuard guard{*this, device_};
+  queue_fill(job);
   wait();
 }
 

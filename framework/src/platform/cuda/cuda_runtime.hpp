@@ -32,6 +32,7 @@ class CudaRuntime final : public Runtime {
   [[nodiscard]] std::map<std::string, std::string> versions() const override;
   void bind(int device, int neighbours) override;
   void fill(const oracle::Job& job) override;
+  void queue_fill(const oracle::Job& job) override;
   oracle::Summary verify(const oracle::Job& job) override;
   [[nodiscard]] bool is_behind() const override;
   void settle() override;
