@@ -114,11 +114,10 @@ bool load(Plugin& plugin, const std::string& file, Settings& settings) {
 
 void add_plugins(Facts& facts) {
   for (const auto& [kind, variable] : plugin_kinds) {
-    const auto set = facts.settings.find(variable);
-    const std::string value = set == facts.settings.end() ? "" : set->second.value;
+    const std::string value = facts.value_of(variable);
     if (lower_case(value) == "none" || lower_case(value) == "static_plugin") continue;
     for (const std::string& asked : value.empty() ? std::vector<std::string>{""} : split_list(value)) {
-      Plugin plugin{kind, asked};
+      Plugin plugin{kind};
       const bool exists = std::ranges::any_of(plugin_files(kind, asked), [&](const std::string& file) {
         return load(plugin, file, facts.settings);
       });
@@ -128,6 +127,21 @@ void add_plugins(Facts& facts) {
 }
 
 }  // namespace
+
+const Setting* Facts::setting(const std::string& name) const {
+  const auto found = settings.find(name);
+  return found == settings.end() ? nullptr : &found->second;
+}
+
+std::string Facts::value_of(const std::string& name) const {
+  const Setting* found = setting(name);
+  return found == nullptr ? "" : found->value;
+}
+
+std::string Facts::version_of(const std::string& part) const {
+  const auto found = versions.find(part);
+  return found == versions.end() ? "" : found->second;
+}
 
 Facts cheap_facts(bool with_nccl) {
   Facts facts;

@@ -22,8 +22,7 @@ struct Setting {
 using Settings = std::map<std::string, Setting>;
 
 struct Plugin {
-  std::string kind;   ///< "net", "tuner"
-  std::string asked;  ///< What the variable names; empty for the one that NCCL looks for by itself.
+  std::string kind;  ///< "net", "tuner"
   std::string path;
   std::string digest;  ///< Of its constants, which tells two builds apart.
   std::string error;   ///< Why it does not load.
@@ -54,6 +53,12 @@ struct Facts {
   std::string nccl_path;
   std::string nccl_error;
   std::string stalled;  ///< How the search for these facts broke off, if it did.
+
+  /// Null if it is not set.
+  [[nodiscard]] const Setting* setting(const std::string& name) const;
+  // Each is empty if there is none.
+  [[nodiscard]] std::string value_of(const std::string& name) const;
+  [[nodiscard]] std::string version_of(const std::string& part) const;
 };
 
 /// `with_nccl` adds NCCL's settings.

@@ -9,7 +9,7 @@ DTEST_JSON_FIELDS(Interface, name, address, loopback, ipv6, running)
 namespace doctor {
 
 DTEST_JSON_FIELDS(Setting, value, file, read)
-DTEST_JSON_FIELDS(Plugin, kind, asked, path, digest, error)
+DTEST_JSON_FIELDS(Plugin, kind, path, digest, error)
 DTEST_JSON_FIELDS(Facts, rank, host, settings, file_faults, knows_names, shm_free, shm_writable, locked_bytes,
                   open_files, has_rdma, machine, cpus, host_cpus, threads_per_core, interfaces, plugins,
                   versions, nccl_path, nccl_error, stalled)

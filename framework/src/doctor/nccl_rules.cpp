@@ -1,6 +1,7 @@
 #include "doctor/nccl_rules.hpp"
 
 #include <algorithm>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -43,12 +44,14 @@ bool fits(std::string_view list, std::string_view name) {
          });
 }
 
-std::string value_of(const Facts& facts, const char* name) {
-  const auto found = facts.settings.find(name);
-  return found == facts.settings.end() ? "" : found->second.value;
-}
-
 }  // namespace
+
+Release release_of(const std::string& version) {
+  Release release;
+  char dot = 0;
+  std::istringstream{version} >> release.first >> dot >> release.second;
+  return release;
+}
 
 NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
   NcclFile file;
@@ -100,8 +103,8 @@ std::vector<std::string> plugin_files(const std::string& kind, const std::string
 }
 
 const Interface* bootstrap_interface(const Facts& facts) {
-  const std::string family = value_of(facts, "NCCL_SOCKET_FAMILY");
-  const std::string chosen = value_of(facts, "NCCL_SOCKET_IFNAME");
+  const std::string family = facts.value_of("NCCL_SOCKET_FAMILY");
+  const std::string chosen = facts.value_of("NCCL_SOCKET_IFNAME");
   using Lists = std::vector<std::string>;
   for (const std::string& list :
        chosen.size() > 1 ? Lists{chosen} : Lists{"ib", "^docker,lo,virbr", "docker", "lo", "virbr"}) {

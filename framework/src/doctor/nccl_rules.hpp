@@ -3,10 +3,17 @@
 
 #include <array>
 #include <string_view>
+#include <utility>
 
 #include "doctor/facts.hpp"
 
 namespace dtest::doctor {
+
+/// A major and a minor version.
+using Release = std::pair<int, int>;
+
+/// "12.4.1" as {12, 4}; {0, 0} for an empty text.
+Release release_of(const std::string& version);
 
 struct NcclFile {
   Settings settings;  ///< As NCCL takes them.

@@ -39,6 +39,15 @@ bool chooses_by_name(const Facts& facts) {
   return !facts.settings.contains("NCCL_COMM_ID") && !facts.settings.contains("NCCL_OOB_NET_ENABLE");
 }
 
+std::string interfaces_if_none_fits(const Facts& facts) {
+  if (facts.machine.empty() || !chooses_by_name(facts) || bootstrap_interface(facts) != nullptr) return "";
+  std::set<std::string> names;
+  for (const Interface& each : facts.interfaces) {
+    if (each.running) names.insert(each.name);
+  }
+  return names.empty() ? "has none running" : fmt::format("has {}", fmt::join(names, ", "));
+}
+
 const Facts& facts_of(const Ranks& ranks, int rank) {
   return *std::ranges::lower_bound(ranks, rank, {}, &Facts::rank);
 }
@@ -115,20 +124,11 @@ Check check_interfaces(const Ranks& ranks, bool on_nccl) {
   Check check{"interface", chosen == nullptr ? "none is known"
                                              : fmt::format("NCCL's ranks would meet on {} ({} for rank 0)",
                                                            chosen->name, chosen->address)};
-  const std::string who = tell_apart(ranks, [](const Facts& facts) -> std::string {
-    if (facts.machine.empty() || !chooses_by_name(facts) || bootstrap_interface(facts) != nullptr) return "";
-    std::set<std::string> names;
-    for (const Interface& each : facts.interfaces) {
-      if (each.running) names.insert(each.name);
-    }
-    return names.empty() ? "has none running" : fmt::format("has {}", fmt::join(names, ", "));
-  });
-  if (!who.empty()) {
-    check.remarks.push_back(
-        {on_nccl ? Severity::problem : Severity::warning,
-         "no interface fits NCCL_SOCKET_IFNAME and NCCL_SOCKET_FAMILY\n" + who,
-         "Name one that each host has. A list such as eth,ens takes any that starts so."});
-  }
+  note_any(check, ranks,
+           {on_nccl ? Severity::problem : Severity::warning,
+            "no interface fits NCCL_SOCKET_IFNAME and NCCL_SOCKET_FAMILY",
+            "Name one that each host has. A list such as eth,ens takes any that starts so."},
+           interfaces_if_none_fits);
   return check;
 }
 

@@ -1,7 +1,7 @@
 // Which hosts should try to reach which, and what their attempts show. Pure.
 #pragma once
 
-#include "doctor/checks.hpp"
+#include "doctor/remarks.hpp"
 
 namespace dtest::doctor {
 

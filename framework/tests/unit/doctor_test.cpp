@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "doctor/checks.hpp"
 #include "doctor/nccl_names.hpp"
 #include "doctor/nccl_rules.hpp"
 #include "doctor/network.hpp"
@@ -79,8 +80,8 @@ TEST_SUITE("doctor") {
     CHECK(remark_after([](F f) { f.nccl_error = "too old"; }) == Has{"NCCL cannot be used"});
     CHECK(remark_after([](F f) { f.versions["CUDA driver"] = "12.10"; }) == Has{"the drivers differ"});
     CHECK(remark_after([](F f) { f.versions["CUDA runtime"] = "12.1"; }) == Has{"different CUDA runtimes"});
-    CHECK(remark_after([](F f) { f.plugins = {{"net", "", "/p.so", "1"}}; }) == Has{"PROBLEM  plugins"});
-    CHECK(remark_after([](F f) { f.plugins = {{"net", "x", "", "", "gone"}}; }) == Has{"does not load"});
+    CHECK(remark_after([](F f) { f.plugins = {{"net", "/p.so", "1"}}; }) == Has{"PROBLEM  plugins"});
+    CHECK(remark_after([](F f) { f.plugins = {{"net", "", "", "gone"}}; }) == Has{"does not load"});
     CHECK(remark_after([](F f) { f.settings.clear(); }) == Has{"PROBLEM  variables  NCCL_ALGO differs"});
     CHECK(remark_after([](F f) { f.settings["NCCL_IB_HCA"] = {"a"}; }) == Has{"WARNING  variables"});
     CHECK(remark_after([](F f) { f.settings["NCCL_DEBGU"] = {"a"}; }) == Has{"Did you mean NCCL_DEBUG?"});
@@ -99,13 +100,13 @@ TEST_SUITE("doctor") {
     CHECK(remark_after([](F f) { f.settings["NCCL_DEBUG"] = {"INFO"}; }) == "none");
     CHECK(remark_after([](F f) { f.settings["NCCL_VERSION"] = {"2.28.9"}; }) == "none");
     CHECK(remark_after([](F f) { f.settings["NCCL_ALGO"].file = "/etc/nccl.conf"; }) == "none");
-    CHECK(remark_after([](F f) { f.plugins = {{"profiler", "", "/p.so", "1"}}; }) == "none");
+    CHECK(remark_after([](F f) { f.plugins = {{"profiler", "/p.so", "1"}}; }) == "none");
     CHECK(remark_after([](F f) { f.locked_bytes = 65536, f.has_rdma = false; }) == "none");
     Ranks ranks = sound_job(2, 2);
     for (Facts& facts : ranks) {
       facts.settings["NCCL_IB_HCA"] = {facts.host};
       facts.settings["NCCL_ALGO2"] = {"1", "", true};
-      facts.plugins = {{"net", "", "/" + facts.host, "1"}};
+      facts.plugins = {{"net", "/" + facts.host, "1"}};
     }
     for (const Check& check : all_checks(ranks)) CHECK(check.remarks.empty());
     ranks[0].shm_free = 64 * mebibyte;
