@@ -1,8 +1,21 @@
+// What `dtest doctor` was asked to do.
 #pragma once
 
-namespace dtest {
+#include "runner/launcher.hpp"
 
-/// The seconds that each step of `dtest doctor` gets without --timeout.
-inline constexpr double doctor_timeout = 20;
+namespace dtest::doctor {
 
-}  // namespace dtest
+/// The seconds that each step gets without --timeout.
+inline constexpr double default_timeout = 20;
+
+struct Request {
+  Launcher launcher = detect_launcher();
+  Options options;
+  std::vector<std::string> unheeded;  ///< The options that were given and have no effect.
+  std::string error;                  ///< Why the options could not be read.
+  double timeout = default_timeout;
+
+  [[nodiscard]] bool may_use_nccl() const { return options.backend == "auto" || options.backend == "nccl"; }
+};
+
+}  // namespace dtest::doctor

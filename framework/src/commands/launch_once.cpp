@@ -33,7 +33,7 @@ int launch_doctor(const LaunchRequest& request) {
   const Options options = parse_options({request.test_arguments.begin() + 1, request.test_arguments.end()},
                                         environment_entries());
   // Past all of doctor's own deadlines. srun may have to wait in the queue.
-  const double step = options.given.contains("timeout") ? options.timeout : doctor_timeout;
+  const double step = options.given.contains("timeout") ? options.timeout : doctor::default_timeout;
   const double limit = file_name(request.launcher) == "srun" || step == 0 ? 0 : 6 * step + 8;
   Supervisor supervisor;
   bool overdue = false;

@@ -1,0 +1,63 @@
+#include "commands/doctor_account.hpp"
+
+#include <fmt/format.h>
+
+#include "backend/backend.hpp"
+#include "backend/mpi/library.hpp"
+#include "core/text.hpp"
+#include "doctor/glance.hpp"
+#include "platform/runtime.hpp"
+
+namespace dtest::doctor {
+namespace {
+
+void add_gpus(Account& account, const Request& request) {
+  const auto runtime = make_cuda_runtime();
+  try {
+    account.probe = look_for_gpus(runtime.get());
+  } catch (const Error& error) {
+    account.probe.cause = printable(error.what());
+  }
+  if (!runtime) return;
+  try {
+    auto versions = runtime->versions();
+    account.facts.versions["CUDA runtime"] = versions["cuda_runtime"];
+    account.facts.versions["CUDA driver"] = versions["cuda_driver"];
+  } catch (const Error&) {
+    // ignored: the search for GPUs has met the same error
+  }
+  try {
+    if (request.may_use_nccl())
+      account.facts.versions["NCCL"] = find_backend("nccl")->make(*runtime, {})->library().description;
+  } catch (const Error& error) {
+    account.facts.nccl_error = printable(error.what());
+  }
+}
+
+}  // namespace
+
+DTEST_JSON_FIELDS(Account, facts, probe, error, step)
+
+void look_around(const Request& request, const Progress& progress) {
+  Account account;
+  const auto begin = [&](const char* step) {
+    account.step = step;
+    progress(to_line(account), request.timeout);
+  };
+  begin("reading the host's settings");
+  account.facts = cheap_facts(request.may_use_nccl());
+  add_host_facts(account.facts);
+  std::string options;
+  for (const auto& [name, value] : request.options.given)
+    options += fmt::format("{}--{} {}", options.empty() ? "" : " ", name, shell_word(value));
+  account.facts.versions.insert({{"dtest", "build " + binary_identity()},
+                                 {"MPI", mpi_library().description},
+                                 {"options", options.empty() ? "no options" : printable_line(options)}});
+  begin("asking CUDA for the GPUs");
+  if (wants_gpus(request.options)) add_gpus(account, request);
+  begin("loading NCCL's plugins");
+  if (request.may_use_nccl()) add_nccl_facts(account.facts);
+  begin("ending");
+}
+
+}  // namespace dtest::doctor

@@ -1,0 +1,27 @@
+// The checks that a request calls for, with those that need the runner: launcher, GPUs and size.
+#pragma once
+
+#include "commands/doctor.hpp"
+#include "doctor/remarks.hpp"
+#include "runner/placement.hpp"
+
+namespace dtest::doctor {
+
+struct Findings {
+  std::vector<Check> checks;
+  bool on_nccl = false;
+};
+
+/// `size` is the job's, as MPI sees it.
+Check check_launcher(const Launcher& launcher, int size);
+
+/// All that needs no further message. `size` ranks should have given an account.
+Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> probes, int size);
+
+/// For one rank of a job whose others are unknown.
+std::vector<Check> judge_alone(Request request, const Facts& facts, const Probe& probe);
+
+/// Prints the report, and returns the exit code.
+int conclude(const Request& request, const std::vector<Check>& checks, bool cut_short);
+
+}  // namespace dtest::doctor
