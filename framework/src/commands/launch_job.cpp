@@ -1,7 +1,5 @@
 #include "commands/launch_job.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <optional>
 #include <thread>
@@ -10,8 +8,8 @@
 #include <fmt/format.h>
 
 #include "backend/mpi/library.hpp"
-#include "commands/redirect.hpp"
 #include "commands/report.hpp"
+#include "commands/scratch_folder.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "report/console.hpp"
@@ -26,22 +24,11 @@ namespace fs = std::filesystem;
 
 /// How long past the timeout a launcher may stay once the reports are written.
 constexpr double lingering_seconds = 8;
-constexpr std::chrono::seconds progress_interval{30};
 
 bool was_interrupted(const Run& run) {
   bool interrupted = false;
   run.each([&](const auto&, const auto&, const Outcome& outcome) { interrupted |= outcome.interrupted; });
   return interrupted;
-}
-
-void print_progress(const fs::path& folder) {
-  try {
-    const Run run = journal::replay(read_file(folder / "journal.jsonl")).run;
-    print_lines(fmt::format("  ... {} of {} done, {} failed", run.next_case(),
-                            counted(run.cases.size(), "case"), Tally{run}[Status::failed]));
-  } catch (const UsageError&) {
-    // ignored: the job is still starting
-  }
 }
 
 class Launch {
@@ -225,41 +212,6 @@ class Launch {
 };
 
 }  // namespace
-
-ScratchFolder::ScratchFolder() {
-  for (const fs::path& parent : {fs::current_path(), fs::temp_directory_path()}) {
-    path_ = parent / ".dtest-XXXXXX";
-    if (mkdtemp(path_.data()) != nullptr) return;
-  }
-  throw UsageError("cannot make a folder for the journal; name one with --results");
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
-std::pair<int, std::string> launch_part(const std::string& program, const LaunchRequest& request,
-                                        Options options, const std::string& folder, Supervisor& supervisor) {
-  using Clock = std::chrono::steady_clock;
-  options.results = folder;
-  options.github = false;
-  const Redirect out{STDOUT_FILENO, fs::path{folder} / "stdout.log"};
-  const Redirect err{STDERR_FILENO, fs::path{folder} / "stderr.log"};
-  auto last_progress = Clock::now();
-  const auto tick = [&] {
-    if (Clock::now() - last_progress < progress_interval) return;
-    last_progress = Clock::now();
-    out.bypass([&] { print_progress(folder); });
-  };
-  int code = exit_code::usage;
-  try {
-    code = launch_job(program, request, options, supervisor, tick);
-  } catch (const UsageError& error) {
-    print_problem(error.what());
-  }
-  return {code, err.text()};
-}
 
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick) {

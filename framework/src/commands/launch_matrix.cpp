@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <cstdio>
 #include <utility>
 
@@ -12,17 +10,16 @@
 
 #include "backend/mpi/library.hpp"
 #include "bench/tables.hpp"
-#include "commands/launch_job.hpp"
+#include "commands/launch_part.hpp"
 #include "commands/parts_folder.hpp"
 #include "commands/redirect.hpp"
 #include "commands/report.hpp"
+#include "commands/scratch_folder.hpp"
 #include "commands/understudy.hpp"
 #include "core/errors.hpp"
-#include "core/hash.hpp"
 #include "core/text.hpp"
 #include "report/console.hpp"
 #include "report/github.hpp"
-#include "report/journal.hpp"
 #include "report/merge.hpp"
 #include "runner/launcher.hpp"
 #include "runner/run_info.hpp"

@@ -1,5 +1,8 @@
 #include "commands/parts_folder.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/format.h>
 
 #include "commands/env_matrix.hpp"
@@ -9,8 +12,6 @@
 #include "report/merge.hpp"
 #include "runner/launcher.hpp"
 #include "runner/run_info.hpp"
-
-#include <algorithm>
 
 namespace dtest {
 namespace {
