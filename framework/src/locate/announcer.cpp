@@ -1,0 +1,80 @@
+#include "locate/announcer.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/text.hpp"
+
+namespace dtest::locate {
+namespace {
+
+class Announcer final : public Presenter {
+ public:
+  Announcer(bool color, bool is_launched, const std::optional<Casebook>& casebook)
+      : color_(color), is_launched_(is_launched), casebook_(casebook), console_(color) {}
+
+  void opening(const Run& run) override {
+    const RunInfo& info = run.info;
+    print_lines(run.attempts > 1
+                    ? fmt::format("dtest locate: going on, in attempt {}", run.attempts)
+                    : fmt::format("dtest {} locate: {}, backend {} ({}){}{}\n{}", info.dtest_version,
+                                  counted(info.ranks.size(), "rank"), info.backend, info.backend_version,
+                                  info.notice.empty() ? "" : ". ", info.notice, rank_table(info.ranks)));
+  }
+
+  void finished(const Run& run, std::size_t index) override {
+    const Outcome& outcome = run.cases[index].outcome;
+    if (outcome.failures.empty()) return;
+    // Where each rank stood in a hang is in the reports, and the search is about to say more.
+    const Failure& failure = outcome.failures.front();
+    const bool brief = failure.site == stopped_round_site && failure.kind == Kind::hang;
+    print_lines("  " + indented(brief ? split(failure.message, '\n').front() : failure.message, "  "));
+    restarts_ = is_launched_ && !outcome.interrupted && index + 1 < run.cases.size();
+  }
+
+  void incident(const Incident& incident) override {
+    if (incident.stage == findings_stage) return;
+    console_.incident(incident);
+    console_.end_test();
+  }
+
+  void closing(const Run& run, const std::string& folder) override {
+    if (!casebook_) return console_.closing(run, folder);
+    if (restarts_ && run.state == Run::State::cut_short) return;
+    const Verdict& verdict = casebook_->verdict();
+    std::vector<std::string> lines;
+    lines.reserve(verdict.findings.size() + verdict.evidence.size());
+    for (const Verdict::Finding& finding : verdict.findings) lines.push_back(finding.text);
+    for (const std::string& line : verdict.evidence) lines.push_back("  " + line);
+    if (!verdict.exclude.empty()) lines.push_back("for Slurm: " + shell_word("--exclude=" + verdict.exclude));
+    if (!verdict.is_complete && run.state == Run::State::cut_short && !is_launched_)
+      lines.emplace_back("`dtest launch -np N locate` goes on after a hang or crash, and finds its cause");
+    if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
+
+    const bool passed = exit_code_of(run) == exit_code::passed;
+    const bool is_clean = verdict.is_complete && verdict.findings.empty();
+    const std::string summary =
+        is_clean && !passed ? "INCONCLUSIVE: the job failed, and no probe showed why" : verdict.summary;
+    lines.push_back(fmt::format(
+        "{} ({} in {:.1f} s){}{}",
+        color_ ? fmt::format("\x1b[1;{}m{}\x1b[0m", passed ? 32 : 31, summary) : summary,
+        counted(verdict.rounds, "round"), run.seconds, run.info.notice.empty() ? "" : ". ", run.info.notice));
+    print_lines(fmt::format("{}", fmt::join(lines, "\n")));
+  }
+
+ private:
+  bool color_;
+  bool is_launched_;
+  bool restarts_ = false;
+  const std::optional<Casebook>& casebook_;
+  Console console_;
+};
+
+}  // namespace
+
+std::shared_ptr<Presenter> make_announcer(bool color, bool is_launched,
+                                          const std::optional<Casebook>& casebook) {
+  return std::make_shared<Announcer>(color, is_launched, casebook);
+}
+
+}  // namespace dtest::locate
