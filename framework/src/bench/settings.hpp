@@ -71,8 +71,4 @@ std::map<std::string, std::string> describe(const Settings& settings);
 /// The options that repeat the method, each after a space.
 std::string method_options(const Settings& settings);
 
-/// From `least` to `most`, multiplied by `factor` if that is above 1 and else increased by `step`.
-std::vector<std::uint64_t> size_range(std::uint64_t least, std::uint64_t most, std::uint64_t step,
-                                      double factor);
-
 }  // namespace dtest::bench

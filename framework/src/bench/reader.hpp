@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/portable.hpp"
+#include "core/spelling.hpp"
+#include "core/text.hpp"
+#include "runner/options.hpp"
+
+namespace dtest::bench {
+
+/// Reads the command's own options. Errors name the option as it was typed.
+class Reader {
+ public:
+  explicit Reader(const Givens& givens) : givens_(givens) {}
+
+  [[nodiscard]] bool has(const char* name) const { return givens_.contains(name); }
+
+  [[noreturn]] void refuse(const char* name, std::string_view why) const {
+    const Given& given = givens_.at(name).back();
+    throw UsageError(fmt::format("{} {}: {}", given.origin, given.value, why));
+  }
+
+  /// The last one counts, as in nccl-tests, whose scripts append to a list of defaults.
+  template <class Value, class Parse>
+  [[nodiscard]] Value one(const char* name, Value usual, Parse parse) const {
+    return has(name) ? named(givens_.at(name).back(), parse) : std::move(usual);
+  }
+
+  [[nodiscard]] u64 number(const char* name, u64 usual, u64 least, u64 most) const {
+    return one(name, usual, [&](const std::string& text) { return within(text, least, most); });
+  }
+
+  /// `all` is what the word "all" stands for.
+  template <class Value, class Parse>
+  [[nodiscard]] std::vector<Value> list(const char* name, std::vector<Value> usual, Parse parse,
+                                        const std::optional<std::vector<Value>>& all = {}) const {
+    return one(name, std::move(usual), [&](const std::string& text) {
+      if (all && (normalized(text) == "all" || trimmed(text) == "-1")) return *all;
+      std::vector<Value> values;
+      for (const std::string& item : split_list(text)) values.push_back(parse(item));
+      if (values.empty()) throw UsageError("the list is empty");
+      return values;
+    });
+  }
+
+  static u64 within(const std::string& text, u64 least, u64 most) {
+    const u64 value = parse_number(text);
+    if (value < least || value > most)
+      throw UsageError(fmt::format("{} is not between {} and {}", text, least, most));
+    return value;
+  }
+
+ private:
+  template <class Parse>
+  static std::invoke_result_t<Parse, std::string> named(const Given& given, Parse parse) {
+    try {
+      return parse(given.value);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}: {}", given.origin, error.what()));
+    }
+  }
+
+  const Givens& givens_;
+};
+
+}  // namespace dtest::bench
