@@ -46,7 +46,7 @@ std::optional<Comparison> Baseline::compare_with(const Run& run) const {
 }
 
 void add_comparison(Run& run, const Comparison& comparison) {
-  run.sections["comparison"] = comparison_json(comparison);
+  run.sections[comparison_section] = comparison_json(comparison);
   std::ranges::move(regressions(comparison), std::back_inserter(run.incidents));
 }
 

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 
 #include <fmt/format.h>
 
+#include "compare/log_text.hpp"
 #include "core/calls.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
@@ -59,11 +58,8 @@ std::span<const ForeignFlag> foreign_flags() {
 }
 
 double parse_real(std::string_view text) {
-  const std::string digits{trimmed(text)};
-  double number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc{} || end != digits.data() + digits.size() || !std::isfinite(number) || number < 0)
-    throw UsageError(fmt::format("'{}' is not a number such as 2 or 1.5", text));
+  const double number = number_in(trimmed(text)).value_or(-1);
+  if (number < 0) throw UsageError(fmt::format("'{}' is not a number such as 2 or 1.5", text));
   return number;
 }
 

@@ -1,5 +1,7 @@
 #include "bench/programme.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "bench/measure.hpp"
@@ -9,8 +11,6 @@
 #include "core/spelling.hpp"
 #include "platform/runtime.hpp"
 #include "report/run_log.hpp"
-
-#include <algorithm>
 
 namespace dtest::bench {
 namespace {
@@ -126,7 +126,7 @@ std::shared_ptr<Presenter> Benchmarks::presenter(bool color) {
 void Benchmarks::conclude(RunLog& log) {
   if (const auto comparison = baseline_ ? baseline_->compare_with(log.run()) : std::nullopt) {
     remarks_ = dtest::describe(*comparison, color_);
-    log.set_section("comparison", comparison_json(*comparison));
+    log.set_section(comparison_section, comparison_json(*comparison));
     for (Incident& incident : regressions(*comparison)) log.add_incident(std::move(incident));
   }
   const std::optional<double> average = average_busbw(log.run());

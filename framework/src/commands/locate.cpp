@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/format.h>
 
 #include "commands/commands.hpp"
+#include "compare/log_text.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
@@ -19,9 +19,8 @@ constexpr int default_stops = 12;
 double parse_factor(std::string_view typed) {
   std::string text = lower_case(trimmed(typed));
   if (text.ends_with('x')) text.pop_back();
-  double factor = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), factor);
-  if (error != std::errc{} || end != text.data() + text.size() || !(factor > 1 && factor <= 1e6))
+  const double factor = number_in(text).value_or(0);
+  if (factor <= 1 || factor > 1e6)
     throw UsageError(fmt::format("'{}' is not a number above 1, such as 2.5", typed));
   return factor;
 }
@@ -51,10 +50,11 @@ class Reader {
     std::optional<T> value;
     for (const auto& [origin, text] : found->second) {
       try {
-        if (value.value_or(parse(text)) != parse(text))
+        const T parsed = parse(text);
+        if (value.value_or(parsed) != parsed)
           throw UsageError(
               fmt::format("given twice, as '{}' and as '{}'", found->second.front().value, text));
-        value = parse(text);
+        value = parsed;
       } catch (const UsageError& error) {
         throw UsageError(fmt::format("{}: {}", origin, error.what()));
       }

@@ -80,7 +80,8 @@ std::string describe(const ComparedCase& compared);
 /// The console's text.
 std::string describe(const Comparison& comparison, bool color);
 
-/// For `Run::sections["comparison"]`.
+inline constexpr const char* comparison_section = "comparison";
+/// For that section of a run.
 std::string comparison_json(const Comparison& comparison);
 
 /// What fails a benchmark that is NEW, beside its own failures: an incident "compare/<id>" for each slower

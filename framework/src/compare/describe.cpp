@@ -1,6 +1,5 @@
 // A comparison in words.
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -95,14 +94,12 @@ std::string method_of(const Comparison& comparison) {
   if (comparison.compared() == 0) return "No case has a time on both sides.";
   const std::string test = fmt::format(
       "One-sided Mann-Whitney tests on the launches' medians, at a family-wise {} (Holm) with a minimum "
-      "effect "
-      "of {}",
+      "effect of {}",
       percent(options.alpha), percent(options.min_effect));
   if (comparison.by_threshold == 0) return test + ".";
   return fmt::format(
       "{} too few launches for a test at a family-wise {}, so a fixed threshold decides: {} more time is "
-      "slower "
-      "({} rounds on each side would allow the test).",
+      "slower ({} rounds on each side would allow the test).",
       comparison.tested == 0
           ? "There are"
           : fmt::format("{}; in {} there are", test, counted(comparison.by_threshold, "case")),

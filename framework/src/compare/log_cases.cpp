@@ -145,8 +145,7 @@ class TableReader {
     for (const Program* program : left) names.push_back(program->suite);
     throw UsageError(fmt::format(
         "{}, line {}: the log does not say which collective this table is of{}. Put that into the file's "
-        "name, "
-        "or give dtest compare --collective NAME",
+        "name, or give dtest compare --collective NAME",
         side_.label, table_.line, names.empty() ? "" : fmt::format(" ({})", fmt::join(names, " or "))));
   }
 

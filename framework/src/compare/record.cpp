@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "compare/compare.hpp"
 #include "core/case_id.hpp"
@@ -17,8 +18,6 @@ namespace dtest {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* section_name = "comparison";
 
 Json case_json(const ComparedCase& compared) {
   const auto when = [](bool known, double value) { return known ? Json(value) : Json(nullptr); };
@@ -153,11 +152,10 @@ Run as_run(const Comparison& comparison) {
   std::ranges::stable_sort(run.cases, {}, &CaseRecord::test);
 
   if (!comparison.problems.empty()) {
-    std::string message;
-    for (const std::string& problem : comparison.problems) message += (message.empty() ? "" : "\n") + problem;
+    const std::string message = fmt::format("{}", fmt::join(comparison.problems, "\n"));
     run.incidents.push_back({"NEW", failed(Kind::lost, "NEW did not run cleanly", printable(message))});
   }
-  run.sections[section_name] = comparison_json(comparison);
+  run.sections[comparison_section] = comparison_json(comparison);
   run.state = Run::State::complete;
   return run;
 }

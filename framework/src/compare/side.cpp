@@ -121,12 +121,10 @@ void Side::add(const Side& other) {
   for (const auto& [name, values] : other.facts) facts[name].insert(values.begin(), values.end());
   problems.insert(problems.end(), other.problems.begin(), other.problems.end());
   notes.insert(other.notes.begin(), other.notes.end());
-  inputs.insert(inputs.end(), other.inputs.begin(), other.inputs.end());
 }
 
-Side side_of(const Run& run, std::string label) {
-  Side side{std::move(label)};
-  side.label = printable_line(side.label);
+Side side_of(const Run& run, std::string_view label) {
+  Side side{printable_line(label)};
   if (run.info.command != "bench" && run.state != Run::State::setup_failed) {
     throw UsageError(
         fmt::format("{} holds the results of 'dtest {}', and only those of 'dtest bench' compare", side.label,

@@ -14,8 +14,8 @@ struct Series {
   std::string id;
   std::uint64_t bytes = 0;
   std::vector<double> launches;  ///< Microseconds, all positive.
-  std::optional<Failure>
-      failure;  ///< The first, if it failed in any launch. Its times then count for nothing.
+  /// The first, if it failed in any launch. Its times then count for nothing.
+  std::optional<Failure> failure;
 
   [[nodiscard]] bool has_figure() const { return !failure && !launches.empty(); }
 };
@@ -58,6 +58,6 @@ struct LogHints {
 Side read_side(const std::filesystem::path& path, const LogHints& hints = {});
 
 /// `run` is a benchmark, and may still be open once all its cases have run. Throws UsageError.
-Side side_of(const Run& run, std::string label);
+Side side_of(const Run& run, std::string_view label);
 
 }  // namespace dtest

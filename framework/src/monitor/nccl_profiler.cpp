@@ -13,6 +13,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "monitor/cupti.hpp"
 #include "monitor/plugin/listener.hpp"
@@ -47,8 +48,7 @@ thread_local std::uint64_t own_ticket = 0;
 
 /// "COLLNET_DIRECT" becomes "collnetdirect".
 std::string_view spelt(const char* theirs) {
-  std::string ours = lower_case(theirs == nullptr ? "" : theirs);
-  std::erase(ours, '_');
+  const std::string ours = normalized(theirs == nullptr ? "" : theirs);
   return ours == "unknown" ? "" : intern(ours);
 }
 
