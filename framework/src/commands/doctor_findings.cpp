@@ -125,6 +125,7 @@ Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> pr
     add(check_plugins(ranks, on_nccl));
     add(check_variables(ranks, on_nccl));
     add(check_names(ranks, true));
+    add(check_values(ranks, on_nccl));
     add(check_interfaces(ranks, on_nccl));
   } else {
     add({"NCCL", fmt::format("--backend {} does not use it", request.options.backend), {}, true});

@@ -2,10 +2,12 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/text.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/nccl_names.hpp"
+#include "doctor/nccl_values.hpp"
 
 namespace dtest::doctor {
 namespace {
@@ -107,6 +109,37 @@ Check check_names(const Ranks& ranks, bool thorough) {
              });
   }
   keep_few(check);
+  return check;
+}
+
+Check check_values(const Ranks& ranks, bool on_nccl) {
+  Check check{"values"};
+  std::vector<std::string> set;
+  for (const ListVariable& variable : list_variables()) {
+    const std::string name = variable.name;
+    if (std::ranges::none_of(ranks, [&](const Facts& facts) { return facts.settings.contains(name); }))
+      continue;
+    set.push_back(name);
+    const auto faults = [&](bool fatal) {
+      return [&, fatal](const Facts& facts) -> std::string {
+        const Setting* setting = facts.setting(name);
+        if (setting == nullptr) return "";
+        const ValueFault fault = fault_in(variable, setting->value, release_of(facts.version_of("NCCL")));
+        if (fault.text.empty() || fault.is_fatal != fatal) return "";
+        return fmt::format("{}{}: {}", shell_word(printable(setting->value, 100)),
+                           setting->file.empty() ? "" : ", in " + setting->file, fault.text);
+      };
+    };
+    const std::string mend = fmt::format(
+        "List any of {}, with commas and no blanks, or after a ^ those to leave out. From NCCL 2.24, "
+        ";allreduce:LIST gives a collective a list of its own.",
+        fmt::join(variable.choices, ", "));
+    note_any(check, ranks, {on_nccl ? problem : warning, "NCCL fails with this " + name, mend}, faults(true));
+    note_any(check, ranks, {warning, "NCCL may not read " + name + " as it is meant", mend}, faults(false));
+  }
+  check.skipped = set.empty();
+  check.summary = set.empty() ? "neither NCCL_ALGO nor NCCL_PROTO is set"
+                              : fmt::format("NCCL can read {}", fmt::join(set, " and "));
   return check;
 }
 

@@ -16,6 +16,8 @@ Check check_plugins(const Ranks& ranks, bool on_nccl);
 Check check_variables(const Ranks& ranks, bool on_nccl);
 /// Unless it is `thorough`, the plugins have not been read, and only the likeliest slips count.
 Check check_names(const Ranks& ranks, bool thorough);
+/// Of NCCL_ALGO and NCCL_PROTO, each as the NCCL of its rank reads it.
+Check check_values(const Ranks& ranks, bool on_nccl);
 
 // The hosts.
 Check check_answers(const Ranks& ranks, int size);

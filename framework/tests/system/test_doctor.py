@@ -92,6 +92,16 @@ def test_names_are_looked_up_in_files_and_plugins(shell):
 
 
 @needs_nccl
+def test_the_values_of_algo_and_proto(shell):
+    env = STANDIN | {"NCCL_ALGO": "rnig", "NCCL_PROTO": "^LL128;allreduce:LL128"}
+    job = shell.run(*DOCTOR, env=env)
+    assert_report(job, 2, "fails with this NCCL_ALGO", "did you mean Ring?", "1 problem")
+    assert_report(shell.run(*DOCTOR, env=env | {"NCCL_ALGO": "ring"}), 0, "can read NCCL_ALGO and NCCL_PROTO")
+    old = shell.run(*DOCTOR, env=env | {"STANDIN_NCCL_VERSION": 22105})
+    assert_report(old, 0, "may not read NCCL_ALGO", "lists for single collectives need NCCL 2.24")
+
+
+@needs_nccl
 def test_the_loaded_nccl_says_which_names_it_reads(shell):
     source = 'const char *names[] = {"NCCL_BUFFSIZE", "NCCL_ALGO2"};'
     source += "int ncclGetVersion(int *v) { *v = 29900; return 0; }"

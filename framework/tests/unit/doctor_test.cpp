@@ -3,6 +3,7 @@
 #include "doctor/checks.hpp"
 #include "doctor/nccl_names.hpp"
 #include "doctor/nccl_rules.hpp"
+#include "doctor/nccl_values.hpp"
 #include "doctor/network.hpp"
 #include "support.hpp"
 
@@ -40,6 +41,7 @@ std::vector<Check> all_checks(const Ranks& ranks) {
           check_plugins(ranks, true),
           check_variables(ranks, true),
           check_names(ranks, true),
+          check_values(ranks, true),
           check_interfaces(ranks, true),
           check_cpus(ranks, true),
           check_shm(ranks, true),
@@ -69,6 +71,13 @@ std::string network_after(const Ranks& ranks, const std::function<bool(const Rou
       route.result = fails(route) ? Route::Result::fails : Route::Result::works;
   }
   return render({check_network(ranks, routes)}, false);
+}
+
+/// "fails: why", "misread: why" or "sound".
+std::string reading_of(std::string_view variable, std::string_view value, Release nccl = {2, 28}) {
+  const ValueFault fault =
+      fault_in(*std::ranges::find(list_variables(), variable, &ListVariable::name), value, nccl);
+  return fault.text.empty() ? "sound" : (fault.is_fatal ? "fails: " : "misread: ") + fault.text;
 }
 
 TEST_SUITE("doctor") {
@@ -157,6 +166,62 @@ TEST_SUITE("doctor") {
     CHECK(fault("# site\rNCCL_ALGO=Ring\r") == Has{"as one line"});
     CHECK(fault("NCCL_ALGO=Ring ") == Has{"the blanks"});
     CHECK(fault("NCCL_ALGO=Ring\nNCCL_ALGO=Tree") == Has{"line 2: NCCL_ALGO is set again"});
+  }
+
+  TEST_CASE("from NCCL 2.24, a list can be for one collective, and an unknown name is an error") {
+    const auto algo = [](const char* value) { return reading_of("NCCL_ALGO", value); };
+    for (const char* value : {"", "^", "RING", "tree,nvlstree,PAT", "^Ring,CollNetChain", ",Ring,,", "Ring;",
+                              ":Ring", "ring,collnetdirect;allreduce:tree,collnetdirect;broadcast:ring",
+                              ";;Reduce::^Tree", "allreduce:,;allreduce:tree"}) {
+      CAPTURE(value);
+      CHECK(algo(value) == "sound");
+    }
+    CHECK(algo("rnig") == "fails: 'rnig' is no algorithm; did you mean Ring?");
+    CHECK(algo("Ring, Tree") == "fails: ' Tree' is no algorithm; did you mean Tree?");
+    CHECK(algo("^NVLS_TREE") == Has{"did you mean NVLSTree?"});
+    CHECK(algo("Ring,^Tree") == Has{"fails: '^Tree' is no algorithm; a ^ stands only at the start"});
+    CHECK(algo("LL") == "fails: 'LL' is no algorithm");
+    CHECK(algo("all_reduce:Tree") == Has{"takes a list; did you mean AllReduce?"});
+    CHECK(algo("alltoall:Ring") == Has{"fails: 'alltoall' is no collective"});
+    CHECK(algo("allreduce:Tree,broadcast:Ring") == Has{"fails: 'broadcast' is no algorithm"});
+    CHECK(algo("allreduce:") == Has{"fails: 'allreduce' is no algorithm"});
+    for (const char* value : {"allreduce:Tree;Ring", ";Ring"})
+      CHECK(algo(value) == Has{"fails: 'Ring' names no collective"});
+    CHECK(algo(":") == "fails: a ':' stands alone");
+    CHECK(algo("allreduce:Tree:Ring") == "misread: 'Ring' stands after a second ':'");
+    CHECK(reading_of("NCCL_PROTO", "^LL128;allreduce:LL128") == "sound");
+    CHECK(reading_of("NCCL_PROTO", "LL;reduce:^ll,LL128,simple") ==
+          "fails: it allows no protocol for Reduce");
+    CHECK(reading_of("NCCL_PROTO", ",;allreduce:LL") ==
+          Has{"for AllGather, Broadcast, Reduce, ReduceScatter"});
+    CHECK(reading_of("NCCL_PROTO", "^LL,LL,LL") == "sound");
+    for (const Release& nccl : {Release{}, Release{2, 24}, Release{2, 30}})
+      CHECK(reading_of("NCCL_PROTO", "LL,LL64", nccl) == Has{"fails: 'LL64' is no protocol"});
+    CHECK(reading_of("NCCL_PROTO", "LL256", {2, 31}) == Has{"misread: 'LL256'"});
+  }
+
+  TEST_CASE("before NCCL 2.24, an unknown name is passed over") {
+    constexpr Release old{2, 23};
+    CHECK(reading_of("NCCL_ALGO", "^pat,Tree", old) == "sound");
+    CHECK(reading_of("NCCL_ALGO", "^pat,Tree", {2, 22}) == "misread: PAT needs NCCL 2.23");
+    CHECK(reading_of("NCCL_ALGO", "rnig", old) == Has{"misread: 'rnig'"});
+    CHECK(reading_of("NCCL_ALGO", "ring;allreduce:tree", old) ==
+          Has{"misread: lists for single collectives"});
+    CHECK(reading_of("NCCL_PROTO", "LL,LL64", old) == Has{"misread: 'LL64'"});
+    CHECK(reading_of("NCCL_PROTO", "LL64", old) == Has{"fails: 'LL64'"});
+    CHECK(reading_of("NCCL_PROTO", "", old) == "fails: it allows no protocol");
+  }
+
+  TEST_CASE("a value is judged by the NCCL of its own rank") {
+    Ranks ranks = sound_job(3, 1);
+    ranks[1].settings["NCCL_ALGO"] = {"rnig", "/etc/nccl.conf"};
+    ranks[2].settings["NCCL_ALGO"] = {"rnig"};
+    ranks[2].versions["NCCL"] = "2.21.5";
+    const std::string text = render({check_values(ranks, true)}, false);
+    CHECK(text == Has{"PROBLEM  values     NCCL fails with this NCCL_ALGO\n"});
+    CHECK(text == Has{"rank 1 (host n1): rnig, in /etc/nccl.conf: 'rnig' is no algorithm"});
+    CHECK(text == Has{"as it is meant\n           rank 2 (host n2): rnig: "});
+    CHECK(count_remarks({check_values(ranks, false)}, Severity::warning) == 2);
   }
 
   TEST_CASE("the interface is the one that NCCL would choose") {
