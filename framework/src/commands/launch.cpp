@@ -30,6 +30,8 @@ int launch_command(const std::string& program, const Arguments& arguments) {
     throw UsageError("--rerun-failed reruns one job; leave out --env-matrix, and set its variables");
   if (!options.trace.empty() && !request.matrix.empty())
     throw UsageError("--trace holds one job; leave out --env-matrix, and set its variables");
+  if (is_doctor && !request.matrix.empty())
+    throw UsageError("doctor checks one environment; leave out --env-matrix, and set its variables");
   if (const Launcher outer = detect_launcher(); outer.size > 1) {
     if (outer.rank != 0) return exit_code::passed;  // Rank 0 fails the job, with one message.
     throw UsageError("launch starts the ranks itself; run it without " + outer.name);

@@ -47,6 +47,13 @@ def test_a_bad_option_is_one_message(shell):
     assert "Checks the set-up" in shell.run(*DOCTOR, "--help").out
 
 
+def test_a_matrix_is_refused(shell):
+    job = shell.run(
+        DTEST, "launch", "-np", 1, "--launcher", MPIRUN, "doctor", "--env-matrix", "NCCL_ALGO=rnig"
+    )
+    assert_refused(job, "leave out --env-matrix")
+
+
 def test_another_launcher(shell):
     jobs = [shell.spawn(*DOCTOR, env={"PMI_SIZE": 2, "PMI_RANK": rank}) for rank in (0, 1)]
     assert_report(jobs[0].wait(), 2, "(PMI_SIZE=2), but MPI sees a job of 1", "own mpirun", "limits")
