@@ -1,5 +1,6 @@
 // Finds the launches in a file or folder. Nothing here writes, locks or repairs.
 #include <algorithm>
+#include <iterator>
 
 #include <fmt/format.h>
 
@@ -133,9 +134,11 @@ class Reader {
       for (const fs::path& entry : entries) read(entry, false);
       return;
     }
-    // Its own results hold the launches of the rounds below it.
-    for (const fs::path& entry : entries) {
-      if (entry.filename().string().starts_with("round-")) inputs_.push_back(entry);
+    // Its own results are merged from those of the jobs below it.
+    for (const char* parts : {"rounds", "env-matrix"}) {
+      std::error_code absent;
+      if (fs::is_directory(folder / parts, absent))
+        std::ranges::move(entries_of(folder / parts), std::back_inserter(inputs_));
     }
     read(folder / (ResultsFolder::has_journal(folder) ? "journal.jsonl" : "results.json"), named);
   }

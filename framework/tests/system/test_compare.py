@@ -192,14 +192,16 @@ def test_bad_usage_is_refused(shell, old):
 
 
 def test_no_input_is_overwritten(shell, old, tmp_path):
-    save_journal(old / "round-01", {SMALL: [10]})
+    for part in ("rounds/1", "env-matrix/2"):
+        save_journal(old / part, {SMALL: [10]})
     new = save_journal(tmp_path / "new/1", {SMALL: [10]}).parent
     (tmp_path / "link").symlink_to(old)
     before = snapshot(old) | snapshot(new)
     for side, folder in (
         ("old", "old/"),
         ("old", "link"),
-        ("old", "old/round-01"),
+        ("old", "old/rounds/1"),
+        ("old", "old/env-matrix/2"),
         ("old", "missing/../old"),
         ("old/journal.jsonl", "old"),
         ("old", "new"),

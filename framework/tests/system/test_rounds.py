@@ -26,6 +26,8 @@ def test_rounds_become_one_result(shell):
         assert_refused(launch(shell, *slip), str(slip[0]))
     assert_refused(launch(shell, "--count", "4000G"), "memory")
     assert_refused(launch(shell, "--baseline", "results/rounds"), "would replace")
+    compared = shell.run(DTEST, "compare", "results", "results", "--results", "results/rounds/2")
+    assert_refused(compared, "would overwrite")
     assert_refused(launch(shell, "--trace", "t.json"), "--rounds 1")
     assert (shell.folder / "results/results.json").read_text() == before
 
