@@ -72,7 +72,7 @@ void judge_cases(Comparison& comparison, const Side& old_side, const Side& new_s
     logarithms += std::log(ratio.estimate);
     // The test has to be able to convict this case when it is the only slow one.
     if (statistics.least_p(before.size(), now.size()) * family > options.alpha) {
-      compared.change = change_beyond(compared.ratio, options.threshold);
+      compared.change = change_beyond(compared.ratio, options.threshold());
       ++comparison.by_threshold;
       continue;
     }
@@ -155,7 +155,11 @@ void set_compare_option(CompareOptions& options, std::string_view name, const st
   // Taken for a fraction, a bare 10 would let nearly anything pass.
   if (!percent && !factor && number >= 1)
     throw UsageError(fmt::format("--{0} {1} is ambiguous: write {1}% or {1}x", name, text));
-  (is_alpha ? options.alpha : name == "threshold" ? options.threshold : options.min_effect) = fraction;
+  if (name == "threshold") {
+    options.given_threshold = fraction;
+  } else {
+    (is_alpha ? options.alpha : options.min_effect) = fraction;
+  }
 }
 
 std::string_view name(Change change) {
@@ -170,8 +174,6 @@ std::size_t Comparison::count(Change change) const {
 Comparison compare(const Side& old_side, const Side& new_side, const CompareOptions& options) {
   Comparison comparison{
       options, {old_side.label, old_side.launches()}, {new_side.label, new_side.launches()}};
-  if (options.threshold == CompareOptions{}.threshold)
-    comparison.options.threshold = std::max(options.threshold, options.min_effect);
   match_cases(comparison, old_side, new_side);
   judge_cases(comparison, old_side, new_side);
   comparison.differences = differences_between(old_side, new_side);

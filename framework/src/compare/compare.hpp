@@ -1,6 +1,8 @@
 // Judging two benchmarks, case by case. docs/compare.md gives the method.
 #pragma once
 
+#include <algorithm>
+
 #include "compare/side.hpp"
 #include "stats/quantile.hpp"
 
@@ -9,7 +11,10 @@ namespace dtest {
 struct CompareOptions {
   double alpha = 0.01;       ///< The chance of any false alarm among the cases that are tested.
   double min_effect = 0.10;  ///< A smaller slowdown passes, however certain it is.
-  double threshold = 0.50;   ///< The slowdown that fails a case with too few launches for the test.
+  std::optional<double> given_threshold;
+
+  /// The slowdown that fails a case with too few launches for the test.
+  [[nodiscard]] double threshold() const { return given_threshold.value_or(std::max(0.50, min_effect)); }
 };
 
 /// `name` is "alpha", "min-effect" or "threshold", and `value` is like "10%" or "0.1". Throws UsageError.
@@ -46,7 +51,7 @@ struct Comparison {
     std::string new_value;
   };
 
-  CompareOptions options;  ///< As applied.
+  CompareOptions options;
   Summary old_side;
   Summary new_side;
   std::vector<ComparedCase> cases;

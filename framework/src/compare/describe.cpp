@@ -103,7 +103,7 @@ std::string method_of(const Comparison& comparison) {
       comparison.tested == 0
           ? "There are"
           : fmt::format("{}; in {} there are", test, counted(comparison.by_threshold, "case")),
-      percent(options.alpha), percent(options.threshold), comparison.rounds_needed);
+      percent(options.alpha), percent(options.threshold()), comparison.rounds_needed);
 }
 
 std::string verdict_of(const Comparison& comparison) {
@@ -118,7 +118,7 @@ std::string verdict_of(const Comparison& comparison) {
         "{} slower, {} faster and {} the same{}, at {:.2f}x the time in the geometric mean",
         counted(comparison.count(Change::slower), "case"), comparison.count(Change::faster),
         comparison.count(Change::same),
-        comparison.tested == 0 ? fmt::format(" by a threshold of {}", percent(comparison.options.threshold))
+        comparison.tested == 0 ? fmt::format(" by a threshold of {}", percent(comparison.options.threshold()))
                                : "",
         comparison.geomean.value_or(1)));
   }

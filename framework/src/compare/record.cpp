@@ -94,7 +94,7 @@ std::string comparison_json(const Comparison& comparison) {
             {"verdict", verdict_of(comparison)},
             {"alpha", comparison.options.alpha},
             {"min_effect", comparison.options.min_effect},
-            {"threshold", comparison.options.threshold},
+            {"threshold", comparison.options.threshold()},
             {"rounds_needed", comparison.rounds_needed},
             {"geomean", comparison.geomean ? Json(*comparison.geomean) : Json(nullptr)},
             {"differences", Json::array()},
@@ -135,7 +135,7 @@ Run as_run(const Comparison& comparison) {
                    {"new", comparison.new_side.label},
                    {"alpha", fmt::format("{:g}", comparison.options.alpha)},
                    {"min-effect", fmt::format("{:g}", comparison.options.min_effect)},
-                   {"threshold", fmt::format("{:g}", comparison.options.threshold)}};
+                   {"threshold", fmt::format("{:g}", comparison.options.threshold())}};
 
   std::map<std::pair<std::string, std::string>, std::size_t> places;
   const auto add = [&](const std::string& id, Outcome outcome) {

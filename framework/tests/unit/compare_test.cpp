@@ -67,8 +67,11 @@ TEST_CASE("a change has to be both certain and large") {
 
   CHECK(with_one_changed(3, 1, 1.49).cases[0].change == Change::same);
   CHECK(with_one_changed(3, 1, 1.5).cases[0].change == Change::slower);
-  CHECK(with_one_changed(3, 1, 1.06, {.threshold = 0.05}).cases[0].change == Change::slower);
+  CHECK(with_one_changed(3, 1, 1.06, {.given_threshold = 0.05}).cases[0].change == Change::slower);
   CHECK(with_one_changed(3, 1, 1.9, {.min_effect = 1}).cases[0].change == Change::same);
+  CompareOptions typed{.min_effect = 1};
+  set_compare_option(typed, "threshold", "50%");
+  CHECK(with_one_changed(3, 1, 1.9, typed).cases[0].change == Change::slower);
 }
 
 TEST_CASE("each case is judged as its own launches allow") {
