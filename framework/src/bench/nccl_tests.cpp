@@ -17,6 +17,16 @@ bool has_blocks(Collective collective) {
   return input_has_blocks(collective) || output_has_blocks(collective);
 }
 
+/// Whether a split is none, or by a mask of 0.
+bool keeps_one_group(std::string_view typed) {
+  std::string value = lower_case(typed);
+  std::erase(value, ' ');
+  std::string_view mask = value;
+  mask.remove_prefix(mask.starts_with("and") ? 3 : mask.starts_with('&') ? 1 : 0);
+  if (mask.starts_with("0x") || mask.starts_with("0b")) mask.remove_prefix(2);
+  return mask.find_first_not_of('0') == std::string_view::npos;
+}
+
 }  // namespace
 
 std::span<const PerfProgram> perf_programs() {
@@ -70,12 +80,7 @@ std::optional<double> read_perf_variables() {
   if (!environment("NCCL_TESTS_DEVICE").empty())
     refuse("NCCL_TESTS_DEVICE", "choose GPUs with CUDA_VISIBLE_DEVICES");
   for (const char* name : {"NCCL_TESTS_SPLIT", "NCCL_TESTS_SPLIT_MASK"}) {
-    std::string value = lower_case(environment(name));
-    std::erase(value, ' ');
-    const std::size_t start = value.starts_with("and") ? 3 : value.starts_with('&') ? 1 : 0;
-    // A mask of 0 leaves all ranks in one group.
-    if (value.find_first_not_of("0xb", start) != std::string::npos)
-      refuse(name, "dtest times one group at a time");
+    if (!keeps_one_group(environment(name))) refuse(name, "dtest times one group at a time");
   }
   const std::string floor = environment("NCCL_TESTS_MIN_BW");
   try {

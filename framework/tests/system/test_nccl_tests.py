@@ -172,3 +172,8 @@ def test_other_flags_are_refused_by_name(shell, flag):
 @pytest.mark.parametrize("name", ["DEVICE", "SPLIT", "SPLIT_MASK", "MIN_BW"])
 def test_other_variables_are_refused_by_name(shell, name):
     assert_refused(shell.run(ALL_REDUCE, env={f"NCCL_TESTS_{name}": "0x7"}), f"NCCL_TESTS_{name}")
+
+
+@pytest.mark.parametrize("name,mask", [("NCCL_TESTS_SPLIT_MASK", "0xb"), ("NCCL_TESTS_SPLIT", "AND 0xB0")])
+def test_a_hexadecimal_mask_is_not_taken_for_0(shell, name, mask):
+    assert_refused(shell.run(ALL_REDUCE, "--backend", "mpi", *SIZES, env={name: mask}), name)
