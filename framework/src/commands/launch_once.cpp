@@ -25,7 +25,9 @@ Arguments words_for(const LaunchRequest& request, const Arguments& arguments, bo
 }  // namespace
 
 int launch_once(const LaunchRequest& request) {
-  return Supervisor{}.run(words_for(request, request.test_arguments, false), [] { return false; });
+  Supervisor supervisor;
+  const int code = supervisor.run(words_for(request, request.test_arguments, false), [] { return false; });
+  return supervisor.was_interrupted() ? exit_code::cut_short : code;
 }
 
 int launch_doctor(const LaunchRequest& request) {

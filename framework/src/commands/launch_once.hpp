@@ -5,7 +5,7 @@
 
 namespace dtest {
 
-/// Returns the launcher's exit code.
+/// Returns the launcher's exit code, unless this process was told to stop.
 int launch_once(const LaunchRequest& request);
 
 /// The same under a deadline. It explains a code that doctor itself never gives.

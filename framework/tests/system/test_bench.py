@@ -1,5 +1,6 @@
 """`dtest bench` in one launch. No test depends on how fast anything is, only on planted delays."""
 
+import os
 import statistics
 
 import pytest
@@ -219,3 +220,13 @@ def test_sizes(shell, flags, counts):
 )
 def test_bad_input(shell, flags, word):
     assert_refused(alone(shell, *flags.split()), word)
+
+
+def test_a_stopped_g_is_cut_short_whatever_the_launcher_returns(shell):
+    launcher = shell.folder / "mpirun"
+    launcher.write_text("#!/bin/sh\ntrap 'exit 0' TERM\necho started\nwhile :; do sleep 0.1; done\n")
+    launcher.chmod(0o755)
+    job = shell.spawn(DTEST, "bench", "-g", 2, env={"PATH": f"{shell.folder}:{os.environ['PATH']}"})
+    assert job.wait_for("started"), job
+    job.process.terminate()
+    assert job.wait().code == 3, job
