@@ -21,6 +21,7 @@
 #include "report/console.hpp"
 #include "report/github.hpp"
 #include "report/merge.hpp"
+#include "runner/command.hpp"
 #include "runner/launcher.hpp"
 #include "runner/run_info.hpp"
 
@@ -159,6 +160,8 @@ class MatrixLaunch {
     Run& run = parts_[index].run;
     const LaunchRequest request = request_for(index, "");
     std::string rerun = launch_again(program_, request);
+    Arguments words = request.test_arguments;
+    if (const Command* command = take_job_command(words)) rerun += " " + command->name;
     for (const auto& [name, value] : options_.given) {
       if (name != "results" && name != "resume" && name != "case")
         rerun += " " + shell_word(fmt::format("--{}={}", name, value));

@@ -45,6 +45,11 @@ def test_a_matrix_shows_each_combinations_figures(shell):
     assert_refused(launch(shell, "--env-matrix", "A=1,2", "--min-effect", "5%"), "--baseline")
 
 
+def test_a_combination_that_cannot_start_is_rerun_as_a_benchmark(shell):
+    job = launch(shell, "--env-matrix", "A=1", "--launcher", "false")
+    assert job.code == 2 and " bench --backend=mpi " in job.failures[0]["rerun"], job
+
+
 def test_a_case_that_hangs_is_listed_and_the_rest_go_on(shell):
     job = launch(shell, "--rounds", 2, "-T", 4, env=timed_fault("hang", 1024, after=2))
     bad, good = job.results["cases"]
