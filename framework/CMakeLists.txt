@@ -22,7 +22,7 @@ dtest_layer(oracle
   USES dtest_core)
 
 dtest_layer(monitor
-  SOURCES hub.cpp nccl_profiler.cpp trace_file.cpp
+  SOURCES hub.cpp nccl_profiler.cpp trace_events.cpp trace_file.cpp
   USES dtest_core Threads::Threads ${CMAKE_DL_LIBS})
 
 dtest_layer(platform
@@ -74,8 +74,8 @@ dtest_layer(report
   USES dtest_stats pugixml::pugixml)
 
 dtest_layer(doctor
-  SOURCES apart.cpp checks.cpp facts.cpp glance.cpp nccl_names.cpp nccl_rules.cpp network.cpp post.cpp reach.cpp
-          survey.cpp
+  SOURCES apart.cpp check_hosts.cpp check_settings.cpp check_software.cpp facts.cpp glance.cpp nccl_names.cpp
+          nccl_rules.cpp nccl_values.cpp network.cpp post.cpp reach.cpp remarks.cpp survey.cpp
   USES dtest_control)
 
 dtest_layer(runner
@@ -94,18 +94,19 @@ dtest_layer(compare
 
 dtest_layer(bench
   SOURCES baseline.cpp cases.cpp loops.cpp measure_collective.cpp measure_copy.cpp nccl_tests.cpp perf_table.cpp
-          programme.cpp rounds.cpp sampler.cpp settings.cpp syntax.cpp table.cpp workload_file.cpp
+          programme.cpp rounds.cpp sampler.cpp settings.cpp syntax.cpp table.cpp workload_file.cpp workloads.cpp
   USES dtest_compare)
 
 dtest_layer(locate
-  SOURCES casebook.cpp exchange.cpp formats.cpp groups.cpp inquest.cpp links.cpp programme.cpp search.cpp
-          verdict.cpp
+  SOURCES announcer.cpp attempt.cpp casebook.cpp exchange.cpp formats.cpp groups.cpp inquest.cpp links.cpp
+          programme.cpp search.cpp verdict.cpp
   USES dtest_runner)
 
 dtest_layer(commands
-  SOURCES bench.cpp compare.cpp doctor.cpp env_matrix.cpp help.cpp launch.cpp launch_job.cpp launch_line.cpp
-          launch_matrix.cpp launch_once.cpp launch_rounds.cpp locate.cpp parts_folder.cpp redirect.cpp report.cpp
-          run.cpp subprocess.cpp understudy.cpp
+  SOURCES bench.cpp compare.cpp doctor.cpp doctor_account.cpp doctor_findings.cpp env_matrix.cpp help.cpp launch.cpp
+          launch_job.cpp launch_line.cpp launch_matrix.cpp launch_once.cpp launch_part.cpp launch_rounds.cpp
+          locate.cpp parts_folder.cpp redirect.cpp report.cpp run.cpp scratch_folder.cpp subprocess.cpp
+          understudy.cpp
   USES dtest_bench dtest_locate)
 
 add_library(dtest_main STATIC src/commands/main.cpp)

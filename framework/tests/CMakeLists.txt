@@ -34,7 +34,7 @@ set_target_properties(timed_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJEC
 
 set(unit_suites
   arithmetic bench blame channel compare cut damage diagnosis doctor input journal locate monitor oracle placement plan settings)
-set(unit_files ${unit_suites} oracle_job oracle_property)
+set(unit_files ${unit_suites} compare_log compare_rates compare_stats oracle_job oracle_property)
 list(REMOVE_ITEM unit_files oracle)
 list(TRANSFORM unit_files REPLACE "(.+)" "unit/\\1_test.cpp")
 dtest_test_program(unit_tests unit/main.cpp ${unit_files})
