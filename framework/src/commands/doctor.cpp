@@ -118,10 +118,7 @@ void consult(const Request& request, Account account, const Progress& progress) 
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   Survey survey{request.timeout, begin};
-  std::array<char, MPI_MAX_PROCESSOR_NAME + 1> host{};
-  int length = 0;
-  MPI_Get_processor_name(host.data(), &length);
-  account.facts.host = printable_line(host.data());
+  account.facts.host = mpi_host_name();
   account.facts.rank = survey.rank();
   if (survey.size() > 1) stand.rank = survey.rank();
 

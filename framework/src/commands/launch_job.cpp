@@ -46,6 +46,8 @@ class Launch {
     Arguments& arguments = request_.test_arguments;
     arguments.insert(arguments.begin(), fs::read_symlink("/proc/self/exe"));
     arguments.insert(arguments.end(), {"--launched-as", launch_again(program, request_)});
+    if (!request_.nccl_libs.empty())
+      arguments.insert(arguments.end(), {"--nccl-from", fs::absolute(request_.nccl_libs.front())});
     if (options.color == Color::automatic && !options.given.contains("color") && color_)
       arguments.emplace_back("--color=always");
     if (options.list) return;

@@ -55,13 +55,13 @@ Run PartsFolder::collect(std::size_t index) const {
   if (!ResultsFolder::has_journal(path)) return {};
   const ResultsFolder folder{path};
   // A CI system that gathers every junit.xml would count these cases twice.
-  for (const char* name : {"results.json", "junit.xml", "report.html", "samples.csv"}) discard(path / name);
+  for (const char* name : report_names) discard(path / name);
   return folder.recover();
 }
 
 void PartsFolder::publish(Run& whole) {
   whole.info.plan = plan_;
-  replace_file(path_ / "journal.jsonl", whole_journal(whole));
+  replace_file(path_ / journal_name, whole_journal(whole));
   top_ = std::make_unique<ResultsFolder>(path_);  // The lock went with the old file.
   top_->write_reports(whole);
 }

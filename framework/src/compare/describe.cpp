@@ -7,6 +7,7 @@
 
 #include "compare/compare.hpp"
 #include "core/text.hpp"
+#include "report/console.hpp"
 
 namespace dtest {
 namespace {
@@ -17,10 +18,6 @@ constexpr int red = 31;
 constexpr int green = 32;
 constexpr std::size_t most_rows = 100;
 constexpr std::size_t most_listed = 10;
-
-std::string painted(const std::string& text, int code, bool color) {
-  return color ? fmt::format("\x1b[1;{}m{}\x1b[0m", code, text) : text;
-}
 
 std::string percent(double fraction) { return fmt::format("{:g}%", fraction * 100); }
 

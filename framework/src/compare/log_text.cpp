@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "core/number.hpp"
 #include "runner/config_file.hpp"
 
 namespace dtest {
@@ -114,9 +115,8 @@ std::vector<std::string_view> words_of(std::string_view line) {
 }
 
 std::optional<double> number_in(std::string_view word) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  if (error != std::errc{} || end != word.data() + word.size() || !std::isfinite(number)) return std::nullopt;
+  const auto number = to_number<double>(word);
+  if (!number || !std::isfinite(*number)) return std::nullopt;
   return number;
 }
 

@@ -60,12 +60,11 @@ void refuse_to_overwrite(const std::vector<fs::path>& inputs, const fs::path& fo
   std::error_code error;
   const fs::path real = fs::weakly_canonical(folder, error);  // "missing/../old" is "old" once it is made
   for (const fs::path& input : inputs) {
-    for (const char* name :
-         {"", "journal.jsonl", "results.json", "junit.xml", "report.html", "samples.csv"}) {
-      if (fs::equivalent(folder / name, input, error) || fs::equivalent(real / name, input, error)) {
-        throw UsageError(fmt::format("--results {} would overwrite the input {}: name another folder",
-                                     folder.string(), input.string()));
-      }
+    const auto is_input = [&](const fs::path& path) { return fs::equivalent(path, input, error); };
+    if (std::ranges::any_of(paths_of_results(folder), is_input) ||
+        std::ranges::any_of(paths_of_results(real), is_input)) {
+      throw UsageError(fmt::format("--results {} would overwrite the input {}: name another folder",
+                                   folder.string(), input.string()));
     }
   }
 }

@@ -79,12 +79,6 @@ bool take(std::string_view& text, Number& number, Base... base) {
   return error == std::errc{};
 }
 
-bool take_word(std::string_view& text, std::string_view word) {
-  if (!text.starts_with(word)) return false;
-  text.remove_prefix(word.size());
-  return true;
-}
-
 /// The number of bits to shift by, or -1.
 int unit_shift(std::string_view text) {
   const std::string unit = lower_case(trimmed(text));
@@ -97,6 +91,12 @@ int unit_shift(std::string_view text) {
 }
 
 }  // namespace
+
+bool take_word(std::string_view& text, std::string_view word) {
+  if (!text.starts_with(word)) return false;
+  text.remove_prefix(word.size());
+  return true;
+}
 
 std::string normalized(std::string_view text) {
   std::string result = lower_case(trimmed(text));

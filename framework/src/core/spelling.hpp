@@ -51,4 +51,7 @@ std::string describe(const Layout& layout);
 /// The items between commas, trimmed, without empty ones.
 std::vector<std::string> split_list(std::string_view text);
 
+/// Removes `word` if `text` starts with it.
+bool take_word(std::string_view& text, std::string_view word);
+
 }  // namespace dtest

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "doctor/nccl_names.hpp"
 
@@ -12,12 +13,6 @@ namespace dtest::doctor {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
-
-bool drop_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
 
 /// NCCL reads a number up to the first character that is no part of it.
 bool is_number(std::string_view value) {
@@ -36,8 +31,8 @@ const char* stray_part(std::string_view value) {
 
 /// The syntax of NCCL_SOCKET_IFNAME: prefixes between commas, after ^ to exclude them and = for whole names.
 bool fits(std::string_view list, std::string_view name) {
-  const bool excludes = drop_prefix(list, "^");
-  const bool whole = drop_prefix(list, "=");
+  const bool excludes = take_word(list, "^");
+  const bool whole = take_word(list, "=");
   return excludes != std::ranges::any_of(split(list, ','), [&](std::string_view item) {
            item = item.substr(0, item.find(':'));
            return !item.empty() && (whole ? name == item : name.starts_with(item));
@@ -67,9 +62,9 @@ NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
     const std::size_t equals = line.find('=');
     const std::string_view written = line.substr(0, equals);
     std::string_view meant = written;
-    const bool has_mark = drop_prefix(meant, "\xef\xbb\xbf");
+    const bool has_mark = take_word(meant, "\xef\xbb\xbf");
     meant = trimmed(meant);
-    const bool exports = drop_prefix(meant, "export ");
+    const bool exports = take_word(meant, "export ");
     meant = trimmed(meant);
     if (!looks_like_nccl(meant)) continue;
     const std::string name = printable_line(meant.substr(0, meant.find_first_of(" \t:")));

@@ -55,10 +55,9 @@ class Announcer final : public Presenter {
     const bool is_clean = verdict.is_complete && verdict.findings.empty();
     const std::string summary =
         is_clean && !passed ? "INCONCLUSIVE: the job failed, and no probe showed why" : verdict.summary;
-    lines.push_back(fmt::format(
-        "{} ({} in {:.1f} s){}{}",
-        color_ ? fmt::format("\x1b[1;{}m{}\x1b[0m", passed ? 32 : 31, summary) : summary,
-        counted(verdict.rounds, "round"), run.seconds, run.info.notice.empty() ? "" : ". ", run.info.notice));
+    lines.push_back(fmt::format("{} ({} in {:.1f} s){}{}", painted(summary, passed ? 32 : 31, color_),
+                                counted(verdict.rounds, "round"), run.seconds,
+                                run.info.notice.empty() ? "" : ". ", run.info.notice));
     print_lines(fmt::format("{}", fmt::join(lines, "\n")));
   }
 

@@ -92,6 +92,10 @@ void print_problem(const std::string& text) {
   write_all(STDERR_FILENO, inert("dtest: " + indented(printable(text), "  ")));
 }
 
+std::string painted(std::string_view text, int code, bool color) {
+  return color ? fmt::format("\x1b[1;{}m{}\x1b[0m", code, text) : std::string{text};
+}
+
 std::string rank_table(const std::vector<RankInfo>& ranks) {
   int detail = 2;
   std::vector<Row> rows = group_rows(ranks, detail);
@@ -121,9 +125,7 @@ std::string rank_table(const std::vector<RankInfo>& ranks) {
 
 void Console::print(const std::string& text) const { print_lines(margin_ + indented(text, margin_)); }
 
-std::string Console::label(std::string_view word, int color) const {
-  return color_ ? fmt::format("\x1b[1;{}m{}\x1b[0m", color, word) : std::string{word};
-}
+std::string Console::label(std::string_view word, int color) const { return painted(word, color, color_); }
 
 void Console::opening(const Run& run) {
   const RunInfo& info = run.info;

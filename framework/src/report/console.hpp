@@ -60,6 +60,9 @@ class Console : public Presenter {
 /// Which rank is where, in a few lines however many ranks there are.
 std::string rank_table(const std::vector<RankInfo>& ranks);
 
+/// In bold and in the terminal's colour of this `code`, if `color`.
+std::string painted(std::string_view text, int code, bool color);
+
 /// To stdout, past stdio: the test's thread may have died holding its lock. False if it failed.
 bool print_lines(const std::string& text);
 

@@ -18,7 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* journal_name = "journal.jsonl";
 constexpr const char* samples_name = "samples.csv";
 constexpr const char* word_name = "rank0-lost.json";
 
@@ -47,6 +46,12 @@ std::optional<Failure> read_word(const fs::path& folder) {
 
 }  // namespace
 
+std::vector<fs::path> paths_of_results(const fs::path& folder) {
+  std::vector paths{folder / "", folder / journal_name};
+  for (const char* name : report_names) paths.push_back(folder / name);
+  return paths;
+}
+
 ResultsFolder::ResultsFolder(fs::path path)
     : path_(std::move(path)), journal_(prepare(path_), O_WRONLY | O_CREAT | O_APPEND) {
   if (!journal_.try_lock()) throw UsageError(fmt::format("another dtest is writing to {}", path_.string()));
@@ -67,8 +72,8 @@ void ResultsFolder::leave_word(const fs::path& path, const Failure& failure) {
 }
 
 void ResultsFolder::remove_reports() const {
-  for (const char* name : {"junit.xml", "results.json", "report.html", samples_name, word_name})
-    remove_file(path_ / name);
+  for (const char* name : report_names) remove_file(path_ / name);
+  remove_file(path_ / word_name);
 }
 
 void ResultsFolder::begin(const Run& run) const {

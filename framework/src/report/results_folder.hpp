@@ -1,12 +1,20 @@
 // The folder of --results, held by one run at a time. Everything here throws UsageError.
 #pragma once
 
+#include <array>
 #include <filesystem>
 
 #include "report/files.hpp"
 #include "report/run.hpp"
 
 namespace dtest {
+
+/// What a run leaves in its folder.
+inline constexpr const char* journal_name = "journal.jsonl";
+inline constexpr std::array report_names{"junit.xml", "results.json", "report.html", "samples.csv"};
+
+/// `folder` itself, and each of those in it.
+std::vector<std::filesystem::path> paths_of_results(const std::filesystem::path& folder);
 
 class ResultsFolder {
  public:

@@ -1,5 +1,6 @@
 #include "runner/job.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,6 +46,18 @@ std::string show_options(const Options& options) {
 /// Absolute, as a test may change the working directory.
 std::string results_path(const Options& options) {
   return options.results.empty() ? "" : std::filesystem::absolute(options.results).string();
+}
+
+/// A host that lacks the folder loads another NCCL in silence, and would qualify that one.
+void require_nccl_from(const std::filesystem::path& folder) {
+  Dl_info loaded{.dli_fname = "the program itself"};
+  dladdr(dlsym(RTLD_DEFAULT, "ncclGetVersion"), &loaded);
+  std::error_code ignored;
+  if (std::filesystem::equivalent(loaded.dli_fname, folder / "libnccl.so.2", ignored)) return;
+  throw UsageError(
+      fmt::format("--nccl-lib: NCCL was loaded from {}, not from {}. Every host needs that folder, "
+                  "and the launcher has to pass on LD_LIBRARY_PATH.",
+                  loaded.dli_fname, folder.string()));
 }
 
 }  // namespace
@@ -291,6 +304,7 @@ std::size_t Job::agree_on_plan() {
       runtime_->bind(device_, is_own_gpu ? 1 : peers_.local_size());
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
+    if (entry_->name == "nccl" && !options_.nccl_from.empty()) require_nccl_from(options_.nccl_from);
     const Json glance = doctor::glance(entry_->name == "nccl");  // before the backend sets variables
     backend_ = entry_->make(*runtime_, setup_);
     if (options_.nccl_profiler && entry_->name == "nccl" && !options_.list)

@@ -157,6 +157,7 @@ const Sections& common_sections() {
         {"help", nullptr, "Print this text", set_switch<&Options::help>, false, 'h'},
         {"version", nullptr, "Print the version", set_switch<&Options::version>},
         {"launched-as", "COMMAND", nullptr, set_text<&Options::launched_as>},
+        {"nccl-from", "DIR", nullptr, set_text<&Options::nccl_from>},
         {"scratch-results", nullptr, nullptr, set_switch<&Options::scratch_results>}}}};
   return all;
 }

@@ -62,6 +62,7 @@ struct Options {
 
   // From `dtest launch`.
   std::string launched_as;
+  std::string nccl_from;  ///< The folder of --nccl-lib.
   bool scratch_results = false;
 
   /// Every option that was given anywhere, as typed, for comparing between ranks.

@@ -14,6 +14,7 @@
 #include "core/text.hpp"
 #include "monitor/clock.hpp"
 #include "report/console.hpp"
+#include "report/results_folder.hpp"
 
 namespace dtest {
 namespace {
@@ -47,8 +48,7 @@ void Trace::check(const Options& options) {
   };
   std::vector<fs::path> taken{"/proc/self/exe", options.expected_failures};
   for (const std::string& folder : {options.results, options.rerun_failed}) {
-    for (const char* name : {".", "journal.jsonl", "results.json", "junit.xml", "report.html", "samples.csv"})
-      taken.push_back(folder.empty() ? fs::path{} : fs::path{folder} / name);
+    if (!folder.empty()) std::ranges::move(paths_of_results(folder), std::back_inserter(taken));
   }
   for (const fs::path& path : taken) {
     if (!path.empty() && resolved(path) / "" == resolved(options.trace) / "")

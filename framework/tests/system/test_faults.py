@@ -100,6 +100,13 @@ def test_an_error_of_mpi_is_reported_and_convicts_nobody(shell):
     assert "rank" in job.failures[0]["message"].split("a call of MPI failed:")[1].lower()
 
 
+def test_a_long_stack_ends_with_the_tests_own_code(shell):
+    arguments = ["--suite", "table", "--timeout", TIMEOUT, "--mode", "nonblocking"]
+    job = shell.mpirun(2, FAULTS, *arguments, env=fault("loop", 1, "MPI_Iallreduce"))
+    message = job.failures[0]["message"]
+    assert "spin_forever" in message and "faults::take_part" in message and " more)" in message, job
+
+
 def test_a_crash_of_every_rank_convicts_nobody(shell):
     job = shell.mpirun(4, FAULTS, "--suite", "table", env=fault("segfault", "all"))
     assert job.code in CUT_SHORT and (job.failures[0]["seen_by"], job.failures[0]["culprits"]) == (

@@ -1,7 +1,9 @@
 """Binding, versions and faults of the NCCL path, on the stand-in."""
 
+import shutil
+
 import pytest
-from harness import BUILD, DTEST, FAULTS, FAULTY_MPI, STANDIN, assert_refused
+from harness import BUILD, DTEST, FAULTS, FAULTY_MPI, MPIRUN, STANDIN, assert_refused
 
 QUICK = ["--case", "adds*"]
 SMOKE = ["--suite", "allreduce", "--level", "smoke"]
@@ -95,6 +97,16 @@ def test_versions_that_cannot_work_are_refused(shell):
 def test_launch_picks_the_nccl(shell):
     job = shell.run(DTEST, "launch", "-np", 2, "--nccl-lib", BUILD / "standin", *COMMAND[1:])
     assert column(job, "device") == ["dtest stand-in (not a GPU)"] * 2
+
+
+def test_a_rank_that_loads_another_nccl_than_was_picked_is_refused(shell):
+    shutil.copytree(BUILD / "standin", shell.folder / "new")
+    # As on a host that lacks the folder.
+    launcher = shell.folder / "elsewhere"
+    launcher.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={BUILD / "standin"} exec {MPIRUN} "$@"\n')
+    launcher.chmod(0o755)
+    job = shell.run(DTEST, "launch", "-np", 2, "--launcher", launcher, "--nccl-lib", "new", *COMMAND[1:])
+    assert_refused(job, f"NCCL was loaded from {BUILD}/standin/libnccl.so.2, not from {shell.folder}/new")
 
 
 @pytest.mark.parametrize(

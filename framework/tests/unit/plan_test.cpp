@@ -87,6 +87,21 @@ TEST_SUITE("plan") {
     CHECK(ids_for({{}, {"*int8*", "plain"}}).size() == 3);
   }
 
+  TEST_CASE("a test's own value of an axis of the runner has to fit the job") {
+    const auto with = [](const char* name, int value) {
+      std::vector<Test> tests{{.suite = "s", .name = "t"}};
+      tests[0].sweep = [=](const Scope&) { return axis(name, std::vector{value}).products; };
+      return refusal([&] { make_plan(tests, {}, {Level::standard, 4, {}, {"blocking", "nonblocking"}}); });
+    };
+    CHECK(with("ranks", 4) == "accepted");
+    CHECK(with("ranks", 5) == Has{"ranks of s/t has the value 5, and this job allows 1 to 4"});
+    CHECK(with("ranks", 0) == Has{"allows 1 to 4"});
+    CHECK(with("mode", 1) == "accepted");
+    CHECK(with("mode", 2) == Has{"allows 0 to 1"});
+    CHECK(with("proto", -1) == Has{"allows 0 to 0"});
+    CHECK(with("other", -1) == "accepted");
+  }
+
   TEST_CASE("an exclusion names a suite, a test or ids") {
     CHECK((ids_for({.excluded = {"Other", "plain", "*int8*", "*ranks=1"}}) ==
            Ids{"all_reduce/swept/dtype=float16,count=5,ranks=4"}));

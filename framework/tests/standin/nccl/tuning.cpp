@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "nccl/operation.hpp"
 #include "nccl/result.hpp"
@@ -48,19 +49,19 @@ Choices parse(std::string_view text, Names names, std::string& problem) {
   choices.fill(all);
   bool is_first = true;
   for (std::string_view list : split(text, ';')) {
+    const bool may_be_plain = std::exchange(is_first, false);
     if (list.empty()) continue;
     unsigned targets = ~0U;
     if (const std::size_t colon = list.find(':'); colon != std::string_view::npos) {
       targets = bit_of(list.substr(0, colon), functions, text, problem);
       list.remove_prefix(colon + 1);
-    } else if (!is_first) {
+    } else if (!may_be_plain) {
       problem = fmt::format(R"(only the first entry of "{}" may lack a function)", text);
     }
-    is_first = false;
     const bool negated = list.starts_with('^');
     unsigned named = 0;
     for (const auto name : split(list.substr(negated ? 1 : 0), ','))
-      named |= bit_of(name, names, text, problem);
+      named |= name.empty() ? 0 : bit_of(name, names, text, problem);
     for (std::size_t i = 0; i < choices.size(); ++i) {
       if ((targets >> i & 1) != 0) choices[i] = negated ? all & ~named : named;
     }
