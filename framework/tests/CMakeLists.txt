@@ -108,4 +108,8 @@ if(DTEST_WITH_NCCL)
   dtest_system_test(real_nccl)
   dtest_system_test(standin_suites asan)
   dtest_system_test(standin)
+  set_property(TEST system.standin_suites PROPERTY COST 1)
 endif()
+
+# The longest start first, so that none runs alone at the end.
+set_property(TEST system.suites system.faults system.faulty_mpi system.diagnosis system.packaging PROPERTY COST 1)
