@@ -41,7 +41,8 @@ def findings_together(files: list[Path], flags: Flags) -> str:
     with tempfile.TemporaryDirectory() as folder:
         pasted = Path(folder) / "pasted.cpp"
         pasted.write_bytes(SEAM.encode().join(file.read_bytes() for file in files))
-        return findings(pasted, "--", "-iquote", files[0].parent, *flags)
+        # A local name does not shadow what another file keeps private. GCC checks each file for the real thing.
+        return findings(pasted, "--", "-iquote", files[0].parent, *flags, "-Wno-shadow")
 
 
 def check(build: Path, files: list[Path], flags: Flags) -> bool:

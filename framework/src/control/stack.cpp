@@ -58,7 +58,8 @@ std::size_t end_of_name(std::string_view function) {
 
 std::string describe(const Frame& frame) {
   const std::uintptr_t address = local_address(frame);
-  std::string plain = fmt::format("{}+{:#x}", frame.module, frame.offset);
+  std::string plain =
+      fmt::format("{}+{:#x}", frame.module.empty() ? "the program" : frame.module, frame.offset);
   if (address == 0) return plain;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* code = reinterpret_cast<const void*>(address);

@@ -49,7 +49,9 @@ std::string results_path(const Options& options) {
 }
 
 /// A host that lacks the folder loads another NCCL in silence, and would qualify that one.
-void require_nccl_from(const std::filesystem::path& folder) {
+void require_nccl_from(const std::filesystem::path& folder, const std::string& backend) {
+  if (backend != "nccl")
+    throw UsageError(fmt::format("--nccl-lib would test no NCCL: the backend of this run is {}", backend));
   Dl_info loaded{.dli_fname = "the program itself"};
   dladdr(dlsym(RTLD_DEFAULT, "ncclGetVersion"), &loaded);
   std::error_code ignored;
@@ -304,7 +306,7 @@ std::size_t Job::agree_on_plan() {
       runtime_->bind(device_, is_own_gpu ? 1 : peers_.local_size());
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
-    if (entry_->name == "nccl" && !options_.nccl_from.empty()) require_nccl_from(options_.nccl_from);
+    if (!options_.nccl_from.empty() && !options_.list) require_nccl_from(options_.nccl_from, entry_->name);
     const Json glance = doctor::glance(entry_->name == "nccl");  // before the backend sets variables
     backend_ = entry_->make(*runtime_, setup_);
     if (options_.nccl_profiler && entry_->name == "nccl" && !options_.list)

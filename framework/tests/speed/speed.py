@@ -128,23 +128,17 @@ class Bench:
         if not self.standin.exists():
             return self.row("communicators and waits on the stand-in", "no CUDA")
         preload = ["env", f"LD_PRELOAD={self.programs / 'libcount_waits.so'}"]
-        first = [*preload, self.dtest, *RESULTS]
-        done = self.run(
-            *first,
-            ":",
-            "-np",
-            3,
-            self.dtest,
-            *RESULTS,
-            ranks=1,
-            LD_LIBRARY_PATH=self.standin,
-            STANDIN_LOG="log",
-            STANDIN_KERNEL_ELEMENTS=0,
-        )
+        env = {"LD_LIBRARY_PATH": self.standin, "STANDIN_KERNEL_ELEMENTS": 0}
+        run = [self.dtest, *RESULTS]
+        done = self.run(*preload, *run, ":", "-np", 3, *run, ranks=1, STANDIN_LOG="all", **env)
+        self.run(self.dtest, "--suite", "comm", ranks=4, STANDIN_LOG="comm", **env)
         summary = json.loads((self.folder / "results/results.json").read_text())["summary"]
         cases = summary["passed"] + summary["known"]
-        made = (self.folder / "log").read_text().count("communicator rank=0 ")
+        made, tested = (
+            (self.folder / log).read_text().count("communicator rank=0 ") for log in ("all", "comm")
+        )
         self.row(f"stand-in, default run, 4 ranks, {cases:,} cases: communicators made", f"{made}")
+        self.row("the same: by the suite comm alone, which tests making them", f"{tested}")
         for what, count in zip(
             ("stream", "device"), re.search(r"waits (\d+) (\d+)", done.stderr).groups(), strict=True
         ):

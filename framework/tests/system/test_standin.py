@@ -94,9 +94,24 @@ def test_versions_that_cannot_work_are_refused(shell):
     assert_refused(job, "different versions", "rank 1: 2.27.3")
 
 
+@pytest.mark.parametrize("devices,gibibytes", [(4, "8.0"), (1, "2.0")])
+def test_free_memory_is_divided_only_among_ranks_that_share_a_gpu(shell, devices, gibibytes):
+    arguments = ["--case", "memory", "--surplus-ranks", "share"]
+    job = nccl(shell, 4, *arguments, program=BUILD / "tests/fixtures", devices=devices)
+    assert job.results["cases"][0]["reason"].endswith(f"and has {gibibytes}"), job
+
+
+def test_a_built_in_trial_waits_only_for_its_call_and_its_check(shell):
+    case = "allreduce/exact/dtype=float32,op=sum,count=5000,ranks=1"
+    env = {"LD_PRELOAD": BUILD / "tests/speed/libcount_waits.so"}
+    job = shell.mpirun(1, DTEST, "--case", case, "--repeat", 10, backend="nccl", env=env)
+    assert job.code == 0 and "waits 20 10\n" in job.err, job
+
+
 def test_launch_picks_the_nccl(shell):
     job = shell.run(DTEST, "launch", "-np", 2, "--nccl-lib", BUILD / "standin", *COMMAND[1:])
     assert column(job, "device") == ["dtest stand-in (not a GPU)"] * 2
+    assert_refused(shell.launch(2, DTEST, "--nccl-lib", BUILD / "standin", *QUICK), "would test no NCCL")
 
 
 def test_a_rank_that_loads_another_nccl_than_was_picked_is_refused(shell):
@@ -165,6 +180,14 @@ def test_a_fault_of_a_communicator(shell, kind, code, failure, stage, mode, rank
 def test_asking_only_for_what_the_library_lacks_is_no_pass(shell):
     job = nccl(shell, 2, *SMOKE, "--dtype", "float8_e4m3", compute_capability="8.0")
     assert (job.code, set(job.statuses)) == (2, {"skipped"}), job
+
+
+def test_a_call_that_an_inherited_setting_rules_out_fails(shell):
+    case = ["--case", "allgather/exact/dtype=float32,count=1021,ranks=2"]
+    job = shell.mpirun(2, DTEST, *case, backend="nccl", env={"NCCL_ALGO": "Tree"})
+    assert (job.code, job.failures[0]["culprits"]) == (1, []), job
+    assert "no algorithm/protocol" in job.out and "NCCL was held to algorithm tree" in job.out, job
+    assert nccl(shell, 2, "--case", "allgather/exact/*", "--count", 1021, "--algo", "nvls,ring").code == 0
 
 
 def test_a_rerun_line_carries_the_nccl_settings(shell):

@@ -27,7 +27,6 @@ class NcclCommunicator final : public Communicator {
   bool open(const char* call, const NcclCommunicator* parent, Make make) {
     const ScopedVariable algorithm{"NCCL_ALGO", setup_.algorithm};
     const ScopedVariable protocol{"NCCL_PROTO", setup_.protocol};
-    forced_ = !environment("NCCL_ALGO").empty() || !environment("NCCL_PROTO").empty();
     ncclConfig_t config = make_nccl_config(setup_.options);
     starting_ = parent != nullptr;
     check_nccl(make(comm_.get(), &config), call);
@@ -58,7 +57,9 @@ class NcclCommunicator final : public Communicator {
       reductions_.push_back(reduction);
     }
     latest_ = nccl_name(call.collective);
-    library_.forced = forced_;
+    // A call that the cluster's own NCCL_ALGO or NCCL_PROTO rules out would fail in real jobs, so it is no
+    // skip.
+    library_.forced = !setup_.algorithm.empty() || !setup_.protocol.empty();
     const ncclResult_t queued = issue({library_, *comm_, rank_, size_}, operation, reduction);
     refused_ = queued == ncclInvalidArgument;
     library_.check_operation(queued, latest_);
@@ -134,7 +135,6 @@ class NcclCommunicator final : public Communicator {
   int rank_ = 0;
   int size_ = 0;
   bool starting_ = false;
-  bool forced_ = false;
   bool refused_ = false;
   const char* latest_ = "NCCL";
   std::vector<ncclRedOp_t> reductions_;

@@ -31,7 +31,7 @@ class NcclLibrary {
   ncclResult_t (*register_buffer)(ncclComm_t, void*, std::size_t, void**) = nullptr;
   ncclResult_t (*deregister_buffer)(ncclComm_t, void*) = nullptr;
 
-  /// Whether the latest operation had its algorithm or protocol forced.
+  /// Whether the latest operation had its algorithm or protocol forced by dtest.
   bool forced = false;
   /// As `check_nccl`, for an operation. Throws Unsupported if what was forced cannot do it.
   void check_operation(ncclResult_t result, const char* call) const;
