@@ -41,7 +41,7 @@ def findings_together(files: list[Path], flags: Flags) -> str:
     with tempfile.TemporaryDirectory() as folder:
         pasted = Path(folder) / "pasted.cpp"
         pasted.write_bytes(SEAM.encode().join(file.read_bytes() for file in files))
-        # A local name does not shadow what another file keeps private. GCC checks each file for the real thing.
+        # No name shadows what another file keeps private. GCC checks each file for real shadows.
         return findings(pasted, "--", "-iquote", files[0].parent, *flags, "-Wno-shadow")
 
 
