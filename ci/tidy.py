@@ -55,7 +55,7 @@ def check(build: Path, files: list[Path], flags: Flags) -> bool:
             print(f"{text}clang-tidy failed on {file}", flush=True)
             passed = False
     if passed and together:
-        first = next((line for line in together.splitlines() if "error" in line), together)
+        first = next((line for line in together.splitlines() if "error: " in line), together)
         print(
             f"note: the files of {files[0].parent} pass only one by one, which is slow: {first}", flush=True
         )
