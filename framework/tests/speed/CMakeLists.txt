@@ -17,7 +17,7 @@ dtest_speed_program(oracle_speed dtest_oracle)
 dtest_speed_program(replay dtest_control)
 dtest_speed_program(scale dtest_control dtest_report)
 dtest_speed_program(trivial dtest::main)
-target_sources(scale PRIVATE crowd.cpp)
+target_sources(scale PRIVATE crowd.cpp scenes.cpp)
 add_test(NAME unit.scale COMMAND scale --check)
 set_tests_properties(unit.scale PROPERTIES TIMEOUT 600)
 
