@@ -127,11 +127,11 @@ class TestPlanner {
     double combinations = 1;
     for (const Axis& axis : product) {
       std::vector<Value>& own = values.emplace_back(axis.values(scope_));
+      if (!replacements.contains(axis.name)) check_values(axis.name, own);
       if (axis.name == "ranks" && scope_.ranks >= test_.min_ranks) {
         std::erase_if(own, [&](Value size) { return size < test_.min_ranks; });
       }
       const auto replaced = replacements.find(axis.name);
-      if (replaced == replacements.end()) check_values(axis.name, own);
       if (replaced != replacements.end()) own = replaced->second;
       // Values that the user names are all combined with each other.
       dimensions.push_back({own.size(), axis.spread && replaced == replacements.end()});
