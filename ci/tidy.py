@@ -1,8 +1,8 @@
 """Runs clang-tidy on the given .cpp files, with the flags of a build.
 
-Nine tenths of clang-tidy's time on one file go to the headers of libraries. So the files of one folder that
-share their flags are checked as one text. They are pasted, not included, as some checks look at the main file
-alone. Where that finds anything, the files are checked again one by one, and those findings count.
+Nine tenths of clang-tidy's time on one file go to the headers of libraries. So the files that share their
+folder, target and flags are checked as one text. They are pasted, not included, as some checks look at the
+main file alone. Where that finds anything, the files are checked again one by one, and those findings count.
 
 Usage: tidy.py BUILD_FOLDER JOBS FILE...
 """
@@ -15,6 +15,7 @@ import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-Wno-unknown-warning-option"]
 # A macro's end makes readability-duplicate-include forget the includes above it.
@@ -23,11 +24,18 @@ SEAM = "\n#define DTEST_TIDY_SEAM\n#undef DTEST_TIDY_SEAM\n"
 Flags = tuple[str, ...]
 
 
-def flags_by_file(build: Path) -> dict[Path, Flags]:
+class Group(NamedTuple):
+    folder: Path
+    target: str
+    flags: Flags
+
+
+def groups_by_file(build: Path) -> dict[Path, Group]:
     found = {}
     for unit in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(unit["command"])
-        found[Path(unit["file"])] = tuple(words[1 : words.index("-o")])
+        file, words = Path(unit["file"]), shlex.split(unit["command"])
+        output = words.index("-o")
+        found[file] = Group(file.parent, words[output + 1].partition(".dir/")[0], tuple(words[1:output]))
     return found
 
 
@@ -63,14 +71,14 @@ def check(build: Path, files: list[Path], flags: Flags) -> bool:
 
 
 def main(build: Path, jobs: int, files: list[Path]) -> int:
-    known = flags_by_file(build)
-    groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
+    known = groups_by_file(build)
+    groups: dict[Group, list[Path]] = defaultdict(list)
     for file in files:
         # A file that the build leaves out stands alone, and clang-tidy finds it the flags of a neighbour.
-        groups[(file.parent, known[file]) if file in known else (file, ())].append(file)
+        groups[known.get(file, Group(file.parent, file.name, ()))].append(file)
     largest_first = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(jobs) as pool:
-        passed = list(pool.map(lambda key: check(build, groups[key], key[1]), largest_first))
+        passed = list(pool.map(lambda key: check(build, groups[key], key.flags), largest_first))
     return 0 if all(passed) else 1
 
 

@@ -86,7 +86,9 @@ dtest_layer(runner
           registry.cpp rerun.cpp run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp
           world_teams.cpp
   USES dtest_doctor dtest_report doctest::doctest Boost::program_options)
-set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# A definition of its own also keeps the file out of a unity build.
+set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES
+  COMPILE_DEFINITIONS DOCTEST_CONFIG_IMPLEMENT)
 
 dtest_layer(compare
   SOURCES compare.cpp describe.cpp log_cases.cpp log_tables.cpp log_text.cpp read_side.cpp record.cpp side.cpp

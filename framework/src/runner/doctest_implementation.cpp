@@ -2,7 +2,6 @@
 #define DOCTEST_CONFIG_NO_POSIX_SIGNALS
 // Clearing the lanes would be the dearest part of a trivial case.
 #define DOCTEST_CONFIG_NO_MULTI_LANE_ATOMICS
-#define DOCTEST_CONFIG_IMPLEMENT
 
 #include <algorithm>
 #include <cstring>
