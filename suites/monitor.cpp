@@ -7,9 +7,9 @@ using namespace dtest;
 
 namespace {
 
-std::vector<ActivityRecord> named(const ActivityMonitor& monitor, std::string_view name) {
+std::vector<ActivityRecord> named(const ActivityMonitor& monitor, std::string_view start) {
   std::vector<ActivityRecord> found = monitor.records();
-  std::erase_if(found, [&](const ActivityRecord& record) { return record.name != name; });
+  std::erase_if(found, [&](const ActivityRecord& record) { return !record.name.starts_with(start); });
   return found;
 }
 

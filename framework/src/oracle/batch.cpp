@@ -19,7 +19,7 @@ void Batch<Word>::make_random(const Order& order) {
 
 /// RandomRule::expect, with the loop over the contributors outermost.
 template <class Word>
-template <typename Batch<Word>::Kind K>
+template <Kind K>
 void Batch<Word>::fold_random(const Order& order) {
   using Total = RandomRule::Total<is_float(K)>;
   Lanes<u64> terms;

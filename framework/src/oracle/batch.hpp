@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "oracle/kind.hpp"
 #include "oracle/oracle.hpp"
 #include "oracle/vectors.hpp"
 
@@ -51,12 +52,9 @@ class Batch {
     }
   }
 
-  /// Sums of whole words are most of what is tested. For whole chunks of them, the next two do in one loop
-  /// what otherwise takes `make` and a loop over each buffer.
-  [[nodiscard]] bool can_stream(u32 count) const {
-    return recipe_.rule == Rule::sum && recipe_.op == Op::sum && recipe_.format.bytes == sizeof(Word) &&
-           recipe_.contributors == recipe_.ranks && count % chunk_size == 0;
-  }
+  /// For whole chunks of a plain sum, the next two do in one loop what otherwise takes `make` and a loop over
+  /// each buffer.
+  [[nodiscard]] bool can_stream(u32 count) const { return is_plain_sum(recipe_) && count % chunk_size == 0; }
 
   void stream_fill(const Order& order, Word* inputs, Word* outputs) const {
     visit_plain_sums([&]<Kind K>(Tag<K>) {
@@ -84,41 +82,12 @@ class Batch {
     });
   }
 
-  /// What a loop knows of the type when it is compiled. That removes the rules' branches and some work.
-  enum class Kind : std::uint8_t { any, integer, integer_sum, narrow_float, wide_float, float_sum };
-  static constexpr bool is_float(Kind kind) { return kind >= Kind::narrow_float; }
-  template <Kind K>
-  using Tag = std::integral_constant<Kind, K>;
-
   template <class Visit>
   auto visit_floats(Visit visit) const {
     if constexpr (sizeof(Word) == 4) {
       if (recipe_.format.bytes < 4) return visit(Tag<Kind::narrow_float>{});
     }
     return visit(Tag<Kind::wide_float>{});
-  }
-
-  /// A copy, which no store can change, in which the compiler sees the constants of `K`.
-  template <Kind K>
-  [[nodiscard]] Recipe recipe_as() const {
-    Recipe recipe = recipe_;
-    if constexpr (sizeof(Word) == 8) recipe.format.bytes = 8;
-    if constexpr (K >= Kind::wide_float)
-      recipe.format = format_of(sizeof(Word) == 8 ? Dtype::float64 : Dtype::float32);
-    if constexpr (K == Kind::narrow_float) recipe.format.bytes = 1 + ((recipe.format.bytes - 1) & 1);
-    if constexpr (K != Kind::any) recipe.format.is_float = is_float(K);
-    if constexpr (K == Kind::integer_sum || K == Kind::float_sum) {
-      recipe.contributors = recipe.ranks;
-      recipe.result_shift = 0;
-      recipe.format.bytes = sizeof(Word);
-      recipe.premul = recipe.least_total = 0;
-    }
-    if constexpr (is_float(K)) {
-      recipe.format.is_signed = true;
-      recipe.signs = 1;
-      recipe.one_sign = 0;
-    }
-    return recipe;
   }
 
   Lanes<Word> input;
@@ -141,7 +110,7 @@ class Batch {
   template <Kind K, class Body>
   bool each_site(const Order& order, Body body) const {
     return vectorized(vectors_, [&] {
-      const Recipe recipe = recipe_as<K>();
+      const Recipe recipe = recipe_as<Word, K>(recipe_);
       const Order own = order;
       const Body own_body = body;
       const auto high = static_cast<u32>(own.site >> 32);

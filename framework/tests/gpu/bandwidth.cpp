@@ -24,7 +24,9 @@ struct Row {
 
 constexpr auto rows = std::to_array<Row>({{Dtype::int8, Op::sum, Pattern::exact},
                                           {Dtype::bfloat16, Op::sum, Pattern::exact},
+                                          {Dtype::int32, Op::sum, Pattern::exact},
                                           {Dtype::float32, Op::sum, Pattern::exact},
+                                          {Dtype::int64, Op::sum, Pattern::exact},
                                           {Dtype::float64, Op::sum, Pattern::exact},
                                           {Dtype::float32, Op::prod, Pattern::exact},
                                           {Dtype::float32, Op::max, Pattern::exact},

@@ -1,7 +1,9 @@
 // Compares the oracle's kernels with the host's oracle, bit for bit. Every verdict on a GPU rests on them.
 //
 // Usage: gpu_oracle [--quick]
+#include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
 #include <fmt/format.h>
@@ -26,6 +28,7 @@ struct Point {
   Pattern pattern;
   int ranks;
   u64 count;
+  std::optional<Layout> layout{};  ///< Or else any.
 };
 
 /// dtest launches no more threads than a device can hold at once, which is at most 2048 a multiprocessor.
@@ -59,6 +62,11 @@ std::vector<Point> plan(u64 large_count, bool quick) {
         add(static_cast<Dtype>(dtype), static_cast<Op>(op), static_cast<Pattern>(pattern));
       }
     }
+    // Aligned sums have kernels of their own, in which a thread takes up to four elements at a time.
+    for (const bool in_place : {false, true}) {
+      points.push_back({static_cast<Dtype>(dtype), Op::sum, Pattern::exact, in_place ? 2 : 3,
+                        4 * (quick ? small_counts.back() : large_count) + 1 + dtype % 3, Layout{in_place}});
+    }
   }
   std::erase_if(points, [](const Point& point) {
     return oracle::why_untestable(point.dtype, point.op, point.ranks, point.pattern).has_value();
@@ -73,9 +81,9 @@ bool compare_all(const Flags& flags) {
   const std::vector<Point> points = plan(large_count, has(flags, "--quick"));
   std::size_t failures = 0;
   for (std::size_t index = 0; index < points.size(); ++index) {
-    const auto [dtype, op, pattern, ranks, count] = points[index];
+    const auto [dtype, op, pattern, ranks, count, given_layout] = points[index];
     const u64 key = mix64(index + 1);
-    const Layout layout = layouts[(key >> 8) % layouts.size()];
+    const Layout layout = given_layout.value_or(layouts[(key >> 8) % layouts.size()]);
     const auto rank = static_cast<u32>((key >> 32) % static_cast<u64>(ranks));
     const Semantics semantics{.keeps_subnormals = (key & 1) != 0, .nan_loses_min_max = (key & 2) != 0};
     const Image image{oracle::make_recipe(dtype, op, pattern, ranks, key, semantics), rank, count, layout};
@@ -85,7 +93,8 @@ bool compare_all(const Flags& flags) {
                name(dtype), name(op), count, ranks, describe(layout), rank, *difference);
   }
   fmt::print("{}: {} of {} jobs agree bit for bit, with up to {} elements\n",
-             failures == 0 ? "PASSED" : "FAILED", points.size() - failures, points.size(), large_count);
+             failures == 0 ? "PASSED" : "FAILED", points.size() - failures, points.size(),
+             std::ranges::max(points, {}, &Point::count).count);
   return failures == 0;
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "oracle/packs.hpp"
 #include "platform/cuda/launch.hpp"
 
 namespace dtest {
@@ -40,6 +41,11 @@ cudaDeviceProp native_properties(int device) {
   cudaDeviceProp properties{};
   check_cuda(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
   return properties;
+}
+
+cuda::Kernels kernels_for(const oracle::Job& job) {
+  if (std::getenv("TUNE_GENERAL")) return cuda::general_kernels();
+  return oracle::can_pack(job) ? cuda::pack_kernels() : cuda::general_kernels();
 }
 
 void* allocate_on(int device, std::size_t bytes) {
@@ -121,8 +127,9 @@ void CudaRuntime::bind(int device, int neighbours) {
   neighbours_ = neighbours;
   select_device(device);
   device_ = device;
-  most_blocks_ =
-      static_cast<unsigned>(native_properties(device).multiProcessorCount) * blocks_per_multiprocessor;
+  most_blocks_ = static_cast<unsigned>(native_properties(device).multiProcessorCount) *
+                 (std::getenv("TUNE_BLOCKS") ? static_cast<unsigned>(std::atoi(std::getenv("TUNE_BLOCKS")))
+                                             : blocks_per_multiprocessor);
 
   native_stream(0);
   for (Owner<cudaEvent_t>* owner : {&mark_, &order_, &started_, &stopped_}) {
@@ -139,9 +146,12 @@ void CudaRuntime::bind(int device, int neighbours) {
   summary_.reset(memory);
 
   // Loading a kernel at its first launch would wait for whatever the device is running then.
-  for (const void* kernel : {cuda::fill_kernel(), cuda::verify_kernel()}) {
-    cudaFuncAttributes attributes{};
-    check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading dtest's kernels (cudaFuncGetAttributes)");
+  for (const cuda::Kernels kernels : {cuda::general_kernels(), cuda::pack_kernels()}) {
+    for (const void* kernel : {kernels.fill, kernels.verify}) {
+      cudaFuncAttributes attributes{};
+      check_cuda(cudaFuncGetAttributes(&attributes, kernel),
+                 "loading dtest's kernels (cudaFuncGetAttributes)");
+    }
   }
   use_pool(std::make_shared<Pool>([device](std::size_t bytes) { return allocate_on(device, bytes); },
                                   [](void* block) { cudaFree(block); }));
@@ -191,7 +201,7 @@ void CudaRuntime::launch(const void* kernel, oracle::Job job, void* summary) {
 
 void CudaRuntime::queue_fill(const oracle::Job& job) {
   const DeviceGuard guard{*this, device_};
-  launch(cuda::fill_kernel(), job, nullptr);
+  launch(kernels_for(job).fill, job, nullptr);
 }
 
 void CudaRuntime::fill(const oracle::Job& job) {
@@ -204,7 +214,7 @@ oracle::Summary CudaRuntime::verify(const oracle::Job& job) {
   const DeviceGuard guard{*this, device_};
   oracle::Summary summary;
   check_cuda(cudaMemsetAsync(summary_.get(), 0, sizeof summary, own_stream()), "cudaMemsetAsync");
-  launch(cuda::verify_kernel(), job, summary_.get());
+  launch(kernels_for(job).verify, job, summary_.get());
   copy_to_host(&summary, summary_.get(), sizeof summary);
   if (summary.checked != job.elements()) {
     throw Error(fmt::format("the device checked {} of {} elements: its kernel did not run to the end",

@@ -5,7 +5,13 @@
 
 namespace dtest::cuda {
 
-const void* fill_kernel() { return reinterpret_cast<const void*>(&dtest_fill); }
-const void* verify_kernel() { return reinterpret_cast<const void*>(&dtest_verify); }
+Kernels general_kernels() {
+  return {reinterpret_cast<const void*>(&dtest_fill), reinterpret_cast<const void*>(&dtest_verify)};
+}
+
+Kernels pack_kernels() {
+  return {reinterpret_cast<const void*>(&dtest_fill_packs),
+          reinterpret_cast<const void*>(&dtest_verify_packs)};
+}
 
 }  // namespace dtest::cuda

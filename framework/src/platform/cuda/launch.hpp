@@ -2,10 +2,13 @@
 
 namespace dtest::cuda {
 
-/// Takes (oracle::Job).
-const void* fill_kernel();
+struct Kernels {
+  const void* fill;    ///< Takes (oracle::Job).
+  const void* verify;  ///< Takes (oracle::Job, oracle::Summary*).
+};
 
-/// Takes (oracle::Job, oracle::Summary*).
-const void* verify_kernel();
+Kernels general_kernels();
+/// For a job that `oracle::can_pack`.
+Kernels pack_kernels();
 
 }  // namespace dtest::cuda

@@ -48,19 +48,21 @@ bool translate(Job& job, const Launch& launch, const char* what) {
 /// The host's oracle gives the same bits many times faster.
 bool is_left_to_host(const Job& job) { return job.elements() > settings().kernel_elements; }
 
+template <void (*Run)(Job)>
 std::function<void()> fill(const Launch& launch, void** arguments) {
   return [launch, job = argument<Job>(arguments, 0)]() mutable {
     if (!translate(job, launch, "dtest_fill's buffer with its guards")) return;
     if (is_left_to_host(job)) return dtest::oracle::fill_on_host(job);
-    for_each_thread(launch, [&] { dtest_fill(job); });
+    for_each_thread(launch, [&] { Run(job); });
   };
 }
 
+template <void (*Run)(Job, Summary*)>
 std::function<void()> verify(const Launch& launch, void** arguments) {
   return [launch, job = argument<Job>(arguments, 0), summary = argument<Summary*>(arguments, 1)]() mutable {
     if (!translate(job, launch, "dtest_verify's buffer with its guards")) return;
     if (!translate(summary, sizeof(Summary), alignof(Summary), launch, "dtest_verify's summary")) return;
-    if (!is_left_to_host(job)) return for_each_thread(launch, [&] { dtest_verify(job, summary); });
+    if (!is_left_to_host(job)) return for_each_thread(launch, [&] { Run(job, summary); });
     *summary = dtest::oracle::verify_on_host(job);
     summary->checked = job.elements();
   };
@@ -77,8 +79,10 @@ std::function<void()> probe(const Launch& launch, void** arguments) {
 }  // namespace
 
 Kernel find_kernel(std::string_view name) {
-  if (name == "dtest_fill") return fill;
-  if (name == "dtest_verify") return verify;
+  if (name == "dtest_fill") return fill<dtest_fill>;
+  if (name == "dtest_fill_packs") return fill<dtest_fill_packs>;
+  if (name == "dtest_verify") return verify<dtest_verify>;
+  if (name == "dtest_verify_packs") return verify<dtest_verify_packs>;
   if (name == "standin_probe") return probe;
   return nullptr;
 }

@@ -1,0 +1,51 @@
+// What a loop knows of the element type when it is compiled. That removes the rules' branches and some work.
+#pragma once
+
+#include <type_traits>
+
+#include "oracle/recipe.hpp"
+
+namespace dtest::oracle {
+
+/// The two kinds of sum are those of `is_plain_sum`.
+enum class Kind : std::uint8_t { any, integer, integer_sum, narrow_float, wide_float, float_sum };
+
+template <Kind K>
+using Tag = std::integral_constant<Kind, K>;
+
+DTEST_HD constexpr bool is_float(Kind kind) { return kind >= Kind::narrow_float; }
+
+/// An exact sum of 32 or 64 bits, to which every rank contributes. Most of what is tested is one.
+DTEST_HD inline bool is_plain_sum(const Recipe& recipe) {
+  return recipe.rule == Rule::sum && recipe.op == Op::sum && recipe.format.bytes >= 4 &&
+         recipe.contributors == recipe.ranks;
+}
+
+template <class Word>
+inline constexpr Format wide_float_format = format_of(sizeof(Word) == 8 ? Dtype::float64 : Dtype::float32);
+
+/// A copy, which no store can change, in which the compiler sees the constants of `K`.
+template <class Word, Kind K>
+DTEST_HD inline Recipe recipe_as(Recipe recipe) {
+  if constexpr (sizeof(Word) == 8) recipe.format.bytes = 8;
+  if constexpr (K >= Kind::wide_float) {
+    constexpr Format format = wide_float_format<Word>;
+    recipe.format = format;
+  }
+  if constexpr (K == Kind::narrow_float) recipe.format.bytes = 1 + ((recipe.format.bytes - 1) & 1);
+  if constexpr (K != Kind::any) recipe.format.is_float = is_float(K);
+  if constexpr (K == Kind::integer_sum || K == Kind::float_sum) {
+    recipe.contributors = recipe.ranks;
+    recipe.result_shift = 0;
+    recipe.format.bytes = sizeof(Word);
+    recipe.premul = recipe.least_total = 0;
+  }
+  if constexpr (is_float(K)) {
+    recipe.format.is_signed = true;
+    recipe.signs = 1;
+    recipe.one_sign = 0;
+  }
+  return recipe;
+}
+
+}  // namespace dtest::oracle
