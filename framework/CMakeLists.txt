@@ -30,7 +30,8 @@ dtest_layer(platform
   USES dtest_oracle dtest_monitor)
 
 dtest_layer(backend
-  SOURCES host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/mpi_backend.cpp mpi/transfer.cpp mpi/types.cpp
+  SOURCES host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/lifetime.cpp mpi/mpi_backend.cpp mpi/transfer.cpp
+          mpi/types.cpp
   USES dtest_platform MPI::MPI_CXX)
 # Leaves MPI's C++ bindings out of mpi.h, as they are slow to compile.
 target_compile_definitions(dtest_backend PUBLIC MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX _MPICC_H)

@@ -11,6 +11,7 @@
 #include <fmt/format.h>
 
 #include "backend/mpi/library.hpp"
+#include "backend/mpi/lifetime.hpp"
 #include "commands/commands.hpp"
 #include "commands/doctor_account.hpp"
 #include "commands/doctor_findings.hpp"
@@ -115,8 +116,7 @@ void consult(const Request& request, Account account, const Progress& progress) 
   };
   // Another rank may still be waiting for its driver.
   begin("MPI_Init", 2 * request.timeout + 0.25 * request.launcher.local_size);
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  start_mpi();
   Survey survey{request.timeout, begin};
   account.facts.host = mpi_host_name();
   account.facts.rank = survey.rank();
@@ -129,7 +129,7 @@ void consult(const Request& request, Account account, const Progress& progress) 
   begin("MPI_Finalize", request.timeout + 5);
   if (survey.rank() == 0) is_whole = survey.dismiss();
   if (is_whole) {
-    MPI_Finalize();
+    finish_mpi();
   } else if (survey.rank() != 0) {
     std::this_thread::sleep_for(std::chrono::seconds(1));  // The launcher is to take rank 0's exit code.
   }

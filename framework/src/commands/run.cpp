@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "backend/mpi/library.hpp"
+#include "backend/mpi/lifetime.hpp"
 #include "commands/commands.hpp"
 #include "control/advice.hpp"
 #include "control/traps.hpp"
@@ -104,12 +105,11 @@ int run_command(const std::string& program, const Arguments& arguments) {
   recorder.record({"MPI_Init"});
   std::optional<Job> job;  // outlives the watchdog
   Watchdog watchdog{recorder, [&](const Failure& failure) { record_early_end(invocation, failure); }};
-  int provided = 0;
   traps::on_early_exit(explain_failed_init);
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  start_mpi();
   traps::on_early_exit(nullptr);
   if (is_wrong_launcher(invocation.launcher)) {
-    MPI_Finalize();
+    finish_mpi();
     return exit_code::usage;
   }
   watchdog.arm();
@@ -125,7 +125,7 @@ int run_command(const std::string& program, const Arguments& arguments) {
   recorder.record({"MPI_Finalize"});
   recorder.enter(Activity::library);
   traps::allow_finalize();
-  MPI_Finalize();
+  finish_mpi();
   recorder.enter(Activity::gate);
   const int code = watchdog.finish([&] { return refused ? exit_code::usage : job->report(); });
   if (options.timeout > 0) traps::limit_exit(options.timeout + 2, invocation.launcher.rank);

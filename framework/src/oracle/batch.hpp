@@ -109,19 +109,19 @@ class Batch {
   /// if it has any, were all 0.
   template <Kind K, class Body>
   bool each_site(const Order& order, Body body) const {
-    return vectorized(vectors_, [&] {
-      const Recipe recipe = recipe_as<Word, K>(recipe_);
+    return vectorized(vectors_, [&](Vectors vectors) {
       const Order own = order;
+      const Recipe recipe = Site::turned(recipe_as<Word, K>(recipe_, vectors == Vectors::avx512),
+                                         static_cast<u32>(own.site) * golden);
       const Body own_body = body;
       const auto high = static_cast<u32>(own.site >> 32);
-      const u32 turn = static_cast<u32>(own.site) * golden;
       constexpr bool has_results = !std::is_void_v<decltype(body(recipe, Site{recipe, 0}, 0))>;
       alignas(64) std::array<Word, has_results ? chunk_size : 0> seen{};
       for (std::size_t first = 0; first < own.count; first += chunk_size) {
         for (const std::byte* memory : own.memory) prefetch_chunk(memory, first, recipe.format.bytes);
         DTEST_INDEPENDENT
         for (std::size_t lane = 0; lane < chunk_size; ++lane) {
-          const Site site{recipe, high, turn + turns[first + lane]};
+          const Site site{recipe, high, turns[first + lane]};
           if constexpr (has_results) {
             seen[lane] |= own_body(recipe, site, first + lane);
           } else {

@@ -46,9 +46,11 @@ DTEST_HD inline Word factor_bits(const Format& format, int exponent, Word negati
 
 /// The float that holds `whole` (in two's complement, and not 0) times a factor. It must be representable.
 template <class Word>
-DTEST_HD inline Word scaled(const Format& format, Word whole, Word factor) {
+DTEST_HD inline Word scaled(const Format& format, Word whole, Word factor, bool converts_wide = false) {
   if constexpr (sizeof(Word) == 8) {
-    return pun<u64>(to_double(whole)) + factor;
+    return pun<u64>(converts_wide ? static_cast<double>(static_cast<std::int64_t>(whole))
+                                  : to_double(whole)) +
+           factor;
   } else {
     const auto bits = pun<u32>(static_cast<float>(static_cast<std::int32_t>(whole)));
     if (format.bytes == 4) return bits + factor;
@@ -147,13 +149,13 @@ struct Sums {
     const Word turn_before = turn_at(place == 0 ? last : place - 1);
     const Word lift = Word{recipe.one_sign} << (recipe.step_digits + 1);
     Word value = step(recipe, sum.noise, turn, parity) - step(recipe, sum.noise, turn_before, parity) + lift;
-    value = site.lead() == rank ? value + (sum.magnitude - recipe.contributors * lift) : value;
+    value = site.is_led_by(recipe, rank) ? value + (sum.magnitude - recipe.contributors * lift) : value;
     value = pick<Word>(position <= last, value, 0);
 
     const ExactScalar scalar{recipe, rank, Float};
     if constexpr (Float) {
       const Word factor = sum.factor + factor_bits<Word>(recipe.format, -scalar.log2, scalar.negative);
-      return pick<Word>(value == 0, 0, scaled(recipe.format, value, factor));
+      return pick<Word>(value == 0, 0, scaled(recipe.format, value, factor, recipe.converts_wide));
     } else {
       return integer(recipe, value, sum.factor ^ (Word{0} - scalar.negative),
                      recipe.premul - static_cast<u32>(scalar.log2));
@@ -164,7 +166,8 @@ struct Sums {
     const Total sum = total(recipe, site);
     if constexpr (Float) {
       return scaled(recipe.format, sum.magnitude,
-                    sum.factor + factor_bits<Word>(recipe.format, -recipe.result_shift));
+                    sum.factor + factor_bits<Word>(recipe.format, -recipe.result_shift),
+                    recipe.converts_wide);
     } else {
       return integer(recipe, sum.magnitude, sum.factor, recipe.premul);
     }

@@ -26,7 +26,8 @@ inline constexpr Format wide_float_format = format_of(sizeof(Word) == 8 ? Dtype:
 
 /// A copy, which no store can change, in which the compiler sees the constants of `K`.
 template <class Word, Kind K>
-DTEST_HD inline Recipe recipe_as(Recipe recipe) {
+DTEST_HD inline Recipe recipe_as(Recipe recipe, bool converts_wide = false) {
+  recipe.converts_wide = converts_wide;
   if constexpr (sizeof(Word) == 8) recipe.format.bytes = 8;
   if constexpr (K >= Kind::wide_float) {
     constexpr Format format = wide_float_format<Word>;

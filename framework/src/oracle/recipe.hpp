@@ -41,6 +41,8 @@ struct Recipe {
   u32 exponent_span = 1;
   int result_shift = 0;  ///< Exact float averages: log2(ranks).
 
+  bool converts_wide = false;  ///< Set by a loop whose vectors can convert 64-bit integers. No value changes.
+
   double scale_low = 1;  ///< Averages: 1/n and 1/n rounded to the element type, in order.
   double scale_high = 1;
   double rounding = 0;  ///< The relative error that all roundings together can give one term.

@@ -22,10 +22,18 @@ class Site {
       : seed_(stir(turn + recipe.key0, 0x85ebca6bU) ^ (recipe.key1 + index_high * golden)),
         // A golden-ratio sequence makes each rank lead in any 3n consecutive elements, and has no
         // period that could line up with vector lanes or chunks.
-        lead_((((turn + recipe.key2) >> 16) * recipe.ranks) >> 16) {}
+        phase_(turn + recipe.key2),
+        lead_(((phase_ >> 16) * recipe.ranks) >> 16) {}
 
   DTEST_HD Site(const Recipe& recipe, u64 index)
       : Site(recipe, static_cast<u32>(index >> 32), static_cast<u32>(index) * golden) {}
+
+  /// The recipe in which turn 0 gives the site that `turn` gives in this one, which saves a loop an addition.
+  DTEST_HD static Recipe turned(Recipe recipe, u32 turn) {
+    recipe.key0 += turn;
+    recipe.key2 += turn;
+    return recipe;
+  }
 
   /// The cheapest random word.
   template <class Word = u32>
@@ -50,7 +58,12 @@ class Site {
     }
   }
 
-  [[nodiscard]] DTEST_HD u32 lead() const { return lead_; }
+  /// Whether its position is 0. A loop divides once, and is left with one comparison.
+  [[nodiscard]] DTEST_HD bool is_led_by(const Recipe& recipe, u32 rank) const {
+    const u32 first = ((rank << 16) + recipe.ranks - 1) / recipe.ranks << 16;
+    const u32 last = (rank << 16 | 0xffff) / recipe.ranks << 16 | 0xffff;
+    return phase_ - first <= last - first;
+  }
 
   /// How far `rank` stands behind this element's lead rank. Ranks take their roles by position.
   [[nodiscard]] DTEST_HD u32 position(const Recipe& recipe, u32 rank) const {
@@ -69,6 +82,7 @@ class Site {
   }
 
   u32 seed_;
+  u32 phase_;
   u32 lead_;
 };
 

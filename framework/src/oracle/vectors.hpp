@@ -2,6 +2,8 @@
 // AVX-512 extensions at once, works under Clang and ThreadSanitizer, and lets a test run every version.
 #pragma once
 
+#include <type_traits>
+
 #include "oracle/host.hpp"
 
 // Before a loop whose rounds do not depend on each other, and that is too long to be worth unrolling.
@@ -13,21 +15,31 @@
 
 namespace dtest::oracle {
 
+/// A loop may take the kind that it is compiled for as an argument.
+template <class Loop>
+auto enter_loop(const Loop& loop, Vectors vectors) {
+  if constexpr (std::is_invocable_v<Loop, Vectors>) {
+    return loop(vectors);
+  } else {
+    return loop();
+  }
+}
+
 template <class Loop>
 [[gnu::flatten, gnu::noinline]] auto with_baseline(const Loop& loop) {
-  return loop();
+  return enter_loop(loop, Vectors::baseline);
 }
 
 #ifdef __x86_64__
 
 template <class Loop>
 [[gnu::flatten, gnu::target("avx2")]] auto with_avx2(const Loop& loop) {
-  return loop();
+  return enter_loop(loop, Vectors::avx2);
 }
 
 template <class Loop>
 [[gnu::flatten, gnu::target("avx512f,avx512dq,avx512bw,avx512vl")]] auto with_avx512(const Loop& loop) {
-  return loop();
+  return enter_loop(loop, Vectors::avx512);
 }
 
 template <class Loop>

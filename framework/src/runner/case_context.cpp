@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/mpi/lifetime.hpp"
 #include "control/capture.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
@@ -112,6 +113,8 @@ void CaseContext::clean_up(const Ballot& result) const {
   // A message without its partner would reach a later case.
   const bool strays = !result.is_balanced() || (!agreed && (flags & skipped_a_gate) != 0);
   if (strays || (flags & broke_communicator) != 0) services.communicators.discard_of_backend(group, variant);
+  const bool finished = agreed && services.recorder.ending() == Ending::finished;
+  settle_retired_comms(finished && !strays && (flags & (has_news | broke_communicator)) == 0);
   if ((flags & used_mpi) == 0) return;
   services.communicators.mark_used(group, test_);
   if (!agreed || (flags & has_news) != 0) services.communicators.discard_for_user(group);

@@ -54,6 +54,11 @@ std::optional<std::string> Communicators::refusal(Group group, Variant variant, 
   return found == refusals_.end() ? std::nullopt : std::optional{found->second};
 }
 
+std::string Communicators::breakage(Group group, Variant variant, const Call& call) const {
+  const auto found = breakages_.find({key_of(group, variant, call), variant.mode});
+  return found == breakages_.end() || call.count == 0 ? "" : found->second;
+}
+
 MPI_Comm Communicators::for_user(Group group, const void* test) {
   // Freeing one with a call still pending crashes Open MPI, and MPICH has only about 2,000 to give.
   constexpr std::size_t most_kept = 200;

@@ -45,6 +45,13 @@ class Communicators {
   }
   [[nodiscard]] std::optional<std::string> refusal(Group group, Variant variant, const Call& call) const;
 
+  /// Nor is one whose known defect broke the communicator, but that holds for its mode alone.
+  void remember_breakage(Group group, Variant variant, const Call& call, const std::string& defect) {
+    breakages_[{key_of(group, variant, call), variant.mode}] = defect;
+  }
+  /// The defect, or nothing.
+  [[nodiscard]] std::string breakage(Group group, Variant variant, const Call& call) const;
+
   void close_all();
 
  private:
@@ -65,6 +72,7 @@ class Communicators {
   std::map<std::size_t, MPI_Comm> control_;
   std::map<std::pair<std::size_t, Variant>, std::unique_ptr<Communicator>> of_backend_;
   std::map<RefusalKey, std::string> refusals_;
+  std::map<std::pair<RefusalKey, decltype(Variant::mode)>, std::string> breakages_;
 
   struct UserComm {
     MPI_Comm comm = MPI_COMM_NULL;

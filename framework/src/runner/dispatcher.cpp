@@ -341,11 +341,14 @@ void Dispatcher::blame_library(const std::exception& error) {
   }
   const auto* refusal = dynamic_cast<const LibraryError*>(&error);
   const bool may_be_known = refusal != nullptr && latest_.call && !in_flight_.empty();
-  context_.leave_with(
-      {Kind::exception, latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
-       printable(fmt::format("{}: {}", describe(latest_), error.what())),
-       may_be_known ? known_error(in_flight_.back()->circumstances(*latest_.call), refusal->code()) : "",
-       true});
+  const std::string known =
+      may_be_known ? known_error(in_flight_.back()->circumstances(*latest_.call), refusal->code()) : "";
+  // Only a rank that is alone knows that all agree.
+  if (!known.empty() && gated_ && context_.group.size() == 1 && !in_flight_.back()->communicator().survived())
+    services.communicators.remember_breakage(context_.group, context_.variant, *latest_.call, known);
+  context_.leave_with({Kind::exception,
+                       latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
+                       printable(fmt::format("{}: {}", describe(latest_), error.what())), known, true});
   if (context_.group.size() > 1) services.watchdog.cancel_peers(context_.serial);
 }
 

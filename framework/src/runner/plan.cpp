@@ -26,6 +26,13 @@ std::string why_skipped(const Test& test, int ranks) {
   return ranks < test.min_ranks ? fmt::format("needs at least {} ranks", test.min_ranks) : "";
 }
 
+/// Whether `pattern` is a glob that could match an id of this test. That spares sweeping all the others.
+bool may_match_under(std::string_view pattern, std::string_view path) {
+  const std::size_t wildcard = pattern.find_first_of("*?");
+  return wildcard != std::string_view::npos &&
+         path.starts_with(pattern.substr(0, std::min(wildcard, path.size())));
+}
+
 /// The cases of one test.
 class TestPlanner {
  public:
@@ -257,7 +264,7 @@ class Planner {
       } else if (matches_glob(pattern, path_of(test)) || matches_glob(pattern, test.name)) {
         whole_test = true;
         if (has_all_axes) unmatched_.erase(pattern);
-      } else if (pattern.find_first_of("*?") != std::string::npos) {
+      } else if (may_match_under(pattern, path_of(test))) {
         globs.push_back(&pattern);
       }
     }

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "backend/mpi/library.hpp"
+#include "backend/mpi/lifetime.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/poll.hpp"
@@ -56,6 +57,8 @@ Team::~Team() {
   if (is_whole_) return;
   if (context.is_unwinding() && !context.is_over()) context.announce_leaving();
   abort();
+  retire_comm(user_comm_);
+  retire_comm(control_);
 }
 
 void Team::close() {
@@ -156,9 +159,7 @@ std::shared_ptr<void> Team::add_hook(Hook hook) {
 
 void Team::skip_if_unsupported(const Call& call, bool reaches_library) const {
   auto reason = why_unsupported(call);
-  if (const std::string defect = reaches_library && !reason ? known_crash(circumstances(call)) : "";
-      !defect.empty() && !context.services.strict)
-    reason = "a known crash, which --strict runs: " + defect;
+  if (!reason && reaches_library && !context.services.strict) reason = why_spared(call);
   if (!reason) return;
   context.give_up(*reason,
                   is_whole_ && call.collective != Collective::send && call.collective != Collective::recv);
@@ -170,6 +171,15 @@ std::optional<std::string> Team::why_unsupported(const Call& call) const {
   if (auto reason = services.backend.why_unsupported(call, size(), setup)) return reason;
 
   return is_whole_ ? services.communicators.refusal(members_, context.variant, call) : std::nullopt;
+}
+
+std::optional<std::string> Team::why_spared(const Call& call) const {
+  if (const std::string crash = known_crash(circumstances(call)); !crash.empty())
+    return "a known crash, which --strict runs: " + crash;
+  const std::string defect =
+      is_whole_ ? context.services.communicators.breakage(members_, context.variant, call) : "";
+  if (defect.empty()) return std::nullopt;
+  return "a known defect that has cost a communicator before, which --strict runs again: " + defect;
 }
 
 Circumstances Team::circumstances(const Call& call) const {

@@ -69,6 +69,7 @@ class Team {
 
  private:
   [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call) const;
+  [[nodiscard]] std::optional<std::string> why_spared(const Call& call) const;
   void gate_among_members(const Step& step, u64 signature);
   void close();
 

@@ -1,4 +1,6 @@
 // Tests as a user would write them. The suites "good" and "platform" pass, and the others fail on purpose.
+#include <sys/prctl.h>
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -59,6 +61,8 @@ TEST_SUITE("good") {
   }
 }
 
+const int timer_slack = prctl(PR_GET_TIMERSLACK);
+
 TEST_SUITE("platform") {
   DTEST_CASE("devices") {
     Platform& platform = world.platform();
@@ -77,6 +81,8 @@ TEST_SUITE("platform") {
     CHECK(platform.current_device() == own);
     CHECK_THROWS_AS(platform.select_device(platform.device_count()), Error);
   }
+
+  DTEST_CASE("sleeps are as exact as before MPI_Init") { CHECK(prctl(PR_GET_TIMERSLACK) == timer_slack); }
 
   DTEST_CASE("memory") {
     Platform& platform = world.platform();

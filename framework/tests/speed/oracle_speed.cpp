@@ -11,6 +11,7 @@
 #include "figure.hpp"
 #include "oracle/host.hpp"
 #include "oracle/walk.hpp"
+#include "platform/runtime.hpp"
 
 namespace dtest::speed {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 using namespace oracle;
 
 constexpr std::size_t large_bytes = std::size_t{64} << 20;
+constexpr std::size_t second_half = large_bytes + 4096;
 constexpr auto vector_names = std::to_array<const char*>({"baseline", "avx2", "avx512"});
 
 struct Work {
@@ -59,10 +61,13 @@ class Bench {
 
   Rates rates(const Work& work, std::size_t bytes, int rounds, Vectors vectors = widest_vectors()) {
     const Job job = job_for(work, bytes / size_of(work.dtype));
-    const auto [fill] = best_of<1>(rounds, {[&] { fill_on_host(job, vectors); }});
-    answer(job);
-    const auto [verify] = best_of<1>(rounds, {[&] { require_right(verify_on_host(job, vectors)); }});
-    const auto [copy] = best_of<1>(rounds, {[&] { memcpy(job.output.data, job.input.data, bytes); }});
+    const Job answered = job_for(work, job.count, second_half);
+    fill_on_host(answered);
+    answer(answered);
+    const auto [fill, verify, copy] =
+        best_of<3>(rounds, {[&] { fill_on_host(job, vectors); },
+                            [&] { require_right(verify_on_host(answered, vectors)); },
+                            [&] { memcpy(job.output.data, job.input.data, bytes); }});
     const double moved = 2e-9 * static_cast<double>(bytes);
     return {moved / fill, moved / verify, moved / copy};
   }
@@ -71,7 +76,7 @@ class Bench {
   void small(const Work& work, u64 count) {
     constexpr int calls = 10;
     Job job = job_for(work, count);
-    const Job answered = job_for(work, count, large_bytes / 2);
+    const Job answered = job_for(work, count, second_half);
     fill_on_host(answered);
     answer(answered);
     const auto batches = [&] {
@@ -96,10 +101,14 @@ class Bench {
   }
 
  private:
-  static std::byte* first_element(std::vector<std::byte>& memory) {
-    // As the pool aligns them.
-    return memory.data() + 2 * std::size_t{guard_bytes} -
-           reinterpret_cast<std::uintptr_t>(memory.data()) % 256;
+  static std::byte* first_element(const Memory& memory) {
+    return static_cast<std::byte*>(memory.data()) + guard_bytes;
+  }
+
+  static std::unique_ptr<Runtime> bound_host() {
+    auto host = make_host_runtime();
+    host->bind(0, 1);
+    return host;
   }
 
   Job job_for(const Work& work, u64 count, std::size_t offset = 0) {
@@ -130,8 +139,10 @@ class Bench {
       throw Error("a right output was refused");
   }
 
-  std::vector<std::byte> input_{large_bytes + 1024};
-  std::vector<std::byte> output_{large_bytes + 1024};
+  // The memory that a trial gets.
+  std::unique_ptr<Runtime> host_ = bound_host();
+  Memory input_ = host_->allocate(2 * second_half);
+  Memory output_ = host_->allocate(2 * second_half);
 };
 
 void print_rates(const std::string& what, const Bench::Rates& rates, const char* target = "-") {
@@ -140,7 +151,7 @@ void print_rates(const std::string& what, const Bench::Rates& rates, const char*
 }
 
 void targets(Bench& bench) {
-  constexpr int rounds = 7;
+  constexpr int rounds = 15;
   for (const Dtype dtype :
        {Dtype::float32, Dtype::float64, Dtype::int32, Dtype::int64, Dtype::uint32, Dtype::uint64}) {
     const Work few{dtype, Op::sum, 2};

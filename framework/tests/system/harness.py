@@ -37,6 +37,8 @@ ENVIRONMENT = {
     # One host needs no network, and looking for one takes a third of the start-up.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "^tcp,openib,ofi,uct",
+    # Nor does it need its PCI devices and displays.
+    "HWLOC_COMPONENTS": "-linuxio,-pci,-gl,-opencl",
     # Open MPI leaks, and abandoned communicators are leaked on purpose.
     "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0",
     # Reporting a fault from its signal handler is what the watchdog is for.

@@ -16,7 +16,7 @@ def bad(tmp_path_factory):
 def test_the_public_interface(shell, backend):
     job = shell.mpirun(3, SAMPLES, "--suite", "good,platform", backend=backend)
     assert job.code == 0, job
-    assert job.results["summary"] == {"passed": 35, "failed": 0, "skipped": 2, "known": 0, "not_run": 0}
+    assert job.results["summary"] == {"passed": 36, "failed": 0, "skipped": 2, "known": 0, "not_run": 0}
     assert job.results["cases"][0]["id"] == "good/adds every rank's value"
     assert job.case("good/needs a cluster")["reason"] == "needs at least 1000 ranks"
     assert job.case("good/groups/ranks=2,scale=-2")["status"] == "passed"

@@ -133,6 +133,17 @@ def test_the_one_rank_average(shell, version, arguments, status):
     assert (job.code, job.statuses) == (int(status == "failed"), [status]), job
 
 
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_known_refusal_costs_one_communicator_unless_strict(shell, strict):
+    points = [(mode, count) for mode in ("", ",mode=nonblocking") for count in (1, 2, 3)]
+    case = "--case=allreduce/exact/dtype=float8_e4m3,op=avg,count={1},ranks=1{0}"
+    arguments = [case.format(*point) for point in points] + ["--case=adds*"] + ["--strict"] * strict
+    job = nccl(shell, 1, *arguments, log="log")
+    expected = ["failed"] * 6 if strict else ["known"] * 4 + ["skipped"] * 2
+    assert sorted(job.statuses) == sorted(["passed", *expected]), job
+    assert (shell.folder / "log").read_text().count("blocking=0") == (3 if strict else 2)
+
+
 @pytest.mark.parametrize(
     "kind", ["flip_bit", "unscaled_avg", "drop_rank", "short_write", "stray_write", "ranks_differ"]
 )

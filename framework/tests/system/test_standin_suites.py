@@ -17,7 +17,8 @@ def test_every_suite(shell, ranks, level):
     assert job.results["backend"]["name"] == "nccl"
     assert {rank["device"] for rank in job.results["ranks"]} == {"dtest stand-in (not a GPU)"}
     skipped = {case["reason"] for case in job.results["cases"] if case["status"] == "skipped"}
-    assert skipped - {"needs at least 2 ranks"} == {"NCCL has no 16-bit integers"}
+    spared = {reason for reason in skipped if "one-rank avg or premulsum of float8" in reason}
+    assert skipped - spared - {"needs at least 2 ranks"} == {"NCCL has no 16-bit integers"}
     assert all("ranks=1" in case["id"] for case in job.results["cases"] if case["status"] == "known")
 
 

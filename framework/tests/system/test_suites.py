@@ -20,6 +20,19 @@ def listed(shell, ranks, *arguments, suite="allreduce"):
     return job.out.splitlines()
 
 
+def run_measured(shell, ranks, *arguments):
+    """A job that passed, and the peak KiB of its largest process."""
+    measure = (
+        "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
+        "print('KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr);"
+        "sys.exit(code)"
+    )
+    command = [MPIRUN, "-np", ranks, DTEST, *arguments, "--backend=mpi", "--results=results"]
+    job = shell.spawn("python3", "-c", measure, *command).wait(600)
+    assert job.code == 0, job
+    return job, int(job.err.split("KiB")[1])
+
+
 SUITES = {"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "gather", "scatter"}
 SUITES |= {"sendrecv", "barrier", "group", "comm", "streams", "numerics", "stress", "platform", "monitor"}
 
@@ -28,19 +41,21 @@ SUITES |= {"sendrecv", "barrier", "group", "comm", "streams", "numerics", "stres
     "arguments,suites,mebibytes", [(["--suite=allreduce"], {"allreduce"}, 256), ([], SUITES, 512)]
 )
 def test_the_main_job_passes_within_its_memory(shell, arguments, suites, mebibytes):
-    measure = (
-        "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
-        "print('KiB', resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr);"
-        "sys.exit(code)"
-    )
-    command = [MPIRUN, "-np", 8, DTEST, *arguments, "--backend=mpi", "--results=results"]
-    job = shell.spawn("python3", "-c", measure, *command).wait(600)
-    assert job.code == 0, job
+    job, kibibytes = run_measured(shell, 8, *arguments)
     assert job.results["summary"]["passed"] >= 5000
     assert {case["suite"] for case in job.results["cases"] if case["status"] == "passed"} == suites
     assert job.out.splitlines()[-1].startswith("PASSED")
     assert len([line for line in job.out.splitlines() if not line.startswith("  ...")]) < 20
-    assert 8 << 10 < int(job.err.split("KiB")[1]) <= mebibytes << 10
+    assert 8 << 10 < kibibytes <= mebibytes << 10
+
+
+def test_aborted_communicators_do_not_pile_up(shell):
+    def kibibytes(repeats):
+        case = ["--case", "comm/abort and create again/mode=nonblocking", "--repeat", repeats]
+        return run_measured(shell, 2, *case)[1]
+
+    # Each repeat would leave 7 KiB.
+    assert kibibytes(2500) < kibibytes(100) + 5000
 
 
 @pytest.mark.parametrize("ranks,level", [(1, "standard"), (2, "standard"), (5, "smoke"), (13, "smoke")])

@@ -111,6 +111,23 @@ TEST_SUITE("oracle") {
     }
   }
 
+  TEST_CASE("the two ways to find the lead agree") {
+    for (const int ranks : {1, 2, 3, 7, 1000, 4096, 65'535, 65'536}) {
+      auto recipe = oracle::make_recipe(Dtype::int32, Op::sum, Pattern::exact, ranks, 1);
+      int wrong = 0;
+      // The two ends of each of the 65,536 stretches that share a lead.
+      for (u32 end = 0; end < 2 * 65'536; ++end) {
+        recipe.key2 = (end / 2 << 16) + end % 2 * 0xffff;
+        const oracle::Site site{recipe, u64{0}};
+        for (const u32 position : {0U, 1U, recipe.ranks - 1})
+          wrong += site.is_led_by(recipe, site.rank_at(recipe, position)) == (position % recipe.ranks == 0)
+                       ? 0
+                       : 1;
+      }
+      CHECK_MESSAGE(wrong == 0, "at ", ranks, " ranks");
+    }
+  }
+
   TEST_CASE("exact inputs and results use every bit both ways") {
     each_reduction([](Dtype dtype, Op op) {
       for (const int ranks : {1, 8, 4096}) {

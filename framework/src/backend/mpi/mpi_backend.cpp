@@ -3,6 +3,7 @@
 #include <list>
 
 #include "backend/mpi/library.hpp"
+#include "backend/mpi/lifetime.hpp"
 #include "backend/mpi/transfer.hpp"
 #include "core/calls.hpp"
 
@@ -23,7 +24,6 @@ struct Shared {
   std::list<Pending> abandoned;  ///< MPI may still read them.
 };
 
-/// Only `close` frees the MPI communicator: freeing one with an abandoned call crashes Open MPI.
 class MpiCommunicator final : public Communicator {
  public:
   MpiCommunicator(MPI_Comm comm, const CommSetup& setup, Shared& shared)
@@ -37,7 +37,10 @@ class MpiCommunicator final : public Communicator {
     if (setup.options.name)
       check_mpi(MPI_Comm_set_name(comm_, setup.options.name->c_str()), "MPI_Comm_set_name");
   }
-  ~MpiCommunicator() override { shared_.abandoned.splice(shared_.abandoned.end(), pending_); }
+  ~MpiCommunicator() override {
+    if (pending_.empty()) retire_comm(comm_);  // Freeing one with an abandoned call crashes Open MPI.
+    shared_.abandoned.splice(shared_.abandoned.end(), pending_);
+  }
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }

@@ -44,7 +44,6 @@ cudaDeviceProp native_properties(int device) {
 }
 
 cuda::Kernels kernels_for(const oracle::Job& job) {
-  if (std::getenv("TUNE_GENERAL")) return cuda::general_kernels();
   return oracle::can_pack(job) ? cuda::pack_kernels() : cuda::general_kernels();
 }
 
@@ -127,9 +126,8 @@ void CudaRuntime::bind(int device, int neighbours) {
   neighbours_ = neighbours;
   select_device(device);
   device_ = device;
-  most_blocks_ = static_cast<unsigned>(native_properties(device).multiProcessorCount) *
-                 (std::getenv("TUNE_BLOCKS") ? static_cast<unsigned>(std::atoi(std::getenv("TUNE_BLOCKS")))
-                                             : blocks_per_multiprocessor);
+  most_blocks_ =
+      static_cast<unsigned>(native_properties(device).multiProcessorCount) * blocks_per_multiprocessor;
 
   native_stream(0);
   for (Owner<cudaEvent_t>* owner : {&mark_, &order_, &started_, &stopped_}) {

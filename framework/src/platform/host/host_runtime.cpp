@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -22,6 +24,16 @@ void copy(void* to, const void* from, std::size_t bytes) {
   if (bytes > 0) std::memcpy(to, from, bytes);
 }
 
+/// In huge pages where the system offers them: touching small ones for the first time costs more than a
+/// trial.
+void* allocate_block(std::size_t bytes) {
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  void* block = nullptr;
+  if (posix_memalign(&block, bytes < huge_page ? 256 : huge_page, bytes) != 0) return nullptr;
+  if (bytes >= huge_page) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
 class HostRuntime final : public Runtime {
  public:
   [[nodiscard]] std::string_view name() const override { return "host"; }
@@ -42,7 +54,7 @@ class HostRuntime final : public Runtime {
     set_group_size(neighbours);
     use_pool(std::make_shared<Pool>(
         [largest = largest_](std::size_t bytes) {
-          return bytes > *largest ? nullptr : std::aligned_alloc(256, bytes);
+          return bytes > *largest ? nullptr : allocate_block(bytes);
         },
         [](void* block) { std::free(block); }));
   }

@@ -1,0 +1,19 @@
+// The start and end of MPI, and the late end of communicators that were not closed.
+#pragma once
+
+#include <mpi.h>
+
+namespace dtest {
+
+void start_mpi();
+void finish_mpi();
+
+/// For a communicator that ends without its peers. Their messages may be under way, and would reach the next
+/// one that gets its number, so it cannot be freed yet.
+void retire_comm(MPI_Comm comm);
+
+/// At the end of a case. The retired ones are freed if `quiet` says that every message has arrived, and
+/// else never.
+void settle_retired_comms(bool quiet);
+
+}  // namespace dtest
