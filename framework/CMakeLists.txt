@@ -82,8 +82,8 @@ dtest_layer(doctor
 dtest_layer(runner
   SOURCES activity_monitor.cpp axes.cpp call_records.cpp case_context.cpp communicators.cpp config_file.cpp
           cover.cpp dispatcher.cpp doctest_bridge.cpp doctest_flags.cpp doctest_implementation.cpp
-          doctest_selection.cpp executor.cpp expected_failures.cpp job.cpp known_defects.cpp launcher.cpp
-          meeting.cpp native.cpp needs.cpp option_table.cpp options.cpp placement.cpp plan.cpp probe.cpp
+          doctest_selection.cpp executor.cpp expected_failures.cpp forced_choices.cpp job.cpp known_defects.cpp
+          launcher.cpp meeting.cpp native.cpp needs.cpp option_table.cpp options.cpp placement.cpp plan.cpp probe.cpp
           registry.cpp rerun.cpp run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp
           world_teams.cpp
   USES dtest_doctor dtest_report doctest::doctest Boost::program_options)

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 
 namespace dtest::bench {
 
@@ -23,11 +24,7 @@ Baseline::Baseline(const Options& options, bool has_rival) : results_(options.re
 
 void Baseline::read() {
   if (path_.empty()) return;
-  try {
-    side_ = read_side(path_);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("--baseline: {}", error.what()));
-  }
+  side_ = prefixed("--baseline: ", [&] { return read_side(path_); });
   if (results_.empty()) return;
   const fs::path results = fs::weakly_canonical(fs::absolute(results_));
   for (const fs::path& input : side_->inputs) {

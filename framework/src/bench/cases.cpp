@@ -7,6 +7,7 @@
 #include "core/calls.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
+#include "runner/axes.hpp"
 
 namespace dtest::bench {
 namespace {
@@ -177,7 +178,7 @@ Point point_at(const Target& target, const Value* values) {
   Point point{{target.collective, Dtype::uint8}};
   each_axis(target, point, [&]<class Member>(const char* name, Member& member, bool usually_zero) {
     const Value value = *values++;
-    const Value most = std::is_same_v<Member, Sync> ? 3 : std::is_same_v<Member, bool> ? 1 : Value{1} << 48;
+    const Value most = std::is_same_v<Member, Sync> ? 3 : std::is_same_v<Member, bool> ? 1 : largest_count;
     if (usually_zero && (value < 0 || value > most))
       throw UsageError(fmt::format("{}={} is not between 0 and {}", name, value, most));
     member = detail::from_value<Member>(value);

@@ -8,6 +8,7 @@
 #include "compare/log_text.hpp"
 #include "core/calls.hpp"
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/text.hpp"
 
 namespace dtest::bench {
@@ -83,11 +84,8 @@ std::optional<double> read_perf_variables() {
     if (!keeps_one_group(environment(name))) refuse(name, "dtest times one group at a time");
   }
   const std::string floor = environment("NCCL_TESTS_MIN_BW");
-  try {
-    return floor.empty() ? std::nullopt : std::optional{parse_real(floor)};
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("NCCL_TESTS_MIN_BW: {}", error.what()));
-  }
+  if (floor.empty()) return std::nullopt;
+  return prefixed("NCCL_TESTS_MIN_BW: ", [&] { return parse_real(floor); });
 }
 
 std::string_view perf_name(Dtype dtype) {

@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/portable.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "runner/options.hpp"
@@ -27,7 +28,9 @@ class Reader {
   /// The last one counts, as in nccl-tests, whose scripts append to a list of defaults.
   template <class Value, class Parse>
   [[nodiscard]] Value one(const char* name, Value usual, Parse parse) const {
-    return has(name) ? named(givens_.at(name).back(), parse) : std::move(usual);
+    if (!has(name)) return usual;
+    const Given& given = givens_.at(name).back();
+    return prefixed(given.origin + ": ", [&] { return parse(given.value); });
   }
 
   [[nodiscard]] u64 number(const char* name, u64 usual, u64 least, u64 most) const {
@@ -55,15 +58,6 @@ class Reader {
   }
 
  private:
-  template <class Parse>
-  static std::invoke_result_t<Parse, std::string> named(const Given& given, Parse parse) {
-    try {
-      return parse(given.value);
-    } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{}: {}", given.origin, error.what()));
-    }
-  }
-
   const Givens& givens_;
 };
 

@@ -7,11 +7,12 @@
 #include "bench/workload_file.hpp"
 #include "core/case_id.hpp"
 #include "report/files.hpp"
+#include "runner/axes.hpp"
 
 namespace dtest::bench {
 namespace {
 
-constexpr u64 largest_size = u64{1} << 48;
+constexpr u64 largest_size = largest_count;
 constexpr std::size_t most_sizes = 100'000;
 constexpr u64 usual_largest = 32 << 20;
 /// What a line of a file may say.

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "oracle/recipe.hpp"
@@ -16,11 +17,7 @@ namespace {
 constexpr std::uint64_t most_rounds = 1000;
 
 std::uint64_t number_for(const std::string& option, const std::string& value) {
-  try {
-    return parse_number(value);
-  } catch (const UsageError& error) {
-    throw UsageError(option + ": " + error.what());
-  }
+  return prefixed(option + ": ", [&] { return parse_number(value); });
 }
 
 /// Open MPI alone does not pass the environment on to other hosts.

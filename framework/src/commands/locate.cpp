@@ -5,6 +5,7 @@
 #include "commands/commands.hpp"
 #include "compare/log_text.hpp"
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "locate/programme.hpp"
@@ -49,15 +50,13 @@ class Reader {
     if (found == givens_.end()) return fallback;
     std::optional<T> value;
     for (const auto& [origin, text] : found->second) {
-      try {
+      prefixed(origin + ": ", [&] {
         const T parsed = parse(text);
         if (value.value_or(parsed) != parsed)
           throw UsageError(
               fmt::format("given twice, as '{}' and as '{}'", found->second.front().value, text));
         value = parsed;
-      } catch (const UsageError& error) {
-        throw UsageError(fmt::format("{}: {}", origin, error.what()));
-      }
+      });
     }
     rerun += fmt::format(" --{}={}", name, *value);
     return *value;

@@ -9,6 +9,7 @@
 
 #include "compare/log_tables.hpp"
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 
@@ -193,12 +194,7 @@ class TableReader {
 std::optional<Side> side_of_log(std::string_view text, const std::filesystem::path& path,
                                 const LogHints& hints) {
   Side side{printable_line(path.string())};
-  Log log;
-  try {
-    log = parse_log(text);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}, {}", side.label, error.what()));
-  }
+  Log log = prefixed(side.label + ", ", [&] { return parse_log(text); });
   if (log.tables.empty() && log.problems.empty()) return std::nullopt;
 
   side.facts = std::move(log.facts);

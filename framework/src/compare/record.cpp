@@ -128,7 +128,7 @@ Run as_run(const Comparison& comparison) {
   info.command = "compare";
   info.dtest_version = DTEST_VERSION;
   info.started = utc_now();
-  info.rerun = info.rerun_repeats = info.plan = "";
+  info.rerun = info.rerun_repeats = info.rerun_selection = info.plan = "";
   info.notice = comparison.by_threshold > 0 ? method_of(comparison) : "";
   info.settings = {{"old", comparison.old_side.label},
                    {"new", comparison.new_side.label},

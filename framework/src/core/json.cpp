@@ -14,7 +14,8 @@ DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, var
 DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
                   slowest_rank_us, slowest_rank)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, backend_version, platform,
-                  notice, versions, variables, seed, level, rerun, rerun_repeats, plan, ranks)
+                  notice, versions, variables, seed, level, rerun, rerun_repeats, rerun_selection, plan,
+                  ranks)
 
 // Nearly every case passes, so empty fields are left out.
 void to_json(Json& json, const Outcome& outcome) {

@@ -105,9 +105,10 @@ struct RunInfo {
   std::map<std::string, std::string> variables;  ///< Rank 0's NCCL and device variables.
   std::uint64_t seed = 0;
   std::string level;
-  std::string rerun;          ///< The command that a rerun line adds its case to.
-  std::string rerun_repeats;  ///< The options that it adds for a case without a count of its own.
-  std::string plan;           ///< A digest of all that decides what runs.
+  std::string rerun;            ///< The command that a rerun line adds its case to.
+  std::string rerun_repeats;    ///< The options that it adds for a case without a count of its own.
+  std::string rerun_selection;  ///< The options that it adds for the whole run.
+  std::string plan;             ///< A digest of all that decides what runs.
   std::vector<RankInfo> ranks;
 };
 

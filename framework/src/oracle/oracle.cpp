@@ -12,10 +12,6 @@ Expectation expected_at(const Recipe& recipe, u64 index) {
   return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, index}); });
 }
 
-u64 poison_at(const Recipe& recipe, u64 index) {
-  return visit_reduction(recipe, [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, index}); });
-}
-
 Expectation expected_output(const Job& job, u64 index) {
   return visit_rule(job.recipe, [&](auto rule) { return expectation_of(rule, job, index); });
 }

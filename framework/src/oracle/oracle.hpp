@@ -38,7 +38,6 @@ DTEST_HD inline auto visit_rule(const Recipe& recipe, Visitor visitor) {
 u64 input_at(const Recipe& recipe, u32 rank, u64 index);
 /// For a reduction, by the index in the input.
 Expectation expected_at(const Recipe& recipe, u64 index);
-u64 poison_at(const Recipe& recipe, u64 index);
 
 /// An element of this rank's output: what it has to be after the call, and what it was before.
 Expectation expected_output(const Job& job, u64 index);

@@ -10,6 +10,7 @@
 
 #include "core/errors.hpp"
 #include "core/json.hpp"
+#include "core/prefixed.hpp"
 #include "report/formats.hpp"
 #include "report/journal.hpp"
 
@@ -84,12 +85,8 @@ void ResultsFolder::begin(const Run& run) const {
 
 Run ResultsFolder::recover() const {
   const std::string text = read_file(path_ / journal_name);
-  journal::Replay replay;
-  try {
-    replay = journal::replay(text);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}: {}", (path_ / journal_name).string(), error.what()));
-  }
+  journal::Replay replay =
+      prefixed((path_ / journal_name).string() + ": ", [&] { return journal::replay(text); });
   Run& run = replay.run;
   if (replay.whole_bytes < text.size()) journal_.truncate(replay.whole_bytes);
   if (text[replay.whole_bytes - 1] != '\n') append("\n");

@@ -40,7 +40,8 @@ int exit_code_of(const Run& run) {
 std::string rerun_line(const RunInfo& info, const std::string& id,
                        const std::optional<std::string>& repeats) {
   if (info.rerun.empty()) return "";
-  return info.rerun + repeats.value_or(info.rerun_repeats) + (id.empty() ? "" : " --case " + shell_word(id));
+  return info.rerun + repeats.value_or(info.rerun_repeats) +
+         (id.empty() ? info.rerun_selection : " --case " + shell_word(id));
 }
 
 }  // namespace dtest

@@ -16,8 +16,6 @@ using detail::from_value;
 using detail::make_axis;
 using detail::to_value;
 
-constexpr Value largest_count = Value{1} << 48;
-
 template <class T>
 Sweep<T> scoped_axis(std::string name, std::function<std::vector<Value>(const Scope&)> values) {
   return {{detail::Product{{std::move(name), std::move(values)}}}};

@@ -9,6 +9,8 @@ namespace dtest {
 
 using detail::Value;
 
+inline constexpr Value largest_count = Value{1} << 48;
+
 std::string show_value(std::string_view axis, Value value, const Scope& scope);
 
 /// Throws UsageError.

@@ -8,6 +8,7 @@
 #include <dtest/sweep.hpp>
 #include "control/peers.hpp"
 #include "control/watchdog.hpp"
+#include "runner/forced_choices.hpp"
 #include "runner/variant.hpp"
 
 namespace dtest {
@@ -52,6 +53,8 @@ class Communicators {
   /// The defect, or nothing.
   [[nodiscard]] std::string breakage(Group group, Variant variant, const Call& call) const;
 
+  [[nodiscard]] ForcedChoices& forced_choices() { return forced_choices_; }
+
   void close_all();
 
  private:
@@ -73,6 +76,7 @@ class Communicators {
   std::map<std::pair<std::size_t, Variant>, std::unique_ptr<Communicator>> of_backend_;
   std::map<RefusalKey, std::string> refusals_;
   std::map<std::pair<RefusalKey, decltype(Variant::mode)>, std::string> breakages_;
+  ForcedChoices forced_choices_;
 
   struct UserComm {
     MPI_Comm comm = MPI_COMM_NULL;

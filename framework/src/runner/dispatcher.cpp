@@ -227,6 +227,8 @@ void Dispatcher::run(const std::function<void()>& work) {
     if (queues_ > 0) return;
     await(true);
     if (call_records::are_wanted()) call_records::complete();
+    if (std::exchange(needs_algorithm_, false))
+      context_.services.communicators.forced_choices().note(context_.variant, true);
     in_flight_.clear();
   });
 }
@@ -271,6 +273,7 @@ void Dispatcher::start(const Action& action, bool grouped, bool captured) {
     // A later mark could be stuck behind another rank's fault.
     if (in_flight_.empty()) runtime.mark_collective(action.stream);
   }
+  needs_algorithm_ |= ForcedChoices::needs_one(action.operation.call, action.team->size());
   involve(*action.team);
   Operation operation = action.operation;
   operation.grouped = grouped;
@@ -319,6 +322,7 @@ void Dispatcher::guard(const std::function<void()>& call) {
   } catch (const DeviceLost& error) {
     services.watchdog.fail(Fault::Cause::crash, error.what());
   } catch (const Unsupported& error) {
+    services.communicators.forced_choices().note(context_.variant, false);
     const bool all_know = gated_ && in_flight_.back()->is_whole();
     if (all_know)
       services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error.what());
@@ -355,6 +359,7 @@ void Dispatcher::blame_library(const std::exception& error) {
 // This comes before the test's buffers go, as freeing them would wait for a stuck kernel.
 void Dispatcher::abandon() {
   call_records::abandon();
+  needs_algorithm_ = false;
   stream_ = 0;
   Runtime& runtime = context_.services.runtime;
   // On the host nothing can stop a call, which may write to its buffers at any later time.

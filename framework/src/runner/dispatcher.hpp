@@ -94,8 +94,9 @@ class Dispatcher {
   int gateless_ = 0;
   bool capturing_ = false;
   int stream_ = 0;
-  bool gated_ = false;  ///< Whether what is in flight is one call that passed a gate.
-  Script script_;       ///< Of the group or the capture that is open.
+  bool gated_ = false;            ///< Whether what is in flight is one call that passed a gate.
+  bool needs_algorithm_ = false;  ///< Whether a call in flight does.
+  Script script_;                 ///< Of the group or the capture that is open.
   std::vector<Team*> in_flight_;
   Step latest_;
   std::vector<std::weak_ptr<Recording>> recordings_;

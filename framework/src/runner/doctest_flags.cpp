@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 
@@ -144,12 +145,10 @@ DoctestFlags take_doctest_flags(std::vector<std::string>& arguments,
       rest.push_back(word);
     } else {
       if (value_follows && (flag->use == Use::filter || flag->use == Use::levels)) value = *next++;
-      try {
+      prefixed(fmt::format("{}: ", typed), [&] {
         apply(flags, *flag, value);
         if (flag->use == Use::renamed && is_on(value)) rest.emplace_back(flag->instead);
-      } catch (const UsageError& error) {
-        throw UsageError(fmt::format("{}: {}", typed, error.what()));
-      }
+      });
     }
   }
   arguments = std::move(rest);

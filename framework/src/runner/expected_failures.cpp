@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "report/files.hpp"
@@ -13,12 +14,7 @@
 namespace dtest {
 
 ExpectedFailures::ExpectedFailures(const std::string& path) {
-  std::string text;
-  try {
-    text = as_plain_text(read_file(path));
-  } catch (const UsageError& error) {
-    throw UsageError(std::string{"--expected-failures: "} + error.what());
-  }
+  const std::string text = prefixed("--expected-failures: ", [&] { return as_plain_text(read_file(path)); });
   int number = 0;
   for (std::string_view line : split(text, '\n')) {
     ++number;

@@ -62,6 +62,15 @@ void require_nccl_from(const std::filesystem::path& folder, const std::string& b
                   loaded.dli_fname, folder.string()));
 }
 
+/// A run in which nothing passed says so by itself.
+void report_untested(RunLog& log, std::optional<Failure> failure) {
+  if (!failure) return;
+  const Tally tally{log.run()};
+  if (tally[Status::passed] + tally[Status::known] == 0) return;
+  failure->rerun = rerun_line(log.run().info, "");
+  log.add_incident({"algorithms", {.status = Status::failed, .failures = {*failure}}});
+}
+
 }  // namespace
 
 std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
@@ -271,6 +280,7 @@ RunInfo Job::describe_run() const {
   if (options_.nccl_profiler && entry_->name != "nccl")
     add_notice("Without effect on this library: --nccl-profiler.");
   info.rerun_repeats = repeat_options(options_);
+  info.rerun_selection = selection_options(options_);
   info.versions["mpi"] = mpi_library().description;
   const Variables settings = placement_.on_gpus ? users_settings_ : Variables{};
   for (const auto& [name, value] : settings) {
@@ -378,6 +388,7 @@ void Job::execute(std::size_t first_case) {
 
   Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, trace_.get()}.run(
       plan_, first_case);
+  if (log_) report_untested(*log_, communicators.forced_choices().untested(scope(), options_.fail_on_skip));
   if (trace_) trace_->stop();
   communicators.close_all();
   peers_.barrier(peers_.everyone());

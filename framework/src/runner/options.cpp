@@ -10,6 +10,7 @@
 #include <boost/program_options.hpp>
 
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "report/files.hpp"
@@ -127,23 +128,19 @@ Givens from_environment(const Sections& sections, const Texts& variables) {
 Givens from_file(const Sections& sections, const std::string& path) {
   const std::string bytes = read_file(path);
   Givens source;
-  try {
+  prefixed(path + ", ", [&] {
     for (const Setting& setting : parse_config(bytes)) {
       const Option* option = find_option(sections, setting.name);
-      try {
+      prefixed(fmt::format("line {}: ", setting.line), [&] {
         if (option == nullptr) refuse_unknown(sections, setting.name);
         if (setting.name == "config") throw UsageError("a config file cannot name another");
         if (!setting.has_value && option->argument != nullptr)
           throw UsageError(setting.name + " needs a value");
-      } catch (const UsageError& error) {
-        throw UsageError(fmt::format("line {}: {}", setting.line, error.what()));
-      }
+      });
       source[setting.name].push_back({fmt::format("{}, line {}: {}", path, setting.line, setting.name),
                                       setting.has_value ? setting.value : "true"});
     }
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}, {}", path, error.what()));
-  }
+  });
   return source;
 }
 
@@ -166,16 +163,14 @@ Options parse_options(const Texts& arguments, const Texts& variables, const Comm
   for (const auto& [name, givens] : source) {
     const Option& option = *find_option(sections, name);
     for (const auto& [origin, value] : givens) {
-      try {
+      prefixed(origin + ": ", [&] {
         if (!option.repeatable && value != givens.front().value) {
           throw UsageError(fmt::format("given twice, as '{}' and as '{}'", givens.front().value, value));
         }
         if (trimmed(value).empty()) throw UsageError("the value is empty");
         option.apply == nullptr ? options.own[name].push_back({origin, value})
                                 : option.apply(options, name, value);
-      } catch (const UsageError& error) {
-        throw UsageError(fmt::format("{}: {}", origin, error.what()));
-      }
+      });
       if (name != "config") options.given[name] += (options.given[name].empty() ? "" : ",") + value;
     }
   }

@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "runner/cover.hpp"
@@ -32,6 +33,13 @@ bool may_match_under(std::string_view pattern, std::string_view path) {
   return wildcard != std::string_view::npos &&
          path.starts_with(pattern.substr(0, std::min(wildcard, path.size())));
 }
+
+/// The axes of one product.
+struct Grid {
+  std::vector<std::vector<Value>> values;
+  std::vector<Dimension> dimensions;
+  double least_rows = 1;
+};
 
 /// The cases of one test.
 class TestPlanner {
@@ -63,6 +71,12 @@ class TestPlanner {
       cases.push_back({&test_, path_, {}, scope_.ranks, {}, "its sweep has no point in this job"});
     }
     return cases;
+  }
+
+  [[nodiscard]] double least_rows(const Replacements& replacements) const {
+    double rows = 0;
+    for (const Product& product : products_) rows += grid_of(product, replacements).least_rows;
+    return rows;
   }
 
   /// The case that `id` spells out, whether or not the sweep has that point.
@@ -128,10 +142,9 @@ class TestPlanner {
     }
   }
 
-  void add_product(const Product& product, const Replacements& replacements, std::vector<Case>& cases) const {
-    std::vector<std::vector<Value>> values;
-    std::vector<Dimension> dimensions;
-    double combinations = 1;
+  [[nodiscard]] Grid grid_of(const Product& product, const Replacements& replacements) const {
+    Grid grid;
+    auto& [values, dimensions, combinations] = grid;
     for (const Axis& axis : product) {
       std::vector<Value>& own = values.emplace_back(axis.values(scope_));
       if (!replacements.contains(axis.name)) check_values(axis.name, own);
@@ -144,6 +157,11 @@ class TestPlanner {
       dimensions.push_back({own.size(), axis.spread && replaced == replacements.end()});
       if (!dimensions.back().spread) combinations *= static_cast<double>(own.size());
     }
+    return grid;
+  }
+
+  void add_product(const Product& product, const Replacements& replacements, std::vector<Case>& cases) const {
+    const auto [values, dimensions, combinations] = grid_of(product, replacements);
     if (combinations + static_cast<double>(cases.size()) > most_cases) {
       throw UsageError(fmt::format("{} would have more than {} cases", path_, most_cases));
     }
@@ -200,16 +218,21 @@ class TestPlanner {
 class Planner {
  public:
   Planner(const std::vector<Test>& tests, const Selection& selection, const Scope& scope)
-      : selection_(selection), scope_(scope), unmatched_(selection.cases.begin(), selection.cases.end()) {
+      : tests_(tests),
+        selection_(selection),
+        scope_(scope),
+        unmatched_(selection.cases.begin(), selection.cases.end()) {
     for (const auto& [axis, texts] : selection.axes) {
       for (const std::string& text : texts)
-        replacements_[axis].push_back(parse("--" + axis, [&] { return parse_value(axis, text, scope); }));
+        replacements_[axis].push_back(
+            prefixed("--" + axis + ": ", [&] { return parse_value(axis, text, scope); }));
     }
-    const std::set<std::string> suites = chosen_suites(tests);
+    const std::set<std::string> suites = chosen_suites();
+    if (!replacements_.empty() && selection.cases.empty()) require_room(suites);
     for (const Test& test : tests) {
       if (suites.contains(normalized(test.suite))) add_test(test);
     }
-    check_effects(tests);
+    check_effects();
     for (const std::string& glob : selection.excluded) exclude(glob);
     // Changing either means new communicators.
     std::ranges::stable_sort(
@@ -219,18 +242,29 @@ class Planner {
   std::vector<Case> plan() && { return std::move(plan_); }
 
  private:
-  template <class Parse>
-  static auto parse(const std::string& option, Parse how) -> decltype(how()) {
-    try {
-      return how();
-    } catch (const UsageError& error) {
-      throw UsageError(option + ": " + error.what());
-    }
+  [[nodiscard]] bool is_suite(const std::string& word) const {
+    return std::ranges::count(tests_, word, &Test::suite) > 0;
   }
 
-  [[nodiscard]] std::set<std::string> chosen_suites(const std::vector<Test>& tests) const {
+  [[nodiscard]] bool has_all_axes(const TestPlanner& planner) const {
+    return std::ranges::all_of(replacements_, [&](const auto& axis) { return planner.has_axis(axis.first); });
+  }
+
+  /// Long lists of values multiply in every test, and building that many cases would take minutes.
+  void require_room(const std::set<std::string>& suites) const {
+    double cases = 0;
+    for (const Test& test : tests_) {
+      if (!suites.contains(normalized(test.suite)) || (test.opt_in && selection_.suites.empty())) continue;
+      if (const TestPlanner planner{test, scope_}; has_all_axes(planner))
+        cases += planner.least_rows(replacements_);
+    }
+    if (cases > most_cases)
+      throw UsageError(fmt::format("the plan would have more than {} cases", most_cases));
+  }
+
+  [[nodiscard]] std::set<std::string> chosen_suites() const {
     std::set<std::string_view> distinct;
-    for (const Test& test : tests) distinct.insert(test.suite);
+    for (const Test& test : tests_) distinct.insert(test.suite);
     const std::vector<std::string_view> all{distinct.begin(), distinct.end()};
     std::set<std::string> chosen;
     for (const std::string& suite : selection_.suites)
@@ -246,31 +280,30 @@ class Planner {
       return plan_.push_back({&test, path_of(test), {}, scope_.ranks, {}, why_skipped(test, scope_.ranks)});
     const TestPlanner planner{test, scope_};
     // A test that ignored --dtype would give a pass for a type that was never tried.
-    const bool has_all_axes =
-        std::ranges::all_of(replacements_, [&](const auto& axis) { return planner.has_axis(axis.first); });
+    const bool has_axes = has_all_axes(planner);
     std::vector<Case> cases;
     std::vector<const std::string*> globs;
     // A glob such as "*" does not ask for an opt-in test, but one that starts with its suite does.
     const auto names_suite = [&](const std::string& pattern) {
-      return pattern.starts_with(test.suite + "/") || pattern == test.name;
+      return pattern.starts_with(test.suite + "/") || (pattern == test.name && !is_suite(pattern));
     };
     if (test.opt_in && selection_.suites.empty() && std::ranges::none_of(selection_.cases, names_suite))
       return;
     bool whole_test = selection_.cases.empty();
     for (const std::string& pattern : selection_.cases) {
-      if (auto named = parse("--case", [&] { return planner.from_id(pattern); })) {
+      if (auto named = prefixed("--case: ", [&] { return planner.from_id(pattern); })) {
         cases.push_back(std::move(*named));
         unmatched_.erase(pattern);
       } else if (matches_glob(pattern, path_of(test)) || matches_glob(pattern, test.name)) {
         whole_test = true;
-        if (has_all_axes) unmatched_.erase(pattern);
+        if (has_axes) unmatched_.erase(pattern);
       } else if (may_match_under(pattern, path_of(test))) {
         globs.push_back(&pattern);
       }
     }
 
     const std::size_t named = cases.size();
-    const bool sweeps = has_all_axes && (whole_test || !globs.empty());
+    const bool sweeps = has_axes && (whole_test || !globs.empty());
     for (Case& swept : sweeps ? planner.sweep(replacements_) : std::vector<Case>{}) {
       bool wanted = whole_test;
       for (const std::string* glob : globs) {
@@ -302,8 +335,8 @@ class Planner {
     if (plan_.empty()) throw UsageError(fmt::format("--exclude '{}' leaves no case", glob));
   }
 
-  void check_effects(const std::vector<Test>& tests) const {
-    if (tests.empty()) throw UsageError("this program has no tests");
+  void check_effects() const {
+    if (tests_.empty()) throw UsageError("this program has no tests");
     if (!replacements_.empty() && !replaced_) {
       std::string options;
       for (const auto& axis : replacements_) options += " --" + axis.first;
@@ -313,8 +346,10 @@ class Planner {
                       options));
     }
     if (!unmatched_.empty()) {
-      std::vector<std::string> paths(tests.size());
-      std::ranges::transform(tests, paths.begin(), path_of);
+      if (const std::string& word = *unmatched_.begin(); is_suite(word))
+        throw UsageError(fmt::format("--case '{0}' matches no case; did you mean --suite {0}?", word));
+      std::vector<std::string> paths(tests_.size());
+      std::ranges::transform(tests_, paths.begin(), path_of);
       const std::string_view guess =
           nearest(*unmatched_.begin(), std::vector<std::string_view>{paths.begin(), paths.end()});
       throw UsageError(fmt::format("--case '{}' matches no case{}{} --list shows the ids.",
@@ -324,6 +359,7 @@ class Planner {
     }
   }
 
+  const std::vector<Test>& tests_;
   const Selection& selection_;
   const Scope& scope_;
   Replacements replacements_;

@@ -7,6 +7,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/comm_options.hpp"
 #include "core/hash.hpp"
@@ -67,6 +68,22 @@ std::string repeat_options(std::uint64_t iteration, std::uint64_t repeats) {
 std::string repeat_options(const Options& options) {
   return repeat_options(options.iteration, options.repeat.value_or(1)) +
          (options.duration > 0 ? fmt::format(" --duration {}", options.duration) : "");
+}
+
+std::string selection_options(const Options& options) {
+  const Selection& selection = options.selection;
+  std::string text = options.given.contains("level") ? fmt::format(" --level {}", name(options.level)) : "";
+  const auto add = [&](std::string_view option, const std::vector<std::string>& values) {
+    for (const std::string& value : values)
+      text += fmt::format(" --{} {}", option, printable_line(shell_word(value)));
+  };
+  add("suite", selection.suites);
+  add("case", selection.cases);
+  add("exclude", selection.excluded);
+  for (const auto& [axis, values] : selection.axes) add(axis, {fmt::format("{}", fmt::join(values, ","))});
+  if (selection.shard.count > 1)
+    text += fmt::format(" --shard {}/{}", selection.shard.number, selection.shard.count);
+  return text;
 }
 
 std::string utc_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }

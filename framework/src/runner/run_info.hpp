@@ -23,6 +23,9 @@ std::string rerun_options(const Options& options, const std::string& backend);
 
 /// Those that say how often to run it.
 std::string repeat_options(const Options& options);
+
+/// The options that chose the run's cases.
+std::string selection_options(const Options& options);
 std::string repeat_options(std::uint64_t iteration, std::uint64_t repeats);
 
 std::string utc_now();

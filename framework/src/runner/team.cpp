@@ -179,7 +179,7 @@ std::optional<std::string> Team::why_spared(const Call& call) const {
   const std::string defect =
       is_whole_ ? context.services.communicators.breakage(members_, context.variant, call) : "";
   if (defect.empty()) return std::nullopt;
-  return "a known defect that has cost a communicator before, which --strict runs again: " + defect;
+  return "an earlier case met this known defect, which --strict tries every time: " + defect;
 }
 
 Circumstances Team::circumstances(const Call& call) const {

@@ -201,6 +201,42 @@ def test_a_call_that_an_inherited_setting_rules_out_fails(shell):
     assert nccl(shell, 2, "--case", "allgather/exact/*", "--count", 1021, "--algo", "nvls,ring").code == 0
 
 
+def test_a_protocol_does_not_excuse_an_inherited_algorithm(shell):
+    arguments = [*SMOKE, "--dtype", "float32", "--op", "sum", "--proto", "simple"]
+    job = shell.mpirun(2, DTEST, *arguments, backend="nccl", env={"NCCL_ALGO": "nvls"})
+    assert job.code == 1 and "no algorithm/protocol" in job.failures[0]["message"], job
+
+
+@pytest.mark.parametrize(
+    "command,arguments,untested",
+    [
+        (None, ["--algo=nvls"], "--algo nvls"),
+        (None, ["--algo=nvls,ring"], None),
+        (None, ["--algo=nvls,ring", "--proto=simple", "--fail-on-skip"], "--algo nvls --proto simple"),
+        (None, ["--algo=tree,ring", "--fail-on-skip"], None),
+        ("bench", ["--algo=nvls"], "--algo nvls"),
+        ("bench", ["--algo=nvls,ring"], None),
+    ],
+)
+def test_an_algorithm_that_never_ran_is_no_pass(shell, command, arguments, untested):
+    brief = ["--level=smoke", "--dtype=float32"] if command is None else ["-b8", "-e8", "--trials=2", "-n2"]
+    job = shell.mpirun(2, DTEST, "--suite=allreduce,gather", *brief, *arguments, backend="nccl", command=command)
+    assert job.code == (1 if untested else 0) and "passed" in job.statuses, job
+    first_lines = [failure["message"].splitlines()[0] for failure in job.failures]
+    assert first_lines == ([f"never tested: {untested}"] if untested else []), job
+
+
+def test_the_rerun_line_of_a_shutdown_has_the_same_cases(shell):
+    def ids(job):
+        return [case["id"] for case in job.results["cases"]]
+
+    chosen = [*SMOKE, "--case", "*exact/*", "--exclude", "*op=min*", "--count", "5,6", "--shard", "2/3"]
+    job = nccl(shell, 2, *chosen, fault="crash_destroy,rank=1")
+    *cases, last = ids(job)
+    again = shell.run("sh", "-c", job.failures[0]["rerun"] + " --results results", env=STANDIN)
+    assert (last, again.code, ids(again)) == ("dtest/shutdown", 0, cases), again
+
+
 def test_a_rerun_line_carries_the_nccl_settings(shell):
     env = {"STANDIN_FAULT": "flip_bit", "NCCL_ALGO": "ring;allreduce:tree"}
     rerun = shell.mpirun(2, DTEST, *QUICK, backend="nccl", env=env).failures[0]["rerun"]

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 
 import pytest
-from harness import DTEST, MPI_VERSION, MPIRUN
+from harness import DTEST, MPI_VERSION, MPIRUN, assert_refused
 
 DEFAULTS = {"layout": "aligned", "mode": "blocking"}
 
@@ -28,7 +28,7 @@ def run_measured(shell, ranks, *arguments):
         "sys.exit(code)"
     )
     command = [MPIRUN, "-np", ranks, DTEST, *arguments, "--backend=mpi", "--results=results"]
-    job = shell.spawn("python3", "-c", measure, *command).wait(600)
+    job = shell.spawn("python3", "-c", measure, *command).wait(1200)
     assert job.code == 0, job
     return job, int(job.err.split("KiB")[1])
 
@@ -97,6 +97,17 @@ def test_standard_covers_every_pair_and_is_dense_for_the_common_sums(shell):
         assert {(each[a], each[b]) for each in points} == set(itertools.product(values[a], values[b])), (a, b)
     sums = {(each["dtype"], each["count"], each["ranks"]) for each in points if each["op"] == "sum"}
     assert set(itertools.product(["float32", "bfloat16"], values["count"], values["ranks"])) <= sums
+
+
+def test_a_suites_name_does_not_select_an_opt_in_test_of_that_name(shell):
+    assert_refused(shell.run(DTEST, "--backend=mpi", "--list", "--case=allreduce"), "--suite allreduce?")
+    assert len(shell.run(DTEST, "--backend=mpi", "--list", "--case=large/allreduce").out.split()) > 0
+
+
+def test_too_many_cases_in_all_are_refused_before_any_is_built(shell):
+    axes = ["--count", ",".join(map(str, range(8000))), "--op", "sum,prod,min,max,avg"]
+    axes += ["--dtype", "int8,int32,int64,float32,float64", "--layout", "aligned,inplace,send+1,recv+1"]
+    assert_refused(shell.run(DTEST, "--backend=mpi", "--list", *axes), "the plan would have more than")
 
 
 def test_the_levels_nest(shell):

@@ -7,6 +7,14 @@
 
 #include "oracle/oracle.hpp"
 
+namespace dtest::oracle {
+
+inline u64 poison_at(const Recipe& recipe, u64 index) {
+  return visit_reduction(recipe, [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, index}); });
+}
+
+}  // namespace dtest::oracle
+
 namespace dtest::testing {
 
 /// Holds every 64-bit integer and every double exactly.

@@ -57,9 +57,7 @@ class NcclCommunicator final : public Communicator {
       reductions_.push_back(reduction);
     }
     latest_ = nccl_name(call.collective);
-    // A call that the cluster's own NCCL_ALGO or NCCL_PROTO rules out would fail in real jobs, so it is no
-    // skip.
-    library_.forced = !setup_.algorithm.empty() || !setup_.protocol.empty();
+    library_.forced = forced_;
     const ncclResult_t queued = issue({library_, *comm_, rank_, size_}, operation, reduction);
     refused_ = queued == ncclInvalidArgument;
     library_.check_operation(queued, latest_);
@@ -131,6 +129,9 @@ class NcclCommunicator final : public Communicator {
 
   CommSetup setup_;
   NcclLibrary& library_;
+  /// A call that the cluster's own NCCL_ALGO or NCCL_PROTO rules out would fail in real jobs, so it is no
+  /// skip.
+  bool forced_ = !setup_.algorithm.empty() || (!setup_.protocol.empty() && environment("NCCL_ALGO").empty());
   std::unique_ptr<ncclComm_t> comm_ = std::make_unique<ncclComm_t>();
   int rank_ = 0;
   int size_ = 0;
