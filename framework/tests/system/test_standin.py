@@ -220,7 +220,9 @@ def test_a_protocol_does_not_excuse_an_inherited_algorithm(shell):
 )
 def test_an_algorithm_that_never_ran_is_no_pass(shell, command, arguments, untested):
     brief = ["--level=smoke", "--dtype=float32"] if command is None else ["-b8", "-e8", "--trials=2", "-n2"]
-    job = shell.mpirun(2, DTEST, "--suite=allreduce,gather", *brief, *arguments, backend="nccl", command=command)
+    job = shell.mpirun(
+        2, DTEST, "--suite=allreduce,gather", *brief, *arguments, backend="nccl", command=command
+    )
     assert job.code == (1 if untested else 0) and "passed" in job.statuses, job
     first_lines = [failure["message"].splitlines()[0] for failure in job.failures]
     assert first_lines == ([f"never tested: {untested}"] if untested else []), job
