@@ -220,23 +220,16 @@ void Console::progress(std::size_t done, const Run& run) {
 void Console::closing(const Run& run, const std::string& folder) {
   end_test();
   std::vector<std::string> lines;
-  std::map<std::string, std::size_t> skips;
-  std::map<std::string, std::pair<std::size_t, std::string>> known;
+  const std::vector<TestDigest> digests = digest_tests(run);
   std::vector<std::pair<std::size_t, std::string>> failures;
-  for (const TestDigest& digest : digest_tests(run)) {
-    for (const auto& [reason, cases] : digest.skips) skips[reason] += cases;
+  for (const TestDigest& digest : digests) {
     for (const DistinctFailure& distinct : digest.failures) {
-      if (distinct.status == Status::known) {
-        auto& [cases, example] = known[distinct.smallest.known];
-        cases += distinct.ids.size();
-        if (example.empty()) example = distinct.smallest_id;
-      } else {
-        failures.emplace_back(
-            distinct.ids.size(),
-            fmt::format("{}  {} in {}/{}: {} ({})", label("failed", red),
-                        counted(distinct.ids.size(), "case"), digest.test.suite, digest.test.name,
-                        name(distinct.smallest.kind), distinct.smallest.site));
-      }
+      if (distinct.status == Status::known) continue;
+      failures.emplace_back(
+          distinct.ids.size(),
+          fmt::format("{}  {} in {}/{}: {} ({})", label("failed", red), counted(distinct.ids.size(), "case"),
+                      digest.test.suite, digest.test.name, name(distinct.smallest.kind),
+                      distinct.smallest.site));
     }
   }
   if (failures.size() > most_listed)
@@ -247,12 +240,13 @@ void Console::closing(const Run& run, const std::string& folder) {
     lines.push_back(fmt::format("  and {}{}", counted(failures.size() - most_listed, "other failure"),
                                 folder.empty() ? "; --results DIR keeps them all" : ""));
   }
-  for (const auto& [defect, seen] : known) {
+  const Excuses excuses{digests};
+  for (const auto& [defect, cases] : excuses.known) {
     lines.push_back(fmt::format("{}   {}: {}\n        such as {}", label("known", yellow),
-                                counted(seen.first, "case"), defect, seen.second));
+                                counted(cases, "case"), defect, excuses.examples.at(defect)));
   }
   std::size_t reasons = 0;
-  for (const auto& [reason, cases] : skips) {
+  for (const auto& [reason, cases] : excuses.skips) {
     if (++reasons <= most_listed)
       lines.push_back(fmt::format("skipped {}: {}", counted(cases, "case"), indented(reason, "  ")));
   }

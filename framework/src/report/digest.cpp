@@ -84,6 +84,17 @@ std::string TestDigest::describe_others(const DistinctFailure& distinct) const {
                      distinct.convictions.size() > 1 ? ", and some convict other ranks" : "");
 }
 
+Excuses::Excuses(const std::vector<TestDigest>& digests) {
+  for (const TestDigest& digest : digests) {
+    for (const auto& [reason, cases] : digest.skips) skips[reason] += cases;
+    for (const DistinctFailure& distinct : digest.failures) {
+      if (distinct.status != Status::known) continue;
+      known[distinct.smallest.known] += distinct.ids.size();
+      examples.try_emplace(distinct.smallest.known, distinct.smallest_id);
+    }
+  }
+}
+
 Status status_of(const Failure& failure, const Outcome& outcome) {
   const bool has_other_reason = std::ranges::count(outcome.failures, "", &Failure::known) > 0;
   return !failure.known.empty() && has_other_reason ? Status::known : outcome.status;

@@ -33,6 +33,15 @@ struct TestDigest {
 
 std::vector<TestDigest> digest_tests(const Run& run);
 
+/// The cases of all tests that neither passed nor failed, by their reason.
+struct Excuses {
+  explicit Excuses(const std::vector<TestDigest>& digests);
+
+  std::map<std::string, std::size_t> skips;
+  std::map<std::string, std::size_t> known;
+  std::map<std::string, std::string> examples;  ///< One case of each known defect.
+};
+
 /// `known` for a known defect in a case that fails for another reason; otherwise the case's status.
 Status status_of(const Failure& failure, const Outcome& outcome);
 

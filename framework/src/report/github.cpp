@@ -205,15 +205,8 @@ std::string summary(const Run& run, int code, const std::vector<TestDigest>& dig
   }
   if (left_out > 0) text += fmt::format("And {}: see the reports.\n\n", counted(left_out, "other failure"));
 
-  std::map<std::string, std::size_t> known;
-  std::map<std::string, std::size_t> skips;
-  for (const TestDigest& digest : digests) {
-    for (const auto& [reason, cases] : digest.skips) skips[reason] += cases;
-    for (const DistinctFailure& distinct : digest.failures) {
-      if (distinct.status == Status::known) known[distinct.smallest.known] += distinct.ids.size();
-    }
-  }
-  return text + list_reasons("Known defects", known) + list_reasons("Skipped", skips);
+  const Excuses excuses{digests};
+  return text + list_reasons("Known defects", excuses.known) + list_reasons("Skipped", excuses.skips);
 }
 
 }  // namespace
