@@ -7,10 +7,10 @@ namespace dtest::oracle {
 
 template <class Word>
 void Batch<Word>::make_random(const Order& order) {
-  visit_kinds([&]<Kind K>(Tag<K>) {
-    if (order.results) this->template fold_random<K>(order);
+  visit_families([&]<Family F>(Tag<F>) {
+    if (order.results) this->template fold_random<F>(order);
     if (!order.inputs) return;
-    each_site<K>(order, [this, rank = order.rank, identity = RandomRule::identity(recipe_)](
+    each_site<F>(order, [this, rank = order.rank, identity = RandomRule::identity(recipe_)](
                             const Recipe& recipe, Site site, std::size_t i) {
       input[i] = static_cast<Word>(RandomRule::input(recipe, site, rank, identity));
     });
@@ -19,9 +19,9 @@ void Batch<Word>::make_random(const Order& order) {
 
 /// RandomRule::expect, with the loop over the contributors outermost.
 template <class Word>
-template <Kind K>
+template <Family F>
 void Batch<Word>::fold_random(const Order& order) {
-  using Total = RandomRule::Total<is_float(K)>;
+  using Total = RandomRule::Total<is_float(F)>;
   Lanes<u64> terms;
   Lanes<typename Total::Number> factors, values;
   const u32 chunks = (order.count + chunk_size - 1) / chunk_size * chunk_size;
@@ -32,37 +32,37 @@ void Batch<Word>::fold_random(const Order& order) {
     std::fill_n(radius.begin(), chunks, 0);
   }
   for (u32 position = 0; position < recipe_.contributors; ++position) {
-    each_site<K>(order, [&terms, position](const Recipe& recipe, Site site, std::size_t i) {
+    each_site<F>(order, [&terms, position](const Recipe& recipe, Site site, std::size_t i) {
       terms[i] = RandomRule::contribution(recipe, site, position);
     });
     if (compares) {
       if (position == 0) std::copy_n(terms.begin(), chunks, result.begin());
-      each_site<Kind::any>(order, [&](const Recipe& recipe, Site, std::size_t i) {
+      each_site<Family::any>(order, [&](const Recipe& recipe, Site, std::size_t i) {
         result[i] = RandomRule::better(recipe, result[i], static_cast<Word>(terms[i]));
       });
       continue;
     }
     if (recipe_.op == Op::premulsum) {
-      each_site<K>(order, [&factors, position](const Recipe& recipe, Site site, std::size_t i) {
+      each_site<F>(order, [&factors, position](const Recipe& recipe, Site site, std::size_t i) {
         factors[i] = Total::scalar(recipe, site.rank_at(recipe, position));
       });
     }
-    each_site<K>(order, [&](const Recipe& recipe, Site, std::size_t i) {
+    each_site<F>(order, [&](const Recipe& recipe, Site, std::size_t i) {
       const Total total = Total{values[i], radius[i]}.with(recipe, terms[i], factors[i]);
       values[i] = total.value;
       radius[i] = total.weight;
     });
   }
   if (compares) return;
-  each_site<K>(order, [&](const Recipe& recipe, Site, std::size_t i) {
-    keep<K>(i, Total{values[i], radius[i]}.expectation(recipe));
+  each_site<F>(order, [&](const Recipe& recipe, Site, std::size_t i) {
+    keep<F>(i, Total{values[i], radius[i]}.expectation(recipe));
   });
 }
 
 template <class Word>
 void Batch<Word>::make_special(const Order& order) {
-  visit_kinds([&]<Kind K>(Tag<K>) {
-    each_site<K>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+  visit_families([&]<Family F>(Tag<F>) {
+    each_site<F>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
       const SpecialRule::Pair pair = SpecialRule::choose(recipe, site);
       const Expectation expected = SpecialRule::expect(recipe, pair);
       input[i] = static_cast<Word>(SpecialRule::input(recipe, pair, site.position(recipe, rank)));

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "oracle/kind.hpp"
+#include "oracle/family.hpp"
 #include "oracle/oracle.hpp"
 #include "oracle/vectors.hpp"
 
@@ -57,9 +57,9 @@ class Batch {
   [[nodiscard]] bool can_stream(u32 count) const { return is_plain_sum(recipe_) && count % chunk_size == 0; }
 
   void stream_fill(const Order& order, Word* inputs, Word* outputs) const {
-    visit_plain_sums([&]<Kind K>(Tag<K>) {
-      using Sum = SumRule<Word, is_float(K)>;
-      each_site<K>(order, [=, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+    visit_plain_sums([&]<Family F>(Tag<F>) {
+      using Sum = SumRule<Word, is_float(F)>;
+      each_site<F>(order, [=, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
         inputs[i] = Sum::input(recipe, site, rank);
         outputs[i] = Sum::poison(recipe, site);
       });
@@ -67,9 +67,9 @@ class Batch {
   }
 
   [[nodiscard]] bool stream_holds(const Order& order, const Word* inputs, const Word* outputs) const {
-    return visit_plain_sums([&]<Kind K>(Tag<K>) {
-      using Sum = SumRule<Word, is_float(K)>;
-      return each_site<K>(order, [=, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+    return visit_plain_sums([&]<Family F>(Tag<F>) {
+      using Sum = SumRule<Word, is_float(F)>;
+      return each_site<F>(order, [=, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
         return (inputs[i] ^ Sum::input(recipe, site, rank)) | (outputs[i] ^ Sum::result(recipe, site));
       });
     });
@@ -77,7 +77,7 @@ class Batch {
 
   /// Sets `input` to the filler.
   void make_filler(const Order& order) {
-    each_site<Kind::any>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+    each_site<Family::any>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
       input[i] = filler<Word>(recipe, site, rank);
     });
   }
@@ -85,9 +85,9 @@ class Batch {
   template <class Visit>
   auto visit_floats(Visit visit) const {
     if constexpr (sizeof(Word) == 4) {
-      if (recipe_.format.bytes < 4) return visit(Tag<Kind::narrow_float>{});
+      if (recipe_.format.bytes < 4) return visit(Tag<Family::narrow_float>{});
     }
-    return visit(Tag<Kind::wide_float>{});
+    return visit(Tag<Family::wide_float>{});
   }
 
   Lanes<Word> input;
@@ -101,17 +101,17 @@ class Batch {
   static constexpr u32 chunk_size = 256 / sizeof(Word);
 
   template <class Visit>
-  void visit_kinds(Visit visit) const {
-    recipe_.format.is_float ? visit_floats(visit) : visit(Tag<Kind::integer>{});
+  void visit_families(Visit visit) const {
+    recipe_.format.is_float ? visit_floats(visit) : visit(Tag<Family::integer>{});
   }
 
   /// Calls `body(recipe, site, i)`, which must capture by value what it reads. Returns whether its results,
   /// if it has any, were all 0.
-  template <Kind K, class Body>
+  template <Family F, class Body>
   bool each_site(const Order& order, Body body) const {
     return vectorized(vectors_, [&](Vectors vectors) {
       const Order own = order;
-      const Recipe recipe = Site::turned(recipe_as<Word, K>(recipe_, vectors == Vectors::avx512),
+      const Recipe recipe = Site::turned(recipe_as<Word, F>(recipe_, vectors == Vectors::avx512),
                                          static_cast<u32>(own.site) * golden);
       const Body own_body = body;
       const auto high = static_cast<u32>(own.site >> 32);
@@ -137,7 +137,7 @@ class Batch {
 
   template <class Visit>
   auto visit_plain_sums(Visit visit) const {
-    return recipe_.format.is_float ? visit(Tag<Kind::float_sum>{}) : visit(Tag<Kind::integer_sum>{});
+    return recipe_.format.is_float ? visit(Tag<Family::float_sum>{}) : visit(Tag<Family::integer_sum>{});
   }
 
   /// In numbers, as the addresses may lie beyond the buffer.
@@ -155,9 +155,9 @@ class Batch {
   /// An input takes most of the work for its result, so one loop makes both.
   template <template <class, bool> class Construction>
   void make_exact(const Order& order) {
-    visit_kinds([&]<Kind K>(Tag<K>) {
-      using Exact = Construction<Word, is_float(K)>;
-      each_site<K>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+    visit_families([&]<Family F>(Tag<F>) {
+      using Exact = Construction<Word, is_float(F)>;
+      each_site<F>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
         input[i] = Exact::input(recipe, site, rank);
         result[i] = Exact::result(recipe, site);
       });
@@ -165,16 +165,16 @@ class Batch {
   }
 
   void make_moved(const Order& order) {
-    visit_kinds([&]<Kind K>(Tag<K>) {
-      each_site<K>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
-        input[i] = MoveRule<Word, is_float(K)>::input(recipe, site, rank);
+    visit_families([&]<Family F>(Tag<F>) {
+      each_site<F>(order, [this, rank = order.rank](const Recipe& recipe, Site site, std::size_t i) {
+        input[i] = MoveRule<Word, is_float(F)>::input(recipe, site, rank);
       });
     });
   }
 
-  template <Kind K>
+  template <Family F>
   void keep(std::size_t i, const Expectation& expected) {
-    if constexpr (K == Kind::integer) {
+    if constexpr (F == Family::integer) {
       result[i] = static_cast<Word>(expected.bits);
     } else {
       center[i] = expected.center;
@@ -185,16 +185,16 @@ class Batch {
   void make_averages(const Order& order) {
     make_exact<Sums>(order);
     if (!order.results) return;
-    visit_kinds([&]<Kind K>(Tag<K>) {
-      each_site<K>(order, [this](const Recipe& recipe, Site, std::size_t i) {
-        this->template keep<K>(i, AverageRule<Word, is_float(K)>::of_sum(recipe, result[i]));
+    visit_families([&]<Family F>(Tag<F>) {
+      each_site<F>(order, [this](const Recipe& recipe, Site, std::size_t i) {
+        this->template keep<F>(i, AverageRule<Word, is_float(F)>::of_sum(recipe, result[i]));
       });
     });
   }
 
   // In batch.cpp, which halves the time that host.cpp takes to compile.
   void make_random(const Order& order);
-  template <Kind K>
+  template <Family F>
   void fold_random(const Order& order);
   void make_special(const Order& order);
 

@@ -2,7 +2,7 @@
 // with one load or store for each buffer, and knows their type. That keeps up with a GPU's memory.
 #pragma once
 
-#include "oracle/kind.hpp"
+#include "oracle/family.hpp"
 #include "oracle/walk.hpp"
 
 namespace dtest::oracle {
@@ -19,11 +19,11 @@ inline bool can_pack(const Job& job) {
 
 DTEST_HD constexpr u32 lanes_for(std::size_t element_bytes) { return element_bytes == 8 ? 2 : 4; }
 
-template <class Element, Kind K>
+template <class Element, Family F>
 class Packs {
  public:
   DTEST_HD explicit Packs(const Job& job)
-      : recipe_(recipe_as<Word, K>(job.recipe)),
+      : recipe_(recipe_as<Word, F>(job.recipe)),
         rank_(job.rank),
         count_(job.count),
         inputs_(reinterpret_cast<Element*>(job.input.data)),
@@ -59,7 +59,7 @@ class Packs {
 
  private:
   using Word = std::conditional_t<sizeof(Element) == 8, u64, u32>;
-  using Sum = Sums<Word, is_float(K)>;
+  using Sum = Sums<Word, is_float(F)>;
 
   template <u32 Lanes>
   struct alignas(Lanes * sizeof(Element)) Pack {
@@ -119,8 +119,8 @@ DTEST_HD inline void visit_packs(const Job& job, Visitor visitor) {
   const auto of_size = [&]<class Element>(Element) {
     constexpr bool wide = sizeof(Element) >= 4;
     if (job.recipe.format.is_float)
-      return visitor(Packs<Element, wide ? Kind::float_sum : Kind::narrow_float>{job});
-    visitor(Packs<Element, wide ? Kind::integer_sum : Kind::integer>{job});
+      return visitor(Packs<Element, wide ? Family::float_sum : Family::narrow_float>{job});
+    visitor(Packs<Element, wide ? Family::integer_sum : Family::integer>{job});
   };
   switch (job.recipe.format.bytes) {
     case 1: return of_size(std::uint8_t{});

@@ -7,13 +7,13 @@
 
 namespace dtest::oracle {
 
-/// The two kinds of sum are those of `is_plain_sum`.
-enum class Kind : std::uint8_t { any, integer, integer_sum, narrow_float, wide_float, float_sum };
+/// The two families of sums are those of `is_plain_sum`.
+enum class Family : std::uint8_t { any, integer, integer_sum, narrow_float, wide_float, float_sum };
 
-template <Kind K>
-using Tag = std::integral_constant<Kind, K>;
+template <Family F>
+using Tag = std::integral_constant<Family, F>;
 
-DTEST_HD constexpr bool is_float(Kind kind) { return kind >= Kind::narrow_float; }
+DTEST_HD constexpr bool is_float(Family family) { return family >= Family::narrow_float; }
 
 /// An exact sum of 32 or 64 bits, to which every rank contributes. Most of what is tested is one.
 DTEST_HD inline bool is_plain_sum(const Recipe& recipe) {
@@ -24,24 +24,24 @@ DTEST_HD inline bool is_plain_sum(const Recipe& recipe) {
 template <class Word>
 inline constexpr Format wide_float_format = format_of(sizeof(Word) == 8 ? Dtype::float64 : Dtype::float32);
 
-/// A copy, which no store can change, in which the compiler sees the constants of `K`.
-template <class Word, Kind K>
+/// A copy, which no store can change, in which the compiler sees the constants of `F`.
+template <class Word, Family F>
 DTEST_HD inline Recipe recipe_as(Recipe recipe, bool converts_wide = false) {
   recipe.converts_wide = converts_wide;
   if constexpr (sizeof(Word) == 8) recipe.format.bytes = 8;
-  if constexpr (K >= Kind::wide_float) {
+  if constexpr (F >= Family::wide_float) {
     constexpr Format format = wide_float_format<Word>;
     recipe.format = format;
   }
-  if constexpr (K == Kind::narrow_float) recipe.format.bytes = 1 + ((recipe.format.bytes - 1) & 1);
-  if constexpr (K != Kind::any) recipe.format.is_float = is_float(K);
-  if constexpr (K == Kind::integer_sum || K == Kind::float_sum) {
+  if constexpr (F == Family::narrow_float) recipe.format.bytes = 1 + ((recipe.format.bytes - 1) & 1);
+  if constexpr (F != Family::any) recipe.format.is_float = is_float(F);
+  if constexpr (F == Family::integer_sum || F == Family::float_sum) {
     recipe.contributors = recipe.ranks;
     recipe.result_shift = 0;
     recipe.format.bytes = sizeof(Word);
     recipe.premul = recipe.least_total = 0;
   }
-  if constexpr (is_float(K)) {
+  if constexpr (is_float(F)) {
     recipe.format.is_signed = true;
     recipe.signs = 1;
     recipe.one_sign = 0;
