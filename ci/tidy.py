@@ -48,7 +48,10 @@ def findings(*arguments: str | Path) -> str:
 def findings_together(files: list[Path], flags: Flags) -> str:
     with tempfile.TemporaryDirectory() as folder:
         pasted = Path(folder) / "pasted.cpp"
-        pasted.write_bytes(SEAM.encode().join(file.read_bytes() for file in files))
+        texts = [file.read_bytes() for file in files]
+        # This macro works only ahead of the first include of doctest.
+        texts.sort(key=lambda text: b"DOCTEST_CONFIG_IMPLEMENT" not in text)
+        pasted.write_bytes(SEAM.encode().join(texts))
         # No name shadows what another file keeps private. GCC checks each file for real shadows.
         return findings(pasted, "--", "-iquote", files[0].parent, *flags, "-Wno-shadow")
 

@@ -42,7 +42,7 @@ const struct OutsideMain {
     if (setting("FAULT_AT") == place && setting("FAULT_RANK") == rank) faults::strike(setting("FAULT"));
   }
   OutsideMain() { pass("load"); }
-  ~OutsideMain() { pass("exit"); }
+  ~OutsideMain() { pass("exit"); }  // NOLINT(bugprone-exception-escape): a fault may be a throw
 } outside_main;
 
 bool in_faulty_case = false;
