@@ -48,12 +48,11 @@ ENVIRONMENT = {
 
 def tagged_processes(tag):
     found = []
-    for path in Path("/proc").glob("[0-9]*/environ"):
-        try:
-            if tag.encode() in path.read_bytes():
-                found.append(int(path.parent.name))
-        except OSError:
-            pass
+    # A glob would stat each file, and throw if its process ends just then.
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if tag.encode() in Path("/proc", pid, "environ").read_bytes():
+                found.append(int(pid))
     return found
 
 

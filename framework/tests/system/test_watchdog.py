@@ -1,7 +1,10 @@
 """Each path through the watchdog, with room for a sanitizer's slowness."""
 
+import os
+from pathlib import Path
+
 import pytest
-from harness import FAULTS, SAMPLES, fault
+from harness import FAULTS, SAMPLES, fault, tagged_processes
 
 
 def test_a_healthy_run(shell):
@@ -31,3 +34,17 @@ def test_a_fault(shell, name, place, kind, rank):
     job = shell.launch(4, FAULTS, "--suite", "table", "--timeout", 4, env=fault(name, rank, place))
     assert (job.code, job.statuses) == (1, ["passed", "failed", "passed"]), job
     assert (job.failures[0]["kind"], job.failures[0]["culprits"]) == (kind, [rank]), job
+
+
+def test_the_search_for_processes_left_behind_passes_those_that_end_meanwhile(monkeypatch):
+    def only_for_this_process(method):
+        def call(path, **options):
+            if path.name == "environ" and path.parent.name != str(os.getpid()):
+                raise ProcessLookupError
+            return method(path, **options)
+
+        return call
+
+    for name in ("stat", "read_bytes"):
+        monkeypatch.setattr(Path, name, only_for_this_process(getattr(Path, name)))
+    assert tagged_processes("TEST_BUILD=") == [os.getpid()]
