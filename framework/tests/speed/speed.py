@@ -174,11 +174,12 @@ class Bench:
         )
 
     def soak(self):
-        soak = [self.dtest, *ON_MPI, *RESULTS, "--level", "smoke", "--duration"]
-        short, long = (self.usage(*soak, duration)[1] for duration in ("30s", "10m"))
-        self.at_most("--duration 10m / 30s: memory of rank 0", long, short, 1.1, "MiB")
-        steady = [*soak[:-1], "--exclude", "stress", "--duration"]
-        short, long = (self.usage(*steady, duration)[1] for duration in ("30s", "10m"))
+        def long_and_short(*options):
+            soak = [self.dtest, *ON_MPI, *RESULTS, "--level", "smoke", *options, "--duration"]
+            return [self.usage(*soak, duration)[1] for duration in ("10m", "30s")]
+
+        self.at_most("--duration 10m / 30s: memory of rank 0", *long_and_short(), 1.1, "MiB")
+        long, short = long_and_short("--exclude", "stress")
         self.row("the same without stress", f"{long:.3f} MiB", f"{short:.3f} MiB", f"{long / short:.2f}")
 
 
