@@ -60,7 +60,7 @@ class Runtime : public Platform {
   /// Whether the device has yet to reach the latest mark. The watchdog calls this, from its own thread.
   [[nodiscard]] virtual bool is_behind() const { return false; }
 
-  /// Waits for the rank's own device, and selects it again.
+  /// Waits for the rank's own device, and selects it again. Throws if the device refused a test's kernel.
   virtual void settle() {}
 
   [[nodiscard]] Memory allocate(std::size_t bytes) final { return pool().allocate(bytes); }

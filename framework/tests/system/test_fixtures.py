@@ -4,6 +4,7 @@ import pytest
 from harness import BACKENDS, BUILD, HAS_NCCL
 
 FIXTURES = BUILD / "tests/fixtures"
+NATIVE = BUILD / "tests/native"
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -67,7 +68,15 @@ def test_conformance_has_calls_back_to_back(shell):
 
 @pytest.mark.skipif(not HAS_NCCL, reason="needs the NCCL stand-in")
 def test_native_handles(shell):
-    program = BUILD / "tests/native"
-    assert shell.mpirun(3, program, backend="nccl").statuses == ["passed"]
-    assert shell.mpirun(3, program, backend="nccl", env={"STANDIN_FAULT": "flip_bit"}).statuses == ["failed"]
-    assert shell.mpirun(3, program).statuses == ["skipped"]
+    command = (3, NATIVE, "--exclude", "launches")
+    assert shell.mpirun(*command, backend="nccl").statuses == ["passed"]
+    assert shell.mpirun(*command, backend="nccl", env={"STANDIN_FAULT": "flip_bit"}).statuses == ["failed"]
+    assert shell.mpirun(*command).statuses == ["skipped"]
+
+
+@pytest.mark.skipif(not HAS_NCCL, reason="needs the NCCL stand-in")
+def test_a_kernel_that_never_ran_fails_its_own_case(shell):
+    job = shell.mpirun(3, NATIVE, "--suite", "launches", backend="nccl")
+    assert (job.code, job.statuses) == (1, ["failed", "passed", "passed", "passed"]), job
+    (failure,) = job.failures
+    assert failure["culprits"] == [2] and "invalid configuration argument" in failure["message"], job

@@ -21,6 +21,18 @@ constexpr unsigned blocks_per_multiprocessor = 8;
 /// By number, as older headers lack some of the names.
 constexpr std::array sticky_errors{214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
 
+/// What a refused launch leaves behind. Too much shared memory is only an invalid value.
+constexpr std::array launch_errors{cudaErrorInvalidValue,
+                                   cudaErrorInvalidConfiguration,
+                                   cudaErrorInvalidDeviceFunction,
+                                   cudaErrorNoKernelImageForDevice,
+                                   cudaErrorInvalidPtx,
+                                   cudaErrorUnsupportedPtxVersion,
+                                   cudaErrorJitCompilerNotFound,
+                                   cudaErrorInvalidResourceHandle,
+                                   cudaErrorLaunchOutOfResources,
+                                   cudaErrorCooperativeLaunchTooLarge};
+
 std::string describe(cudaError_t result, const char* call) {
   return fmt::format("{} failed with CUDA error {}: {}", call, static_cast<int>(result),
                      cudaGetErrorString(result));
@@ -120,6 +132,11 @@ void CudaRuntime::synchronize() { check_cuda(cudaDeviceSynchronize(), "cudaDevic
 void CudaRuntime::settle() {
   select_device(device_);
   synchronize();
+  // A launch returns nothing and no wait reports it, so a kernel that checks results would pass unrun.
+  if (const cudaError_t unread = cudaGetLastError(); std::ranges::count(launch_errors, unread) > 0) {
+    throw Error(describe(unread, "a kernel launch or another CUDA call of this test") +
+                "\nIf that is expected, read the error with cudaGetLastError().");
+  }
 }
 
 void CudaRuntime::bind(int device, int neighbours) {
