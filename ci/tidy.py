@@ -1,13 +1,14 @@
 """Runs clang-tidy on the given .cpp files, with the flags of a build.
 
 Nine tenths of clang-tidy's time on one file go to the headers of libraries. So the files that share their
-folder, target and flags are checked as one text. They are pasted, not included, as some checks look at the
+target and flags are checked as one text. They are pasted, not included, as some checks look at the
 main file alone. Where that finds anything, the files are checked again one by one, and those findings count.
 
 Usage: tidy.py BUILD_FOLDER JOBS FILE...
 """
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -20,12 +21,15 @@ from typing import NamedTuple
 TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-Wno-unknown-warning-option"]
 # A macro's end makes readability-duplicate-include forget the includes above it.
 SEAM = "\n#define DTEST_TIDY_SEAM\n#undef DTEST_TIDY_SEAM\n"
+# The syntax tree is large, and huge pages make it quicker to walk.
+ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ}
+# A file that differs from its neighbours only in these can join them.
+FOR_CODE_ALONE = ("-O3", "-fno-trapping-math")
 
 Flags = tuple[str, ...]
 
 
 class Group(NamedTuple):
-    folder: Path
     target: str
     flags: Flags
 
@@ -35,13 +39,16 @@ def groups_by_file(build: Path) -> dict[Path, Group]:
     for unit in json.loads((build / "compile_commands.json").read_text()):
         file, words = Path(unit["file"]), shlex.split(unit["command"])
         output = words.index("-o")
-        found[file] = Group(file.parent, words[output + 1].partition(".dir/")[0], tuple(words[1:output]))
+        flags = tuple(word for word in words[1:output] if word not in FOR_CODE_ALONE)
+        found[file] = Group(words[output + 1].partition(".dir/")[0], flags)
     return found
 
 
 def findings(*arguments: str | Path) -> str:
     """What clang-tidy printed, if it failed."""
-    done = subprocess.run([*TIDY, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    done = subprocess.run(
+        [*TIDY, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=ENVIRONMENT, check=False
+    )
     return done.stdout.decode(errors="replace") + "\n" if done.returncode != 0 else ""
 
 
@@ -52,8 +59,9 @@ def findings_together(files: list[Path], flags: Flags) -> str:
         # This macro works only ahead of the first include of doctest.
         texts.sort(key=lambda text: b"DOCTEST_CONFIG_IMPLEMENT" not in text)
         pasted.write_bytes(SEAM.encode().join(texts))
+        folders = [f"-iquote{parent}" for parent in sorted({file.parent for file in files})]
         # No name shadows what another file keeps private. GCC checks each file for real shadows.
-        return findings(pasted, "--", "-iquote", files[0].parent, *flags, "-Wno-shadow")
+        return findings(pasted, "--", *folders, *flags, "-Wno-shadow")
 
 
 def check(build: Path, files: list[Path], flags: Flags) -> bool:
@@ -68,7 +76,8 @@ def check(build: Path, files: list[Path], flags: Flags) -> bool:
     if passed and together:
         first = next((line for line in together.splitlines() if "error: " in line), together)
         print(
-            f"note: the files of {files[0].parent} pass only one by one, which is slow: {first}", flush=True
+            f"note: the files of {os.path.commonpath(files)} pass only one by one, which is slow: {first}",
+            flush=True,
         )
     return passed
 
@@ -78,7 +87,7 @@ def main(build: Path, jobs: int, files: list[Path]) -> int:
     groups: dict[Group, list[Path]] = defaultdict(list)
     for file in files:
         # A file that the build leaves out stands alone, and clang-tidy finds it the flags of a neighbour.
-        groups[known.get(file, Group(file.parent, file.name, ()))].append(file)
+        groups[known.get(file, Group(str(file), ()))].append(file)
     largest_first = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(jobs) as pool:
         passed = list(pool.map(lambda key: check(build, groups[key], key.flags), largest_first))

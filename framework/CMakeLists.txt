@@ -67,6 +67,7 @@ dtest_layer(control
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
 dtest_layer(stats SOURCES holm.cpp mann_whitney.cpp quantile.cpp USES dtest_core)
+dtest_hot(dtest_stats)
 
 dtest_layer(report
   SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp

@@ -1,6 +1,13 @@
 # Labels choose the tests of the presets test-host ("without-cuda"), asan and tsan. The preset test runs all.
 find_package(rapidcheck REQUIRED)
 
+# Tests take longer to compile than to run. The stand-in and the benchmarks keep their optimisation.
+function(dtest_quick_to_compile name)
+  if(NOT DTEST_SANITIZE)
+    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
+  endif()
+endfunction()
+
 add_subdirectory(faulty_mpi)
 if(DTEST_WITH_NCCL)
   add_subdirectory(standin)
@@ -13,6 +20,7 @@ function(dtest_test_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   target_include_directories(${name} PRIVATE ../src)
   target_link_libraries(${name} PRIVATE dtest::main)
+  dtest_quick_to_compile(${name})
 endfunction()
 
 dtest_test_program(samples programs/samples.cpp)
@@ -32,10 +40,15 @@ add_library(timed_faults SHARED programs/timed_faults.cpp)
 target_link_libraries(timed_faults PRIVATE MPI::MPI_CXX)
 set_target_properties(timed_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
-set(unit_suites
-  arithmetic bench blame channel compare cut damage diagnosis doctor input journal locate monitor oracle placement plan settings)
-set(unit_files ${unit_suites} compare_log compare_rates compare_stats oracle_job oracle_property)
-list(REMOVE_ITEM unit_files oracle)
+# The preset tsan runs only these, so it builds no others.
+set(unit_suites channel monitor)
+set(unit_files ${unit_suites})
+if(NOT DTEST_SANITIZE STREQUAL "thread")
+  list(APPEND unit_suites
+    arithmetic bench blame compare cut damage diagnosis doctor input journal locate oracle placement plan settings)
+  set(unit_files ${unit_suites} compare_log compare_rates compare_stats oracle_job oracle_property)
+  list(REMOVE_ITEM unit_files oracle)
+endif()
 list(TRANSFORM unit_files REPLACE "(.+)" "unit/\\1_test.cpp")
 dtest_test_program(unit_tests unit/main.cpp ${unit_files})
 # It has a main of its own, so it takes all of dtest::main but that.

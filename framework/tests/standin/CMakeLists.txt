@@ -87,6 +87,7 @@ add_executable(standin_tests
   tests/lifecycle_test.cpp
   tests/operation_test.cpp
   tests/stream_test.cpp)
+dtest_quick_to_compile(standin_tests)
 set_target_properties(standin_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_include_directories(standin_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest::doctest Threads::Threads)

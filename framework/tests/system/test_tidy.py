@@ -1,4 +1,4 @@
-"""Checking a folder as one text finds what checking each file would."""
+"""Checking a target as one text finds what checking each file would."""
 
 import json
 import shutil
