@@ -1,4 +1,4 @@
-// Uses all that the Gloo backend needs of Gloo. It is compiled and linked, and never run.
+// Uses all that the Gloo backend needs of Gloo. It is run without arguments, only to see that it loads.
 #include <gloo/allgather.h>
 #include <gloo/allreduce.h>
 #include <gloo/alltoall.h>
@@ -11,6 +11,7 @@
 #include <gloo/reduce.h>
 #include <gloo/scatter.h>
 #include <gloo/transport/tcp/device.h>
+#include <mpi.h>
 
 #include "../framework/src/backend/gloo/abortable.hpp"
 
@@ -43,7 +44,10 @@ void call(void (*collective)(Options&)) {
   collective(options);
 }
 
-int main() {
+int main(int count, char** /*arguments*/) {
+  int started = 0;
+  if (count == 1) return MPI_Initialized(&started);
+
   using Function = void (*)(void*, const void*, const void*, std::size_t);
   gloo::AllreduceOptions options{std::make_shared<Mesh>()};
   options.setAlgorithm(gloo::AllreduceOptions::Algorithm::BCUBE);

@@ -175,6 +175,42 @@ def test_fetch_content_builds_only_the_libraries_and_installs_nothing(shell):
     assert not (shell.folder / "prefix").exists()
 
 
+@pytest.mark.skipif(not HAS_GLOO, reason="this build has no Gloo")
+@pytest.mark.parametrize("library,fits", [("libown.so.1", True), ("libibverbs.so.1", False)])
+def test_a_gloo_that_keeps_mpi_from_loading_is_left_out(shell, library, fits):
+    gloo = cached(BUILD, "GLOO_LIBRARY")
+    if "libibverbs.so.1" not in succeed(shell, "ldd", gloo).out:
+        pytest.skip("this Gloo does not use libibverbs")
+    # An MPI with a transport that needs its own copy of a library.
+    (shell.folder / "mpi.h").write_text("int MPI_Initialized(int*);")
+    (shell.folder / "own.map").write_text("OWN_PRIVATE { global: *; };")
+    for name, source, link in [
+        (library, "int own() { return 0; }", "-Wl,--version-script=own.map"),
+        ("libtransport.so", "int own(); int transport() { return own(); }", f"-l:{library}"),
+        ("libmpi.so", "int transport(); int MPI_Initialized(int*) { return transport(); }", "-ltransport"),
+    ]:
+        (shell.folder / "part.cpp").write_text(source)
+        options = ["-shared", "-fPIC", "-L.", f"-Wl,-soname={name},--enable-new-dtags,-rpath={shell.folder}"]
+        succeed(shell, cached(BUILD, "CMAKE_CXX_COMPILER"), *options, "part.cpp", link, "-o", name)
+    (shell.folder / "framework").symlink_to(ROOT / "framework")
+    (shell.folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(consumer CXX)
+        find_package(Threads)
+        add_library(MPI::MPI_CXX SHARED IMPORTED)
+        set_target_properties(MPI::MPI_CXX PROPERTIES IMPORTED_LOCATION "{shell.folder}/libmpi.so"
+          INTERFACE_INCLUDE_DIRECTORIES "{shell.folder}" INTERFACE_LINK_OPTIONS -Wl,--allow-shlib-undefined)
+        include("{ROOT}/cmake/Gloo.cmake")
+    """)
+    headers = cached(BUILD, "GLOO_INCLUDE_DIR")
+    options = ["-DDTEST_GLOO=AUTO", f"-DGLOO_LIBRARY={gloo}", f"-DGLOO_INCLUDE_DIR={headers}"]
+    job = succeed(shell, *CONFIGURE, "-Bbuild", *options)
+    assert (shell.folder / "build/dtest-backends").exists() == fits, job
+    if not fits:
+        log = (shell.folder / "build/gloo-probe.log").read_text()
+        assert "left out" in job.out and "did not start" in log and "OWN_PRIVATE" in log, log
+
+
 def test_find_package_says_what_is_wrong(shell, prefix):
     other_mpi = shell.folder / "other-mpi"
     other_mpi.mkdir()
