@@ -1,9 +1,11 @@
 #include "bench/cases.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
+#include "bench/sampler.hpp"
 #include "core/calls.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
@@ -16,6 +18,22 @@ using detail::Product;
 using detail::Value;
 
 constexpr std::size_t most_points = 200'000;
+
+/// Twice the L2 cache of a B200.
+constexpr double shifted_bytes = 256 << 20;
+/// Each is filled and verified. Calls too small to reach `shifted_bytes` with so many are bound by latency.
+constexpr u64 most_shifted_calls = 128;
+
+u64 calls_in_group(const Point& point) { return std::max<u64>(point.issue.grouped, 1); }
+
+/// Of one call, with the guards.
+double bytes_of_buffers(const Point& point) {
+  const double block = static_cast<double>(point.call.count) * static_cast<double>(size_of(point.call.dtype));
+  const double input = input_has_blocks(point.call.collective) ? block * point.ranks : block;
+  const double output = output_has_blocks(point.call.collective) ? block * point.ranks : block;
+  constexpr double guards = 8192;
+  return (point.layout.in_place ? std::max(input, output) : input + output) + guards;
+}
 
 bool has_data(const Target& target) { return target.collective != Collective::barrier; }
 bool has_type(const Target& target) { return has_data(target) && !target.is_copy(); }
@@ -187,14 +205,19 @@ Point point_at(const Target& target, const Value* values) {
   return point;
 }
 
-double memory_for(const Target& target, const Point& point) {
-  const double block = static_cast<double>(point.call.count) * static_cast<double>(size_of(point.call.dtype));
-  const double input = input_has_blocks(target.collective) ? block * point.ranks : block;
-  const double output = output_has_blocks(target.collective) ? block * point.ranks : block;
-  constexpr double guards = 8192;
-  const double one_call = (point.layout.in_place ? std::max(input, output) : input + output) + guards;
+std::size_t buffer_sets(const Point& point, const Method& method, bool on_gpu) {
+  if (!on_gpu || point.call.collective == Collective::barrier) return 1;
+  const u64 width = calls_in_group(point);
+  const double to_outgrow_cache =
+      std::ceil(shifted_bytes / (bytes_of_buffers(point) * static_cast<double>(width)));
+  const u64 turns = method.trials * turns_in_trial(method, size_of_call(point.call, point.ranks), on_gpu);
+  return std::max<u64>(std::min({static_cast<u64>(to_outgrow_cache), most_shifted_calls / width, turns}), 1);
+}
+
+double memory_for(const Target& target, const Point& point, const Method& method, bool on_gpu) {
+  const u64 sets = target.is_copy() ? 1 : buffer_sets(point, method, on_gpu);
   // The last timed call has buffers of its own, and the pool rounds up.
-  return 1.125 * one_call * (static_cast<double>(std::max<u64>(point.issue.grouped, 1)) + 1);
+  return 1.125 * bytes_of_buffers(point) * static_cast<double>(sets * calls_in_group(point) + 1);
 }
 
 }  // namespace dtest::bench

@@ -37,7 +37,11 @@ std::vector<detail::Product> sweep_of(const Target& target, const Settings& sett
 /// Throws UsageError for values that only a typed id can have.
 Point point_at(const Target& target, const detail::Value* values);
 
+/// How many sets of buffers a collective's turns go round, so that a GPU's cache does not serve them. It is
+/// the same on all ranks, and 1 on the host.
+std::size_t buffer_sets(const Point& point, const Method& method, bool on_gpu);
+
 /// How many bytes of the platform's memory each rank needs.
-double memory_for(const Target& target, const Point& point);
+double memory_for(const Target& target, const Point& point, const Method& method, bool on_gpu);
 
 }  // namespace dtest::bench

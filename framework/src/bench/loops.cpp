@@ -1,6 +1,7 @@
 #include "bench/loops.hpp"
 
 #include <thread>
+#include <utility>
 
 #include "backend/groups.hpp"
 #include "core/errors.hpp"
@@ -13,17 +14,33 @@ using detail::Action;
 using detail::Script;
 using detail::Team;
 
+/// Hands out the sets of buffers that `Turn` describes.
+class Rotation {
+ public:
+  explicit Rotation(std::size_t sets) : sets_(sets) {}
+
+  std::size_t next(bool is_last) {
+    return is_last ? sets_ : std::exchange(next_, next_ + 1 == sets_ ? 0 : next_ + 1);
+  }
+
+ private:
+  std::size_t sets_;
+  std::size_t next_ = 0;
+};
+
 class LibraryLoop final : public Loop {
  public:
-  LibraryLoop(Team& team, const Step& step, const Issue& issue, Turn turn)
+  LibraryLoop(Team& team, const Step& step, const Issue& issue, Turn turn, std::size_t sets)
       : team_(team),
         runtime_(team.context.services.runtime),
         backend_(team.context.services.backend),
         step_(step),
         issue_(issue),
         turn_(std::move(turn)),
-        scripts_{prepared(false), prepared(true)},
-        patience_(team.context.services.recorder) {}
+        rotation_(sets),
+        patience_(team.context.services.recorder) {
+    for (std::size_t set = 0; set <= sets; ++set) scripts_.push_back(prepared(set));
+  }
 
   void warm_up(u64 turns) override {
     guarded([&] {
@@ -54,8 +71,8 @@ class LibraryLoop final : public Loop {
   }
 
  private:
-  [[nodiscard]] Script prepared(bool is_last) const {
-    Script script = team_.context.dispatcher.transcribe([&] { turn_(is_last); });
+  [[nodiscard]] Script prepared(std::size_t set) const {
+    Script script = team_.context.dispatcher.transcribe([&] { turn_(set); });
     int depth = 0;
     for (Action& action : script) {
       depth += action.type == Action::Type::begin_group ? 1 : action.type == Action::Type::end_group ? -1 : 0;
@@ -65,9 +82,9 @@ class LibraryLoop final : public Loop {
     return script;
   }
 
-  [[nodiscard]] std::shared_ptr<detail::Recording> captured(u64 turns, bool is_last) const {
+  [[nodiscard]] std::shared_ptr<detail::Recording> captured(u64 turns, bool is_last) {
     return team_.context.dispatcher.capture([&] {
-      for (u64 turn = 1; turn <= turns; ++turn) turn_(is_last && turn == turns);
+      for (u64 turn = 1; turn <= turns; ++turn) turn_(rotation_.next(is_last && turn == turns));
     });
   }
 
@@ -101,7 +118,7 @@ class LibraryLoop final : public Loop {
 
   void repeat(u64 turns, bool is_last) {
     for (u64 turn = 1; turn <= turns; ++turn) {
-      for (const Action& action : scripts_[is_last && turn == turns ? 1 : 0]) play(action);
+      for (const Action& action : scripts_[rotation_.next(is_last && turn == turns)]) play(action);
       spin([&] { return communicator_->test(); });
       if (issue_.sync == Sync::wait || issue_.sync == Sync::with_barrier) finish();
       if (issue_.sync == Sync::with_barrier) line_up(team_);
@@ -137,22 +154,23 @@ class LibraryLoop final : public Loop {
   Step step_;
   Issue issue_;
   Turn turn_;
-  std::array<Script, 2> scripts_;  ///< The second is for the last turn, as in `graphs_`.
-  std::array<std::shared_ptr<detail::Recording>, 2> graphs_;
+  Rotation rotation_;
+  std::vector<Script> scripts_;                               ///< One for each set of buffers.
+  std::array<std::shared_ptr<detail::Recording>, 2> graphs_;  ///< The second ends with the last turn.
   detail::Patience patience_;
   int depth_ = 0;
 };
 
 class OwnLoop final : public Loop {
  public:
-  OwnLoop(Team& team, Turn turn) : team_(team), turn_(std::move(turn)) {}
+  OwnLoop(Team& team, Turn turn, std::size_t sets) : team_(team), turn_(std::move(turn)), rotation_(sets) {}
 
   double run(u64 turns, bool is_last) override {
     Runtime& runtime = team_.context.services.runtime;
     line_up(team_);
     team_.context.dispatcher.without_gates([&] {
       runtime.start_clock();
-      for (u64 turn = 1; turn <= turns; ++turn) turn_(is_last && turn == turns);
+      for (u64 turn = 1; turn <= turns; ++turn) turn_(rotation_.next(is_last && turn == turns));
       runtime.stop_clock();
     });
     const Doing doing{team_.context.services.recorder, Activity::device};
@@ -163,16 +181,18 @@ class OwnLoop final : public Loop {
  private:
   Team& team_;
   Turn turn_;
+  Rotation rotation_;
 };
 
 }  // namespace
 
-std::unique_ptr<Loop> library_loop(Team& team, const Step& step, const Issue& issue, Turn turn) {
-  return std::make_unique<LibraryLoop>(team, step, issue, std::move(turn));
+std::unique_ptr<Loop> library_loop(Team& team, const Step& step, const Issue& issue, Turn turn,
+                                   std::size_t sets) {
+  return std::make_unique<LibraryLoop>(team, step, issue, std::move(turn), sets);
 }
 
-std::unique_ptr<Loop> own_loop(Team& team, Turn turn) {
-  return std::make_unique<OwnLoop>(team, std::move(turn));
+std::unique_ptr<Loop> own_loop(Team& team, Turn turn, std::size_t sets) {
+  return std::make_unique<OwnLoop>(team, std::move(turn), sets);
 }
 
 }  // namespace dtest::bench

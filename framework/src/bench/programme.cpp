@@ -100,11 +100,12 @@ void Benchmarks::check(const std::vector<Case>& plan, const Runtime& runtime) {
     const Target& target = *std::ranges::find_if(targets_, [&](const Target& candidate) {
       return candidate.test.suite == each.test->suite && candidate.test.name == each.test->name;
     });
-    const double needed = memory_for(target, point_at(target, each.point.data()));
+    const double needed =
+        memory_for(target, point_at(target, each.point.data()), settings_.method, runtime.has_streams());
     if (needed <= available) continue;
     constexpr double gibibyte = 1 << 30;
     throw UsageError(
-        fmt::format("{} needs {:.1f} GiB of memory on each rank, which has {:.0f}; choose a smaller -e",
+        fmt::format("{} needs {:.1f} GiB of memory on each rank, which has {:.1f}; choose a smaller -e",
                     each.id, needed / gibibyte, available / gibibyte));
   }
 }

@@ -10,9 +10,6 @@
 namespace dtest::bench {
 namespace {
 
-/// Enough to hide the ranks' uneven start, and the same in every run, so that runs compare.
-u64 usual_turns(u64 bytes) { return std::clamp<u64>((u64{16} << 20) / std::max<u64>(bytes, 1), 1, 50); }
-
 double rounded(double microseconds) { return std::round(microseconds * 1e4) / 1e4; }
 
 double one_time(const std::vector<double>& ranks, Average average) {
@@ -25,6 +22,13 @@ double one_time(const std::vector<double>& ranks, Average average) {
 }
 
 }  // namespace
+
+u64 turns_in_trial(const Method& method, u64 bytes, bool on_gpu) {
+  if (method.calls > 0) return method.calls;
+  // Enough to hide the ranks' uneven start, and the same in every run, so that runs compare. A GPU moves
+  // 16 MiB in about the time that a launch takes, so it needs several calls at any size.
+  return std::clamp<u64>((u64{16} << 20) / std::max<u64>(bytes, 1), on_gpu ? 10 : 1, 50);
+}
 
 void line_up(const detail::Team& team) { check_mpi(PMPI_Barrier(team.control()), "MPI_Barrier"); }
 
@@ -51,7 +55,7 @@ Sampler::Sampler(detail::Team& team, const Method& method, const Step& step, Tim
 }
 
 void Sampler::sample(Loop& loop) {
-  const u64 turns = method_.calls > 0 ? method_.calls : usual_turns(timing_->bytes);
+  const u64 turns = turns_in_trial(method_, timing_->bytes, team_.context.services.runtime.has_streams());
   timing_->calls = turns * loop.calls_in_turn();
   team_.gate(step_);
   if (method_.warm_up > 0) loop.warm_up(method_.warm_up);

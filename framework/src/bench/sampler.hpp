@@ -44,6 +44,9 @@ class Sampler {
   u64 wrong_ = 0;
 };
 
+/// How often a trial repeats a call of that size.
+u64 turns_in_trial(const Method& method, u64 bytes, bool on_gpu);
+
 /// Lets the ranks start together, more tightly than a gate does. They must have passed one.
 void line_up(const detail::Team& team);
 

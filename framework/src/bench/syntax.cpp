@@ -39,7 +39,7 @@ Options of launch, besides those in dtest --help:
               {"workloads", 0, "FILE", "Named groups of lines of these options"},
               {"group", 0, "A,B", "Only these groups of that file"},
               {"trials", 0, "N", "Samples for each case (default 20)"},
-              {"iters", 'n', "N", "Calls in each trial (default: 50, and fewer above 320K)"},
+              {"iters", 'n', "N", "Calls in each trial (default: 50; fewer above 320K, but 10 on a GPU)"},
               {"warmup_iters", 'w', "N", "Calls before the first trial (default 5)"},
               {"check", 'c', "N", "Verified calls before those (default 1); 0 verifies nothing"},
               {"average", 'a', "N",

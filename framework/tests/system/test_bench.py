@@ -125,6 +125,32 @@ def test_nccl_runs_blocking_with_groups_graphs_and_registration(shell):
     assert_refused(bench(shell, 2, backend="nccl", env={"NCCL_COMM_BLOCKING": 0}), "NCCL_COMM_BLOCKING")
 
 
+@pytest.mark.skipif(not HAS_NCCL, reason="needs the stand-in")
+def test_a_trial_on_a_gpu_has_ten_calls_however_large_they_are(shell):
+    flags = ["--suite", "allreduce,copy", "--count", "4M", "--trials", 1, "-w", 0, "-c", 0]
+    job = bench(shell, 1, *flags, backend="nccl", env={"STANDIN_KERNEL_ELEMENTS": 1024})
+    assert [timing["calls"] for timing in timings(job).values()] == [10, 10, 10]
+    assert [timing["calls"] for timing in timings(bench(shell, 1, *flags)).values()] == [1, 4, 4]
+
+
+@pytest.mark.skipif(not HAS_NCCL, reason="needs the stand-in")
+@pytest.mark.parametrize(("flags", "call"), [([], 10), (["-m", 2], 16), (["-G", 1], 12)])
+def test_calls_on_a_gpu_shift_their_buffers_and_all_are_verified(shell, flags, call):
+    """A timed call's output is damaged. Into the same buffers, the next call would write it right again."""
+    flags = [*ALLREDUCE, "--count", 1024, "--trials", 2, "-n", 3, "-w", 0, *flags]
+    job = bench(shell, 2, *flags, backend="nccl", env={"STANDIN_FAULT": f"flip_bit,rank=1,call={call}"})
+    assert job.code == 1 and job.failures[0]["kind"] == "wrong_data", job
+    assert job.results["cases"][0]["timing"]["wrong"] == 1
+
+
+@pytest.mark.skipif(not HAS_NCCL, reason="needs the stand-in")
+def test_the_shifted_buffers_count_towards_the_memory_needed(shell):
+    flags = [*ALLREDUCE, "--count", "256K", "-w", 0, "-c", 0, "--trials", 1]
+    env = {"STANDIN_MEMORY": 32 << 20, "STANDIN_KERNEL_ELEMENTS": 1024}
+    assert bench(shell, 1, *flags, "-n", 8, backend="nccl", env=env).code == 0
+    assert_refused(bench(shell, 1, *flags, "-n", 20, backend="nccl", env=env), "GiB of memory")
+
+
 @pytest.mark.parametrize(("kind", "counts"), [("strong", [240, 300, 600, 1200]), ("weak", [1200] * 4)])
 def test_scaling_gives_the_efficiency_against_two_ranks(shell, kind, counts):
     job = bench(shell, 5, *ALLREDUCE, "-b", 4800, "-e", 4800, "--scaling", kind, *QUICK)

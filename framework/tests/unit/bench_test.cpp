@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "bench/cases.hpp"
 #include "bench/rounds.hpp"
 #include "bench/sampler.hpp"
 #include "report/figures.hpp"
@@ -41,6 +42,22 @@ TEST_SUITE("bench") {
     CHECK(samples(bench::Average::fastest) == Numbers{1, 3, 2});
     CHECK(samples(bench::Average::mean) == Numbers{2, 5, 3});
     CHECK(samples(bench::Average::rank_zero) == Numbers{1, 9, 2});
+  }
+
+  TEST_CASE("on a GPU the buffers outgrow its cache, in a bounded amount of memory") {
+    const bench::Target target{.collective = Collective::all_reduce};
+    for (u64 bytes = 4; bytes <= u64{4} << 30; bytes *= 2) {
+      for (const u64 grouped : {0U, 3U, 100U}) {
+        CAPTURE(bytes);
+        CAPTURE(grouped);
+        const bench::Point point{.call = AllReduce{Dtype::float32, Op::sum, bytes / 4}, .issue = {grouped}};
+        const u64 shifted = bench::buffer_sets(point, {}, true) * std::max<u64>(grouped, 1) * 2 * bytes;
+        if (bytes >= 2 << 20) CHECK(shifted >= 250 << 20);
+        CHECK(bench::memory_for(target, point, {}, true) - bench::memory_for(target, point, {}, false) <=
+              288 << 20);
+        CHECK(bench::buffer_sets(point, {}, false) == 1);
+      }
+    }
   }
 
   TEST_CASE("the interval holds the true median 19 times in 20, and is no wider than that needs") {
