@@ -61,6 +61,7 @@ class Attempt {
     for (const std::string& flags : peers_.collect(context_.group, own_processors()))
       processors.push_back(processors_in(flags));
     if (casebook_ != nullptr) casebook_->set_processors(processors);
+    large_bytes_ = agree_on_large_size();
 
     auto last_word = Clock::now();
     for (Round round = share_round(); !round.empty(); round = share_round()) {
@@ -77,6 +78,18 @@ class Attempt {
   }
 
  private:
+  /// Halves the size until an input and an output take at most half of any rank's memory. The library needs
+  /// some for its connections.
+  std::size_t agree_on_large_size() {
+    std::size_t bytes = settings_.large_bytes;
+    const std::string own = std::to_string(context_.services.runtime.available_memory());
+    for (const std::string& available : peers_.collect(context_.group, own)) {
+      while (4 * bytes > std::stoull(available)) bytes /= 2;
+    }
+    if (casebook_ != nullptr) casebook_->set_large_size(settings_.large_bytes, bytes);
+    return std::stoull(peers_.broadcast(std::to_string(bytes)));
+  }
+
   Round share_round() {
     const auto [number, round] =
         casebook_ != nullptr ? casebook_->begin_round() : std::pair<std::size_t, Round>{};
@@ -117,7 +130,7 @@ class Attempt {
     const Probe::Type type = round.front().type;
     const bool with_many = type == Probe::Type::group || type == Probe::Type::glance;
     const double limit = settings_.step_timeout * (with_many ? patience_with_many : 1);
-    const Workload workload{settings_.timed_bytes, limit / 8};
+    const Workload workload{settings_.timed_bytes, large_bytes_, limit / 8};
     for (std::size_t index = 0; index < round.size();) {
       begin_stage(limit);
       for (const int step = round[index].step; index < round.size() && round[index].step == step; ++index) {
@@ -145,6 +158,7 @@ class Attempt {
   const Settings& settings_;
   Casebook* casebook_;
   Stage stage_;  ///< Each step has its own, for a deadline of its own.
+  std::size_t large_bytes_ = 0;
   std::size_t number_ = 0;
   std::vector<Report> reports_;
 };

@@ -47,6 +47,14 @@ void Casebook::set_processors(const std::vector<std::vector<int>>& of_ranks) {
   search_.set_cores(std::move(cores));
 }
 
+void Casebook::set_large_size(std::size_t wanted, std::size_t used) {
+  if (used == wanted) return;
+  const std::scoped_lock lock{mutex_};
+  constexpr double mebibyte = 1 << 20;
+  shortfall_ = fmt::format("memory cut the large all-reduces from {:.4g} MiB to {:.4g} MiB",
+                           static_cast<double>(wanted) / mebibyte, static_cast<double>(used) / mebibyte);
+}
+
 std::pair<std::size_t, Round> Casebook::begin_round() {
   const std::scoped_lock lock{mutex_};
   return {search_.rounds().size(), round_ = search_.next()};
@@ -129,6 +137,7 @@ void Casebook::save_readings() {
 void Casebook::save_verdict(bool is_final) {
   const RunInfo& info = log_.run().info;
   verdict_ = verdict_of(search_, info.ranks, timed_bytes_);
+  if (!shortfall_.empty()) verdict_.evidence.push_back(shortfall_);
   save_readings();
   log_.set_section("locate", encode_verdict(verdict_, search_.links(), timed_bytes_));
   log_.set_section("culprits", fmt::format("[{}]", fmt::join(verdict_.culprits, ",")));

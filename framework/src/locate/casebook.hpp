@@ -22,6 +22,8 @@ class Casebook {
 
   /// The processors that each rank may use.
   void set_processors(const std::vector<std::vector<int>>& of_ranks);
+  /// The verdict says so if memory made the large all-reduces smaller than was `wanted`.
+  void set_large_size(std::size_t wanted, std::size_t used);
   /// The next round and its number. The round is empty when the search is over.
   [[nodiscard]] std::pair<std::size_t, Round> begin_round();
   /// Takes each rank's encoded reports.
@@ -46,6 +48,7 @@ class Casebook {
   std::timed_mutex mutex_;
   RunLog& log_;
   std::size_t timed_bytes_;
+  std::string shortfall_;  ///< A line of evidence, if memory cut the large all-reduces.
   Search search_;
   Round round_;  ///< In progress.
   Verdict verdict_;

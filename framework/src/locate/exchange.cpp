@@ -13,7 +13,7 @@ namespace {
 
 using detail::Team;
 
-/// On both sides of the sizes at which libraries change their protocol, and none a multiple of a vector.
+/// Of the small messages. None is a multiple of a vector.
 constexpr std::array<std::size_t, 4> counts{61, 1031, 4099, 16411};
 /// Messages that are under way together. Ranks that share cores take long to meet, and little to copy.
 constexpr int batch = 16;
@@ -57,6 +57,8 @@ class Sample {
   Memory output_;
 };
 
+using Samples = std::vector<Sample>;
+
 /// To the oracle, a pair is a ring of two.
 Sample message(const World& world, bool leads, std::size_t count, u64 key) {
   return {world,
@@ -67,20 +69,19 @@ Sample message(const World& world, bool leads, std::size_t count, u64 key) {
            .root = 1}};
 }
 
-Sample sum(const World& world, std::size_t count, u64 key) {
+Sample reduction(const World& world, Op op, std::size_t count, u64 key) {
   const Backend& backend = Team::of(world).context.services.backend;
-  const auto semantics = backend.semantics(AllReduce{Dtype::float32, Op::sum, count}, world.size());
-  return {
-      world,
-      {.recipe = oracle::make_recipe(Dtype::float32, Op::sum, Pattern::exact, world.size(), key, semantics),
-       .rank = static_cast<u32>(world.rank()),
-       .count = count}};
+  const auto semantics = backend.semantics(AllReduce{Dtype::float32, op, count}, world.size());
+  return {world,
+          {.recipe = oracle::make_recipe(Dtype::float32, op, Pattern::exact, world.size(), key, semantics),
+           .rank = static_cast<u32>(world.rank()),
+           .count = count}};
 }
 
 /// `make(count, key)` gives a Sample, and `move(samples)` takes a batch through the library.
 template <class Make, class Move>
 Report verify_batches(int batches, u64 key, Make make, Move move) {
-  std::vector<Sample> samples;
+  Samples samples;
   samples.reserve(batch);
   for (std::size_t i = 0; i < batch; ++i)
     samples.push_back(make(counts.at(i % counts.size()), combine(key, i)));
@@ -144,19 +145,29 @@ Report time_round_trips(World& world, bool leads, int peer, u64 key, const Workl
   return report;
 }
 
+Report check_group(World& world, u64 key, std::size_t large_bytes) {
+  Report report = verify_batches(
+      batches_of_a_check, key,
+      [&](std::size_t count, u64 data) { return reduction(world, Op::sum, count, data); },
+      [&](const Samples& samples) {
+        world.queue([&] {
+          for (const Sample& sample : samples) world.all_reduce(sample.input(), sample.output(), Op::sum);
+        });
+      });
+  const std::size_t count_with_tail = large_bytes / sizeof(float) | 1;
+  for (const Op op : large_ops) {
+    Sample sample = reduction(world, op, count_with_tail, combine(key, batch + static_cast<u64>(op)));
+    sample.renew();
+    world.queue([&] { world.all_reduce(sample.input(), sample.output(), op); });
+    sample.verify(report);
+  }
+  return report;
+}
+
 }  // namespace
 
 Report take_part(World& world, const Probe& probe, u64 key, const Workload& workload) {
-  using Samples = std::vector<Sample>;
-  if (probe.type == Probe::Type::group) {
-    return verify_batches(
-        batches_of_a_check, key, [&](std::size_t count, u64 data) { return sum(world, count, data); },
-        [&](const Samples& samples) {
-          world.queue([&] {
-            for (const Sample& sample : samples) world.all_reduce(sample.input(), sample.output(), Op::sum);
-          });
-        });
-  }
+  if (probe.type == Probe::Type::group) return check_group(world, key, workload.large_bytes);
   const bool leads = world.rank() == probe.ranks.front();
   const int peer = leads ? probe.ranks.back() : probe.ranks.front();
   if (probe.type >= Probe::Type::timing) return time_round_trips(world, leads, peer, key, workload);

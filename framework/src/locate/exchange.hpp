@@ -7,8 +7,12 @@
 
 namespace dtest::locate {
 
+/// The large float32 all-reduces of a group. NVLS can do the sum, and leaves the maximum to a ring or tree.
+inline constexpr std::array large_ops{Op::sum, Op::max};
+
 struct Workload {
   std::size_t timed_bytes = 0;
+  std::size_t large_bytes = 0;
   double seconds = 0;  ///< After which a timing makes do with the round trips that it has; 0 for no limit.
 };
 

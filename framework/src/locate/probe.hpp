@@ -27,7 +27,7 @@ struct Probe {
     timing,    ///< Round trips of a large message, as are the next two.
     retiming,  ///< Of a link that seemed slow, with nothing else at work on its hosts.
     control,   ///< Of a like link that did not, in turn with the retimings.
-    group,     ///< Verified all-reduces.
+    group,     ///< Verified all-reduces: many small ones, and a few large.
     presence,  ///< Never run. It stands for the watchdog's word on one rank.
   };
 

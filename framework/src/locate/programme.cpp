@@ -10,6 +10,7 @@
 #include "core/hash.hpp"
 #include "locate/announcer.hpp"
 #include "locate/attempt.hpp"
+#include "locate/exchange.hpp"
 #include "runner/team.hpp"
 
 namespace dtest::locate {
@@ -20,6 +21,9 @@ using detail::Team;
 // Large enough for bandwidth to outweigh latency.
 constexpr std::size_t timed_on_host = std::size_t{1} << 20;
 constexpr std::size_t timed_on_device = std::size_t{16} << 20;
+// By NCCL's tuning for two hosts of 8 H100, a ring takes the protocol Simple from 73 MB.
+constexpr std::size_t large_on_host = std::size_t{8} << 20;
+constexpr std::size_t large_on_device = std::size_t{80} << 20;
 
 class Locate final : public Programme {
  public:
@@ -39,6 +43,8 @@ class Locate final : public Programme {
   void check(const std::vector<Case>& /*plan*/, const Runtime& runtime) override {
     if (settings_.timed_bytes == 0)
       settings_.timed_bytes = runtime.has_streams() ? timed_on_device : timed_on_host;
+    if (settings_.large_bytes == 0)
+      settings_.large_bytes = runtime.has_streams() ? large_on_device : large_on_host;
     if (2 * settings_.timed_bytes > runtime.available_memory()) {
       throw UsageError(fmt::format("two messages of {} bytes do not fit into a rank's memory; lower --size",
                                    settings_.timed_bytes));
@@ -52,6 +58,7 @@ class Locate final : public Programme {
     info.settings = {{"all_pairs", settings_.strategy.all_pairs ? "true" : "false"},
                      {"slow_factor", fmt::to_string(settings_.strategy.slow_factor)},
                      {"size", fmt::to_string(settings_.timed_bytes)},
+                     {"large_size", fmt::to_string(settings_.large_bytes)},
                      {"placement", fmt::format("{:016x}", placement)}};
     info.rerun += settings_.rerun;
   }
@@ -74,7 +81,7 @@ class Locate final : public Programme {
     if (is_over_) world.skip("the search needed no further attempt");
     const Team& team = Team::of(world);
     team.skip_if_unsupported(SendRecv{Dtype::float32, settings_.timed_bytes / sizeof(float), 1}, true);
-    team.skip_if_unsupported(AllReduce{Dtype::float32, Op::sum, 1}, true);
+    for (const Op op : large_ops) team.skip_if_unsupported(AllReduce{Dtype::float32, op, 1}, true);
     attempt(world, settings_, casebook_ ? &*casebook_ : nullptr);
     is_over_ = true;
   }

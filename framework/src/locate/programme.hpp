@@ -8,8 +8,9 @@ namespace dtest::locate {
 
 struct Settings {
   Strategy strategy;
-  std::size_t timed_bytes = 0;  ///< 0 for the platform's default.
-  double step_timeout = 0;      ///< 0 for none, as with the next.
+  std::size_t timed_bytes = 0;  ///< 0 for the platform's default, as with the next.
+  std::size_t large_bytes = 0;
+  double step_timeout = 0;  ///< 0 for none, as with the next.
   double timeout = 0;
   int attempts = 1;
   bool is_launched = false;  ///< Whether `dtest launch` restarts the job.

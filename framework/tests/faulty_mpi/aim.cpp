@@ -78,7 +78,8 @@ bool holds(MPI_Comm comm, const std::vector<int>& world_ranks) {
 
 bool Aim::hits(const Call& call) const {
   return on_this_rank && (role == Role::any || (role == Role::root) == (call.rank == call.root)) &&
-         call.ranks >= fewest_ranks && holds(call.comm, company) && (percent == 100 || draw(100) < percent);
+         call.ranks >= fewest_ranks && std::cmp_greater_equal(call.bytes(), fewest_bytes) &&
+         holds(call.comm, company) && (percent == 100 || draw(100) < percent);
 }
 
 std::vector<Block> Aim::parts_of(const std::vector<Block>& blocks) const {
@@ -119,6 +120,7 @@ Aim read_aim() {
                          {{"all", Extent::all}, {"range", Extent::range}, {"element", Extent::element}}),
       .percent = static_cast<std::size_t>(read_number("FAULTY_MPI_PERCENT", 1, 100).value_or(100)),
       .fewest_ranks = read_number("FAULTY_MPI_MIN_RANKS", 1, std::numeric_limits<int>::max()).value_or(1),
+      .fewest_bytes = read_number("FAULTY_MPI_MIN_BYTES", 0, std::numeric_limits<int>::max()).value_or(0),
       .company = read_ranks("FAULTY_MPI_WITH"),
   };
 }

@@ -22,6 +22,7 @@ struct Aim {
   Extent extent = Extent::all;
   std::size_t percent = 100;
   int fewest_ranks = 1;
+  int fewest_bytes = 0;
   std::vector<int> company;
 
   /// With a `percent` below 100, each asking is a new draw.

@@ -9,7 +9,8 @@ from harness import BUILD, DTEST, FAULTY_MPI, HAS_NCCL, MPIRUN, STANDIN, assert_
 HAS_GLOO = "gloo" in (BUILD / "dtest-backends").read_text().split()
 RUNS = int(os.environ.get("LOCATE_RUNS", "0"))
 # Speed is judged only where a test asks for it, so that a loaded machine fails no other.
-UNTIMED = ["--slow-factor", "1e6", "--size", "4K"]
+ANY_SPEED = ["--slow-factor", "1e6", "--size", "4K"]
+UNTIMED = [*ANY_SPEED, "--large-size", "128K"]
 HANGS = [*UNTIMED, "--step-timeout", "5"]
 
 
@@ -93,6 +94,21 @@ def test_faults_that_need_a_group(shell):
     assert_found(locate(shell, 5, *UNTIMED, env=env), "wrong_data", [], ("group", "corruption", [1, 2, 4]))
 
 
+def test_a_fault_that_strikes_only_large_calls(shell):
+    env = planted("flip", rank=2, min_bytes=8 << 20, extent="element")
+    assert_found(locate(shell, 4, *ANY_SPEED, env=env), "wrong_data", [2], ("rank", "corruption", [2]))
+    assert_healthy(locate(shell, 4, *UNTIMED, env=env))
+
+
+@pytest.mark.skipif(not HAS_NCCL, reason="built without NCCL")
+def test_large_calls_shrink_to_the_rank_with_least_memory(shell):
+    command = [DTEST, "locate", "--backend", "nccl", "--results", "results", *ANY_SPEED]
+    env = STANDIN | {"STANDIN_KERNEL_ELEMENTS": 1024}
+    job = shell.each(({}, command), ({"STANDIN_MEMORY": 24 << 20}, command), env=env)
+    assert_healthy(job)
+    assert "memory cut the large all-reduces from 80 MiB to 5 MiB" in job.out, job
+
+
 def test_two_ranks_cannot_be_told_apart(shell):
     job = locate(shell, 2, *UNTIMED, env=planted("flip", rank=1))
     assert_found(job, "wrong_data", [], ("group", "corruption", [0, 1]))
@@ -164,6 +180,7 @@ def test_the_journal_grows_with_the_readings_and_not_their_square(shell):
         (["--slow-factor", "1"], "above 1"),
         (["--slow-factor", "nan"], "above 1"),
         (["--size", "2G"], "from 1K to 1G"),
+        (["--large-size", "6"], "--large-size"),
         (["--size", "4K", "--size", "8K"], "given twice"),
         (["--step-timeout", "soon"], "--step-timeout"),
         (["--surplus-ranks", "idle"], "sits idle"),
