@@ -8,6 +8,7 @@
 #include "backend/mpi/lifetime.hpp"
 #include "commands/commands.hpp"
 #include "control/advice.hpp"
+#include "control/open_files.hpp"
 #include "control/traps.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
@@ -99,6 +100,7 @@ int run_command(const std::string& program, const Arguments& arguments) {
     return exit_code::passed;
   }
 
+  raise_open_file_limit();
   Recorder recorder;
   recorder.set_rank(invocation.launcher.rank);
   recorder.begin({Stage::start_up, init_limit(invocation)}, Activity::library);

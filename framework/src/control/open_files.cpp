@@ -10,6 +10,15 @@
 
 namespace dtest {
 
+void raise_open_file_limit() {
+  // A container's hard limit can be 2^30, and some programs close every descriptor below the soft one.
+  constexpr rlim_t plenty = 65536;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= plenty) return;
+  limit.rlim_cur = std::min(plenty, limit.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 void allow_sockets(std::size_t ranks, std::size_t strangers) {
   const rlim_t needed = ranks + std::min<rlim_t>(ranks, 256);
   const rlim_t wanted = ranks + strangers + 1024;

@@ -1,14 +1,28 @@
 """Each path through the watchdog, with room for a sanitizer's slowness."""
 
 import os
+import resource
 from pathlib import Path
 
 import pytest
-from harness import FAULTS, SAMPLES, fault, tagged_processes
+from harness import FAULTS, MPIRUN, SAMPLES, fault, tagged_processes
 
 
 def test_a_healthy_run(shell):
     assert shell.mpirun(4, SAMPLES, "--suite", "good,platform").code == 0
+
+
+def test_every_rank_raises_its_limit_on_open_files(shell):
+    limited = ["sh", "-c", 'ulimit -Sn 300 && ulimit -Hn 900 && exec "$@"', "sh"]
+    command = [FAULTS, "--backend", "mpi", "--suite", "table"]
+    job = shell.spawn(MPIRUN, "-np", 3, *limited, *command, env=fault("sleep", 1))
+    assert job.wait_for("3 ranks"), job
+    ranks = [
+        pid for pid in tagged_processes(job.tag) if Path(f"/proc/{pid}/exe").resolve() == FAULTS.resolve()
+    ]
+    assert [resource.prlimit(pid, resource.RLIMIT_NOFILE) for pid in ranks] == [(900, 900)] * 3
+    job.process.terminate()
+    job.wait()
 
 
 def test_a_release_from_inside_the_library(shell):
