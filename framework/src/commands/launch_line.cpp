@@ -1,6 +1,7 @@
 #include "commands/launch_line.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include <fmt/format.h>
@@ -25,8 +26,11 @@ bool needs_forwarding(const LaunchRequest& request, const Library& mpi) {
   return file_name(request.launcher) != "srun" && mpi.name == "Open MPI";
 }
 
+/// NCCL's network plugins read the variables of libfabric, UCX and aws-ofi-nccl.
 bool is_always_forwarded(std::string_view name) {
-  return name.starts_with("DTEST_") || name.starts_with("NCCL_") || name == "LD_LIBRARY_PATH";
+  constexpr std::array prefixes{"DTEST_", "NCCL_", "FI_", "UCX_", "OFI_NCCL_"};
+  return name == "LD_LIBRARY_PATH" ||
+         std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 /// An id must not name a value that something else then replaces.
