@@ -45,19 +45,26 @@ standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
   nccl/collective.cpp
   nccl/communicator.cpp
   nccl/config.cpp
+  nccl/connections.cpp
+  nccl/debug.cpp
+  nccl/environment.cpp
   nccl/fabric.cpp
   nccl/group.cpp
   nccl/init.cpp
   nccl/lifecycle.cpp
   nccl/log.cpp
   nccl/operation.cpp
+  nccl/planning.cpp
   nccl/point_to_point.cpp
   nccl/profiler.cpp
   nccl/reduction.cpp
   nccl/registration.cpp
+  nccl/restrictions.cpp
   nccl/result.cpp
   nccl/split.cpp
+  nccl/topology.cpp
   nccl/tuning.cpp
+  nccl/tuning_log.cpp
   nccl/wrong_data.cpp)
 target_link_libraries(standin_nccl PRIVATE standin_cudart ${CMAKE_DL_LIBS})
 set_source_files_properties(nccl/profiler.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/framework/src)
@@ -85,16 +92,18 @@ add_executable(standin_tests
   tests/fault_test.cpp
   tests/graph_test.cpp
   tests/lifecycle_test.cpp
+  tests/log_test.cpp
   tests/operation_test.cpp
+  tests/path_test.cpp
   tests/stream_test.cpp)
 dtest_quick_to_compile(standin_tests)
 set_target_properties(standin_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_include_directories(standin_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest::doctest Threads::Threads)
+target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})
 # An RPATH, unlike a RUNPATH, wins over an LD_LIBRARY_PATH that names the real libraries.
 target_link_options(standin_tests PRIVATE LINKER:--disable-new-dtags)
 
-foreach(suite arithmetic communicator device fault graph lifecycle operation stream)
+foreach(suite arithmetic communicator device fault graph lifecycle log operation path stream)
   add_test(NAME standin.${suite} COMMAND standin_tests --test-suite=${suite})
   set_tests_properties(standin.${suite} PROPERTIES LABELS standin TIMEOUT 120)
 endforeach()

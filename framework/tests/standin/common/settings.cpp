@@ -95,31 +95,46 @@ int read_compute_capability() {
   return static_cast<int>(10 * major + minor);
 }
 
+std::optional<Path> parse_path(std::string_view text) {
+  for (std::size_t algorithm = 0; algorithm < algorithm_names.size(); ++algorithm) {
+    for (const Protocol protocol : {Protocol::ll, Protocol::ll128, Protocol::simple}) {
+      const Path path{static_cast<Algorithm>(algorithm), protocol};
+      if (equal_ignoring_case(text, path.name())) return path;
+    }
+  }
+  return std::nullopt;
+}
+
 Fault read_fault() {
+  const std::string syntax = "KIND[,rank=R][,call=N][,proto=NAME][,path=ALGORITHM/PROTOCOL]";
   constexpr const char* name = "STANDIN_FAULT";
   const auto parts = split(text_setting(name).value_or("none"), ',');
   const auto* known = std::ranges::find(fault_names, parts.front());
   if (known == fault_names.end()) {
     std::string kinds;
     for (const auto kind : fault_names) kinds += fmt::format(" {}", kind);
-    reject(name, "KIND[,rank=R][,call=N][,proto=NAME] with one of these kinds:" + kinds);
+    reject(name, syntax + " with one of these kinds:" + kinds);
   }
   Fault fault;
   fault.kind = static_cast<FaultKind>(known - fault_names.begin());
   for (std::size_t i = 1; i < parts.size(); ++i) {
-    const auto value = parse_integer(parts[i].substr(parts[i].find('=') + 1)).value_or(-1);
+    const std::string_view text = parts[i].substr(parts[i].find('=') + 1);
+    const auto value = parse_integer(text).value_or(-1);
     if (parts[i].starts_with("rank=") && !fault.rank && value >= 0 &&
         value <= std::numeric_limits<int>::max()) {
       fault.rank = static_cast<int>(value);
     } else if (parts[i].starts_with("call=") && !fault.call && value >= 1) {
       fault.call = value;
     } else if (parts[i].starts_with("proto=") && !fault.protocol && parts[i] != "proto=") {
-      fault.protocol = parts[i].substr(parts[i].find('=') + 1);
+      fault.protocol = text;
+    } else if (parts[i].starts_with("path=") && !fault.path && parse_path(text)) {
+      fault.path = parse_path(text);
     } else {
-      reject(name, "KIND[,rank=R][,call=N][,proto=NAME] with R from 0 and N from 1");
+      reject(name, syntax + " with R from 0 and N from 1");
     }
   }
-  if (fault.call && fault.kind >= FaultKind::hang_init) reject(name, "no call=N, which counts operations");
+  if ((fault.call || fault.path) && fault.kind >= FaultKind::hang_init)
+    reject(name, "no call=N and no path=, which select operations");
   if (fault.rank && fault.kind == FaultKind::no_scale) reject(name, "no rank=R, since it strikes all ranks");
   return fault;
 }
@@ -130,10 +145,14 @@ Settings read_settings() {
   read.uuids = read_uuids(read.host);
   read.compute_capability = read_compute_capability();
   read.memory = integer_setting("STANDIN_MEMORY", std::size_t{8} << 30, 1, std::int64_t{1} << 40);
+  read.nvlink = integer_setting("STANDIN_NVLINK", true, 0, 1);
+  read.nvls = integer_setting("STANDIN_NVLS", read.nvlink && read.compute_capability >= 90, 0, 1);
+  read.network = text_setting("STANDIN_NET").value_or("IB");
+  read.tuning_line = text_setting("STANDIN_TUNING_LINE").value_or("");
   read.nccl_version = integer_setting("STANDIN_NCCL_VERSION", 22809, 20900, 99999);
   read.init_error = integer_setting("STANDIN_INIT_ERROR", 0, 0, 999);
-  constexpr auto unlimited = std::numeric_limits<std::int64_t>::max();
-  read.kernel_elements = integer_setting<std::uint64_t>("STANDIN_KERNEL_ELEMENTS", unlimited, 0, unlimited);
+  read.kernel_elements = integer_setting<std::uint64_t>("STANDIN_KERNEL_ELEMENTS", 1 << 18, 0,
+                                                        std::numeric_limits<std::int64_t>::max());
   read.log = text_setting("STANDIN_LOG").value_or("");
   read.fault = read_fault();
   return read;

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/path.hpp"
+
 namespace standin {
 
 enum class FaultKind {
@@ -40,6 +42,10 @@ struct Fault {
   std::optional<int> rank;
   std::optional<std::int64_t> call;
   std::optional<std::string> protocol;
+  std::optional<Path> path;
+
+  /// Whether a call on `taken` can be struck. Some calls, such as messages, take no path.
+  [[nodiscard]] bool strikes_on(const std::optional<Path>& taken) const { return !path || path == taken; }
 
   /// What strikes this rank of a communicator. `nth_call` counts the process's operations from 1.
   [[nodiscard]] FaultKind at(int comm_rank, int comm_size, std::string_view comm_protocol,
@@ -53,6 +59,10 @@ struct Settings {
   std::vector<Uuid> uuids;     ///< One for each installed device, visible or not.
   int compute_capability = 0;  ///< 90 for 9.0.
   std::size_t memory = 0;
+  bool nvlink = false;
+  bool nvls = false;
+  std::string network;
+  std::string tuning_line;  ///< If set, printed in place of each call's line of the subsystem TUNING.
   int nccl_version = 0;
   int init_error = 0;
   std::uint64_t kernel_elements = 0;  ///< The most for which the oracle's kernels run thread by thread.

@@ -73,7 +73,7 @@ cudaError_t store_version(int* out) {
 int device_count() { return static_cast<int>(visible_devices().size()); }
 int current_device() { return chosen_device.value_or(0); }
 bool device_was_chosen() { return chosen_device.has_value(); }
-int pci_bus(int device) { return 0x1a + static_cast<int>(installed_index(device)); }
+int pci_bus(int device) { return first_pci_bus + static_cast<int>(installed_index(device)); }
 
 }  // namespace standin
 

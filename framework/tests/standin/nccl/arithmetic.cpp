@@ -152,6 +152,14 @@ struct Loops {
     for (std::size_t i = 0; i < count; ++i) elements[i] = static_cast<Bits>(elements[i] / wide_divisor);
   }
 
+  template <Bits exponent>
+  static void flush(std::byte* data, std::size_t count) {
+    constexpr auto sign = static_cast<Bits>(Bits{1} << (8 * sizeof(Bits) - 1));
+    auto* elements = reinterpret_cast<Bits*>(data);
+    for (std::size_t i = 0; i < count; ++i)
+      elements[i] = (elements[i] & exponent) == 0 ? elements[i] & sign : elements[i];
+  }
+
   static std::uint64_t reciprocal(int n) {
     return Format::encode(static_cast<decltype(Format::decode(0))>(1.0 / n));
   }
@@ -163,13 +171,15 @@ struct Loops {
 template <class T>
 constexpr Arithmetic integer() {
   using L = Loops<Integer<T>>;
-  return {sizeof(T), false, L::combine, L::scale, L::divide, nullptr, nullptr};
+  return {sizeof(T), false, L::combine, L::scale, L::divide, nullptr, nullptr, nullptr};
 }
 
-template <class Format>
+/// `exponent` is the mask of the exponent's bits.
+template <class Format, typename Format::Bits exponent>
 constexpr Arithmetic floating() {
   using L = Loops<Format>;
-  return {sizeof(typename Format::Bits), true, L::combine, L::scale, nullptr, L::reciprocal, L::value};
+  return {sizeof(typename Format::Bits), true, L::combine, L::scale, nullptr, L::reciprocal, L::value,
+          L::template flush<exponent>};
 }
 
 // In the order of ncclDataType_t.
@@ -180,12 +190,12 @@ constexpr std::array types{
     integer<std::uint32_t>(),
     integer<std::int64_t>(),
     integer<std::uint64_t>(),
-    floating<Float<Float16>>(),
-    floating<Float<Native<float, std::uint32_t>>>(),
-    floating<Float<Native<double, std::uint64_t>>>(),
-    floating<Float<Bfloat16>>(),
-    floating<Float8<__NV_E4M3>>(),
-    floating<Float8<__NV_E5M2>>(),
+    floating<Float<Float16>, 0x7c00>(),
+    floating<Float<Native<float, std::uint32_t>>, 0x7f800000>(),
+    floating<Float<Native<double, std::uint64_t>>, 0x7ff0000000000000>(),
+    floating<Float<Bfloat16>, 0x7f80>(),
+    floating<Float8<__NV_E4M3>, 0x78>(),
+    floating<Float8<__NV_E5M2>, 0x7c>(),
 };
 
 }  // namespace

@@ -27,6 +27,9 @@ struct Arithmetic {
   /// Floats only: the bits of 1/n, and the value of one element.
   std::uint64_t (*reciprocal)(int n);
   double (*value)(const std::byte* element);
+
+  /// Floats only: turns each subnormal into the zero of its sign.
+  void (*flush)(std::byte* data, std::size_t count);
 };
 
 /// By number, since headers before 2.24 lack their names.

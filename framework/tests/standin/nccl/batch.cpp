@@ -8,6 +8,8 @@
 #include "cudart/status.hpp"
 #include "cudart/tracing.hpp"
 #include "nccl/collective.hpp"
+#include "nccl/connections.hpp"
+#include "nccl/planning.hpp"
 #include "nccl/point_to_point.hpp"
 #include "nccl/profiler.hpp"
 #include "nccl/result.hpp"
@@ -58,6 +60,11 @@ Step step_of(Communicator& comm, Operation operation) {
       return false;
     };
   }
+  if ((operation.fault == FaultKind::unscaled_avg || operation.fault == FaultKind::no_scale) &&
+      operation.op == ncclAvg) {
+    operation.reduction.scale.reset();
+    operation.reduction.divisor = 1;
+  }
   if (operation.fault == FaultKind::stream_order) operation.early_input = read_early(comm, operation);
   return operation.is_point_to_point() ? transfer_step(comm, operation) : collective_step(comm, operation);
 }
@@ -70,7 +77,7 @@ bool is_plain_copy(const Communicator& comm, const Operation& operation) {
 DeviceWork work_of(const Communicator& comm, const Operation& first) {
   if (is_plain_copy(comm, first))
     return {DeviceWork::Kind::copy, "", first.bytes(first.count), cudaMemcpyDeviceToDevice};
-  const std::string function = first.shape().name + std::string_view{"nccl"}.size();
+  const std::string function = first.function();
   return {DeviceWork::Kind::kernel, first.kind > Kind::all_reduce ? "ncclDevKernel_SendRecv"
                                                                   : "ncclDevKernel_" + function + "_RING_LL"};
 }
@@ -80,7 +87,8 @@ void enqueue_run(const CommunicatorPtr& comm, const std::vector<Operation>& oper
                  const StreamPtr& stream, bool repeated) {
   std::vector<Step> steps;
   std::map<std::pair<Kind, int>, std::vector<Step>> messages;
-  for (const Operation& operation : operations) {
+  for (Operation operation : operations) {
+    if (!settings().fault.strikes_on(operation.path)) operation.fault = FaultKind::none;
     if (operation.fault == FaultKind::stale_graph && repeated) continue;
     if (operation.fault == FaultKind::stuck_stream) freeze(*stream);
     auto& queue = operation.is_point_to_point() ? messages[{operation.kind, operation.root}] : steps;
@@ -96,37 +104,12 @@ void enqueue_run(const CommunicatorPtr& comm, const std::vector<Operation>& oper
   comm->launch(stream, traced(work_of(*comm, operations.front()), *stream, std::move(all)));
 }
 
-Completion connect(const Communicator& comm, const std::vector<Operation>& operations) {
-  const Fabric& fabric = *comm.fabric;
-  std::vector<const std::atomic<bool>*> peers;
-  for (const Operation& operation : operations) {
-    if (operation.kind == Kind::send) {
-      Fabric::Channel& channel = fabric.channel(comm.rank, operation.root);
-      channel.sender_connected = true;
-      peers.push_back(&channel.receiver_connected);
-    } else if (operation.kind == Kind::receive) {
-      Fabric::Channel& channel = fabric.channel(operation.root, comm.rank);
-      channel.receiver_connected = true;
-      peers.push_back(&channel.sender_connected);
-    } else {
-      fabric.connect();
-      for (int rank = 0; rank < comm.size; ++rank) peers.push_back(&fabric.port(rank).connected);
-    }
-  }
-  return [peers = std::move(peers)] {
-    return std::ranges::all_of(peers, [](const auto* connected) { return connected->load(); })
-               ? ncclSuccess
-               : ncclInProgress;
-  };
-}
-
 }  // namespace
 
-ncclResult_t check_batch(const Communicator& comm, const Batch& batch) {
+ncclResult_t plan_batch(const Communicator& comm, Batch& batch) {
+  if (const ncclResult_t result = choose_paths(comm, batch.operations); result != ncclSuccess) return result;
   int unmatched = 0;
   for (const Operation& operation : batch.operations) {
-    if (const ncclResult_t result = comm.tuning.check(operation.kind, operation.type); result != ncclSuccess)
-      return result;
     if (operation.is_point_to_point() && operation.root == comm.rank) {
       unmatched += operation.kind == Kind::send ? 1 : -1;
     }
@@ -137,6 +120,7 @@ ncclResult_t check_batch(const Communicator& comm, const Batch& batch) {
 }
 
 Completion launch(const CommunicatorPtr& comm, const Batch& batch) {
+  ++comm->launches;
   const StreamPtr& first = batch.streams.front();
   const auto others = std::span(batch.streams).subspan(1);
   for (const auto& other : others) submit_wait(first, mark_end(other));

@@ -11,8 +11,8 @@ struct Batch {
   std::vector<StreamPtr> streams;  ///< Each once.
 };
 
-/// The refusals that NCCL makes only when the group ends.
-ncclResult_t check_batch(const Communicator& comm, const Batch& batch);
+/// Chooses the paths, and makes the refusals that NCCL makes only when the group ends.
+ncclResult_t plan_batch(const Communicator& comm, Batch& batch);
 
 /// Submits the batch. The completion is the wait for connections, which are made on first use and hold up the
 /// host until the peers have got there too.

@@ -21,6 +21,8 @@ struct Member {
   int pci_bus;
   int compute_capability;
   int nccl_version;
+  int process;
+  int offers_nvls;
   int padding = 0;
 };
 

@@ -2,7 +2,9 @@
 
 #include "cudart/capture.hpp"
 #include "cudart/streams.hpp"
+#include "nccl/debug.hpp"
 #include "nccl/group.hpp"
+#include "nccl/planning.hpp"
 #include "nccl/profiler.hpp"
 #include "nccl/result.hpp"
 
@@ -44,19 +46,29 @@ ncclResult_t check_arguments(Operation& operation, Communicator& comm) {
   return check_kernel_exists(comm, operation.type, operation.reduction);
 }
 
+void log_operation(const Operation& operation, const Communicator& comm, cudaStream_t stream) {
+  if (!wants_info(subsystem::coll)) return;
+  const auto address = [](const void* pointer) {
+    return pointer == nullptr ? "(nil)" : fmt::format("{}", pointer);
+  };
+  print_info(
+      fmt::format("{}: opCount {:x} sendbuff {} recvbuff {} count {} datatype {} op {} root {} comm {} "
+                  "[nranks={}] stream {}",
+                  operation.function(), comm.launches, address(operation.send), address(operation.receive),
+                  operation.count, static_cast<int>(operation.type), static_cast<int>(operation.op),
+                  operation.root, address(&comm), comm.size, address(stream)));
+}
+
 ncclResult_t issue(Operation& operation, const CommunicatorPtr& comm, cudaStream_t handle) {
   const char* name = operation.shape().name;
   if (const ncclResult_t result = check_arguments(operation, *comm); result != ncclSuccess) return result;
+  log_operation(operation, *comm, handle);
   if (operation.count == 0 && !operation.is_point_to_point()) return ncclSuccess;
   check_overlap(operation, *comm);
   if (const ncclResult_t result = check_cuda(); result != ncclSuccess) return result;
 
-  const FaultKind fault = operation.fault;
-  if (fault == FaultKind::enqueue_error) return fail(ncclInternalError, "injected fault: enqueue_error");
-  if ((fault == FaultKind::unscaled_avg || fault == FaultKind::no_scale) && operation.op == ncclAvg) {
-    operation.reduction.scale.reset();
-    operation.reduction.divisor = 1;
-  }
+  if (operation.fault == FaultKind::enqueue_error && settings().fault.strikes_on(lone_path(*comm, operation)))
+    return fail(ncclInternalError, "injected fault: enqueue_error");
 
   const auto stream = use_stream(handle, comm->device, name);
   if (device_of(*stream) != comm->device) {

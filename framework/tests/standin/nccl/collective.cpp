@@ -83,6 +83,12 @@ class Collective {
     return buffers_.has_value();
   }
 
+  /// NVIDIA does not promise that a switch keeps subnormals, so this one flushes its inputs and its results.
+  void flush_in_switch(std::byte* data, std::size_t count) const {
+    if (shape_.reduces && arithmetic_.is_float && operation_.path && operation_.path->uses_nvls())
+      arithmetic_.flush(data, count);
+  }
+
   void offer() {
     Fabric::Port& port = fabric_.port(comm_.rank);
     port.signature = operation_.signature();
@@ -92,6 +98,7 @@ class Collective {
       std::memcpy(place, &buffers_->input[bytes(block * operation_.count + done_)], bytes(chunk()));
       if (const auto& scale = operation_.reduction.scale)
         arithmetic_.scale(place, scale->host_scalar, chunk());
+      flush_in_switch(place, chunk());
     }
     fabric_.arrive();
     phase_ = Phase::take;
@@ -146,6 +153,7 @@ class Collective {
     // As in a ring, the order depends on the size and the place, and is the same when a call is repeated.
     reduce(operation_.reduction, fabric_.results() + bytes(first), inputs, boundary(comm_.rank + 1) - first,
            mix(count_) + done_ + first);
+    flush_in_switch(fabric_.results() + bytes(first), boundary(comm_.rank + 1) - first);
     if (operation_.fault == FaultKind::ranks_differ && operation_.kind == Kind::all_reduce &&
         arithmetic_.is_float && operation_.op == ncclSum) {
       precise_sums_ = precise_sums(arithmetic_, inputs_from(0), chunk());

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "common/handles.hpp"
@@ -31,13 +32,13 @@ struct PreMulSum {
 class Communicator {
  public:
   Communicator(const ncclUniqueId& own_id, int own_rank, int ranks, int own_device, Options own_options,
-               Tuning own_tuning)
+               Restrictions own_restrictions)
       : id(own_id),
         rank(own_rank),
         size(ranks),
         device(own_device),
         options(std::move(own_options)),
-        tuning(std::move(own_tuning)) {}
+        restrictions(std::move(own_restrictions)) {}
 
   /// Keeps the communicator busy, and the streams claimed, until a poll sees the completion end.
   void add_pending(Completion completion, const std::vector<StreamPtr>& streams);
@@ -65,7 +66,7 @@ class Communicator {
 
   /// What strikes the process's `nth_call` operation or, without one, the communicator's start and end.
   [[nodiscard]] FaultKind fault(std::int64_t nth_call = 0) const {
-    return settings().fault.at(rank, size, tuning.protocol, nth_call);
+    return settings().fault.at(rank, size, restrictions.protocols.text.value_or(""), nth_call);
   }
 
   const ncclUniqueId id;
@@ -73,13 +74,15 @@ class Communicator {
   const int size;
   const int device;
   const Options options;
-  const Tuning tuning;
+  const Restrictions restrictions;
 
   /// While set, operations give up as after an abort.
   std::atomic<bool> interrupted = false;
 
   // Set when initialisation completes.
   std::unique_ptr<Fabric> fabric;
+  Topology topology;
+  Tuning tuning;
   int least_compute_capability = 0;
   std::shared_ptr<void> profiler;  ///< The plugin's context.
 
@@ -87,6 +90,8 @@ class Communicator {
   std::map<ncclRedOp_t, PreMulSum> user_ops;
   std::list<void*> registrations;                     ///< A handle is the address of its entry.
   std::map<std::vector<int>, std::uint64_t> shrinks;  ///< How many so far, by their survivors.
+  std::set<Link> links;                               ///< This rank's, once connected.
+  std::uint64_t launches = 0;
   std::uint64_t splits_started = 0;
   std::uint64_t splits_settled = 0;  ///< Those whose members are known.
   bool finalized = false;

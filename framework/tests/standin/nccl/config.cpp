@@ -4,10 +4,10 @@
 #include <array>
 #include <climits>
 #include <cstddef>
-#include <cstdlib>
 #include <cstring>
 
 #include "common/settings.hpp"
+#include "nccl/environment.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -40,7 +40,7 @@ static_assert(offsetof(Config, split_share) == offsetof(ncclConfig_t, splitShare
 struct Rule {
   const char* name;
   const char* log_name;
-  int Config::* field;
+  int Config::*field;
   int since;
   int least;
   int most;
@@ -103,13 +103,9 @@ ncclResult_t read_config(const ncclConfig_t* config, Options& options) {
   options.blocking = (forced == 0 || forced == 1 ? forced : copy.blocking) != 0;
   copy.blocking = options.blocking ? 1 : 0;
   if (copy.comm_name != nullptr) options.name = copy.comm_name;
+  if (copy.net_name != nullptr) options.network = copy.net_name;
   options.description = describe(copy);
   return ncclSuccess;
-}
-
-std::int64_t nccl_variable(const char* name, std::int64_t fallback) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? fallback : parse_integer(text).value_or(fallback);
 }
 
 }  // namespace standin

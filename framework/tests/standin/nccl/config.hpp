@@ -2,7 +2,6 @@
 
 #include <nccl.h>
 
-#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -12,13 +11,11 @@ namespace standin {
 struct Options {
   bool blocking = true;
   std::optional<std::string> name;
+  std::optional<std::string> network;
   std::string description;  ///< " key=value" for the blocking mode and for every other field that is set.
 };
 
 /// Validates a configuration, which may be null.
 ncclResult_t read_config(const ncclConfig_t* config, Options& options);
-
-/// An integer NCCL_ variable. Like NCCL, ignores a value that is not a number.
-std::int64_t nccl_variable(const char* name, std::int64_t fallback);
 
 }  // namespace standin

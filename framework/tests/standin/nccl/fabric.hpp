@@ -36,7 +36,7 @@ class Fabric {
   /// Written by its rank alone. All zero at first.
   struct alignas(64) Port {
     std::atomic<std::uint64_t> barriers;
-    std::atomic<bool> connected;
+    std::atomic<unsigned> connected;  ///< A bit for each algorithm that it has connected.
     bool left_out;
     Signature signature;
     std::atomic<std::uint64_t> splits;
@@ -69,8 +69,6 @@ class Fabric {
   /// A barrier in two halves, neither of which waits. It publishes all earlier writes.
   void arrive() const { ++port(rank_).barriers; }
   [[nodiscard]] bool all_arrived() const;
-
-  void connect() const { port(rank_).connected = true; }
 
  private:
   std::byte* base_;

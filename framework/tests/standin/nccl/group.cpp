@@ -4,6 +4,7 @@
 
 #include "common/wait.hpp"
 #include "cudart/capture.hpp"
+#include "nccl/debug.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -34,13 +35,13 @@ ncclResult_t poll_all(const std::vector<Deferred>& calls) {
   return overall;
 }
 
-ncclResult_t start(const std::vector<Deferred>& calls) {
+ncclResult_t start(std::vector<Deferred>& calls) {
   if (calls.empty()) return ncclSuccess;
   const bool blocking = calls.front().comm->options.blocking;
   ncclResult_t refusal = ncclSuccess;
-  for (const auto& call : calls) {
+  for (auto& call : calls) {
     if (call.comm->aborted()) misuse("a group ended after one of its communicators was destroyed");
-    if (refusal == ncclSuccess) refusal = check_batch(*call.comm, call.batch);
+    if (refusal == ncclSuccess) refusal = plan_batch(*call.comm, call.batch);
   }
   if (refusal != ncclSuccess && blocking) return refusal;
   for (const auto& call : calls) {
@@ -87,7 +88,7 @@ void open_group() { ++group.depth; }
 ncclResult_t close_group(ncclResult_t result) {
   if (is_error(result)) group.error = result;
   if (--group.depth > 0) return result;
-  const Group closed = std::exchange(group, {});
+  Group closed = std::exchange(group, {});
   if (closed.error == ncclSuccess) return start(closed.calls);
   for (const auto& call : closed.calls) {
     if (!call.comm->options.blocking) call.comm->set_error(closed.error);
@@ -111,11 +112,14 @@ ncclResult_t communicator_call(ncclComm_t handle,
 using namespace standin;
 
 ncclResult_t ncclGroupStart() {
+  log_api_call("ncclGroupStart()");
   open_group();
   return ncclSuccess;
 }
 
 ncclResult_t ncclGroupEnd() {
   if (group.depth == 0) return fail(ncclInvalidUsage, "ncclGroupEnd without ncclGroupStart");
-  return close_group(ncclSuccess);
+  const ncclResult_t result = close_group(ncclSuccess);
+  log_api_call("ncclGroupEnd()");
+  return result;
 }

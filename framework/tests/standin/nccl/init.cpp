@@ -13,18 +13,22 @@
 #include "cudart/devices.hpp"
 #include "nccl/bootstrap.hpp"
 #include "nccl/config.hpp"
+#include "nccl/connections.hpp"
+#include "nccl/debug.hpp"
+#include "nccl/environment.hpp"
 #include "nccl/group.hpp"
 #include "nccl/log.hpp"
 #include "nccl/profiler.hpp"
 #include "nccl/result.hpp"
+#include "nccl/tuning_log.hpp"
 
 namespace standin {
 namespace {
 
 std::uint64_t host_hash() {
   static const std::uint64_t value = [] {
-    const char* id = std::getenv("NCCL_HOSTID");
-    return id != nullptr ? hash(id) : mix(hash(settings().host));
+    const auto id = nccl_text("NCCL_HOSTID");
+    return id ? hash(*id) : mix(hash(settings().host));
   }();
   return value;
 }
@@ -52,18 +56,30 @@ ncclResult_t check_members(const std::vector<Member>& members) {
   return ncclSuccess;
 }
 
-ncclResult_t finish_joining(Communicator& comm, const Descriptor& connection) {
+/// NCCL reads NCCL_PROTO and NCCL_ALGO only for several ranks.
+ncclResult_t tune(Communicator& comm) {
+  if (comm.size == 1) return ncclSuccess;
+  for (const auto& [name, restriction] : {std::pair{"NCCL_PROTO", &comm.restrictions.protocols},
+                                          {"NCCL_ALGO", &comm.restrictions.algorithms}}) {
+    if (restriction->text) log_info(subsystem::env, "{} set by environment to {}", name, *restriction->text);
+    if (!restriction->problem.empty()) return fail(ncclInvalidUsage, "{}", restriction->problem);
+  }
+  comm.tuning = Tuning(comm.restrictions, comm.topology);
+  return ncclSuccess;
+}
+
+ncclResult_t finish_joining(Communicator& comm, const Descriptor& connection, const std::string& network) {
   const auto meeting = try_meet(connection, comm.size);
   if (!meeting) return ncclInProgress;
   if (const ncclResult_t result = check_members(meeting->members); result != ncclSuccess) return result;
-  if (const ncclResult_t result = comm.size > 1 ? comm.tuning.validate() : ncclSuccess; result != ncclSuccess)
-    return result;
+  comm.topology = Topology(meeting->members, network);
+  if (const ncclResult_t result = tune(comm); result != ncclSuccess) return result;
   comm.least_compute_capability =
       std::ranges::min(meeting->members, {}, &Member::compute_capability).compute_capability;
   comm.fabric = Fabric::map(meeting->shared_file, comm.rank, comm.size);
   if (!comm.fabric) return fail(ncclSystemError, "cannot map shared memory: {}", std::strerror(errno));
-  static const bool connect_lazily = nccl_variable("NCCL_RUNTIME_CONNECT", 1) != 0;
-  if (!connect_lazily) comm.fabric->connect();
+  connect_at_start(comm);
+  log_tuning_table(comm);
   connect_profiler(comm);
   log_creation(comm);
   return ncclSuccess;
@@ -74,12 +90,14 @@ ncclResult_t init(ncclComm_t* handle, int size, const ncclUniqueId& id, int rank
   if (!device_was_chosen() && device_count() > 1) {
     misuse("rank {} creates a communicator on a thread that never called cudaSetDevice", rank);
   }
+  load_conf_files();
+  log_version(rank);
   if (handle == nullptr) return fail(ncclInvalidArgument, "the pointer for the communicator is null");
   *handle = nullptr;
   if (rank < 0 || rank >= size) return fail(ncclInvalidArgument, "there is no rank {} among {}", rank, size);
   Options options;
   if (const ncclResult_t result = read_config(config, options); result != ncclSuccess) return result;
-  const auto comm = std::make_shared<Communicator>(id, rank, size, current_device(), options, Tuning());
+  const auto comm = std::make_shared<Communicator>(id, rank, size, current_device(), options, Restrictions());
   *handle = communicators().add(comm);
   return defer(comm, [comm] { return join(*comm, Server::running); });
 }
@@ -93,17 +111,23 @@ Completion join(Communicator& comm, Server server) {
   if (fault == FaultKind::error_init)
     return [] { return fail(ncclSystemError, "injected fault: error_init"); };
 
+  std::string network;
+  if (const ncclResult_t result = choose_network(comm.options.network, network); result != ncclSuccess)
+    return [result] { return result; };
+
   const Member self{host_hash(),
                     comm.rank,
                     comm.size,
                     pci_bus(comm.device),
                     settings().compute_capability,
-                    settings().nccl_version};
+                    settings().nccl_version,
+                    getpid(),
+                    offers_nvls() ? 1 : 0};
   const auto connection = std::make_shared<Descriptor>(call_in(comm.id, self));
   if (*connection || server == Server::expected) {
-    return [&comm, self, connection] {
+    return [&comm, self, connection, network] {
       if (!*connection) *connection = call_in(comm.id, self);
-      return *connection ? finish_joining(comm, *connection) : ncclInProgress;
+      return *connection ? finish_joining(comm, *connection, network) : ncclInProgress;
     };
   }
 
@@ -127,6 +151,7 @@ ncclResult_t ncclGetVersion(int* version) {
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   host_hash();  // From here on, setting NCCL_HOSTID is too late.
+  log_api_call("ncclGetUniqueId()");
   return id == nullptr ? fail(ncclInvalidArgument, "the pointer for the ID is null") : create_id(*id);
 }
 

@@ -12,8 +12,8 @@ void log_creation(const Communicator& comm) {
   if (path.empty()) return;
   std::string line =
       fmt::format("communicator rank={} ranks={}{}", comm.rank, comm.size, comm.options.description);
-  if (!comm.tuning.algorithm.empty()) line += " algo=" + comm.tuning.algorithm;
-  if (!comm.tuning.protocol.empty()) line += " proto=" + comm.tuning.protocol;
+  if (const auto& text = comm.restrictions.algorithms.text) line += " algo=" + *text;
+  if (const auto& text = comm.restrictions.protocols.text) line += " proto=" + *text;
   line += '\n';
   // One write, so that the ranks' lines do not mix.
   const Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));

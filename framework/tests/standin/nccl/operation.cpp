@@ -48,6 +48,20 @@ Signature Operation::signature() const {
   return {count, static_cast<int>(kind), type, std::min<int>(op, ncclNumOps), root};
 }
 
+std::vector<std::pair<Kind, int>> messages_of(const Communicator& comm, const Operation& operation) {
+  if (operation.is_point_to_point()) return {{operation.kind, operation.root}};
+  const auto travels = [&](int from, int to) {
+    return operation.kind == Kind::all_to_all ||
+           (operation.kind == Kind::gather ? to : from) == operation.root;
+  };
+  std::vector<std::pair<Kind, int>> messages;
+  for (int peer = 0; peer < comm.size; ++peer) {
+    if (travels(comm.rank, peer)) messages.emplace_back(Kind::send, peer);
+    if (travels(peer, comm.rank)) messages.emplace_back(Kind::receive, peer);
+  }
+  return messages;
+}
+
 std::optional<Buffers> find_buffers(const Operation& operation, const Communicator& comm) {
   const Shape& shape = operation.shape();
   const auto access = [&](const void* pointer, std::size_t size) {

@@ -48,11 +48,14 @@ struct Operation {
   int root = 0;  ///< Or the peer.
 
   Reduction reduction{};
+  std::optional<Path> path{};  ///< Set when its group ends. One rank's calls and messages have none.
   FaultKind fault = FaultKind::none;
   std::shared_ptr<const std::vector<std::byte>> early_input{};  ///< If set, it is read in place of `send`.
   std::vector<void*> events{};  ///< The profiler plugin's handles for the call.
 
   [[nodiscard]] const Shape& shape() const { return shape_of(kind); }
+  /// The name without "nccl".
+  [[nodiscard]] const char* function() const { return shape().name + 4; }
   [[nodiscard]] bool is_point_to_point() const { return kind >= Kind::send; }
   [[nodiscard]] std::size_t bytes(std::size_t elements) const {
     return elements * reduction.arithmetic->element_size;
@@ -62,6 +65,9 @@ struct Operation {
   [[nodiscard]] std::size_t bytes_of(const Side& side, const Communicator& comm) const;
   [[nodiscard]] Signature signature() const;
 };
+
+/// The sends and receives that NCCL makes of an operation without a path, each with its peer.
+std::vector<std::pair<Kind, int>> messages_of(const Communicator& comm, const Operation& operation);
 
 /// The bytes behind an operation's pointers. A buffer that the rank does not use is empty.
 struct Buffers {

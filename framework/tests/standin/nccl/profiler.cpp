@@ -49,21 +49,6 @@ const char* type_name(ncclDataType_t type) {
   return names.at(type);
 }
 
-/// The sends and receives that NCCL makes of an operation, each with its peer.
-std::vector<std::pair<Kind, int>> messages_of(const Communicator& comm, const Operation& operation) {
-  if (operation.is_point_to_point()) return {{operation.kind, operation.root}};
-  const auto travels = [&](int from, int to) {
-    return operation.kind == Kind::all_to_all ||
-           (operation.kind == Kind::gather ? to : from) == operation.root;
-  };
-  std::vector<std::pair<Kind, int>> messages;
-  for (int peer = 0; peer < comm.size; ++peer) {
-    if (travels(comm.rank, peer)) messages.emplace_back(Kind::send, peer);
-    if (travels(peer, comm.rank)) messages.emplace_back(Kind::receive, peer);
-  }
-  return messages;
-}
-
 }  // namespace
 
 void connect_profiler(Communicator& comm) {
@@ -71,7 +56,8 @@ void connect_profiler(Communicator& comm) {
   void* context = nullptr;
   const auto& name = comm.options.name;
   plugin()->init(&context, hash({comm.id.internal, sizeof comm.id.internal}), &mask,
-                 name ? name->c_str() : nullptr, 1, comm.size, comm.rank, nullptr);
+                 name ? name->c_str() : nullptr, static_cast<int>(comm.topology.hosts.size()), comm.size,
+                 comm.rank, nullptr);
   if (context != nullptr) comm.profiler = {context, plugin()->finalize};
 }
 
@@ -99,18 +85,17 @@ void profile_launch(const Communicator& comm, const Operation& operation) {
   if (operation.events.empty()) return;
   tell(comm, {.type = dtest::nccl_v5::group});
   EventDescriptor event{.type = collective_launch, .parent = operation.events.front(), .rank = comm.rank};
-  if (operation.kind <= Kind::all_reduce) {
+  if (operation.path) {
     const std::size_t bytes = operation.bytes(operation.count);
     const bool as_bytes = !operation.shape().reduces;
-    const auto [algorithm, protocol] = comm.tuning.choose(operation.kind, bytes);
     event.collective_launch = {.function = function_name(operation.kind),
                                .input = operation.send,
                                .output = operation.receive,
                                .count = as_bytes ? bytes : operation.count,
                                .root = operation.root,
                                .dtype = type_name(as_bytes ? ncclInt8 : operation.type),
-                               .algorithm = algorithm,
-                               .protocol = protocol};
+                               .algorithm = operation.path->algorithm_label(),
+                               .protocol = operation.path->protocol_label()};
     if (wants(collective_launch)) tell(comm, event);
     return;
   }

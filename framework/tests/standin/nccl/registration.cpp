@@ -2,6 +2,7 @@
 
 #include "cudart/memory.hpp"
 #include "nccl/communicator.hpp"
+#include "nccl/environment.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {

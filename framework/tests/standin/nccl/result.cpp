@@ -1,11 +1,12 @@
 #include "nccl/result.hpp"
 
 #include <array>
+#include <cstdio>
 #include <mutex>
 
-#include "common/complain.hpp"
 #include "common/settings.hpp"
 #include "cudart/status.hpp"
+#include "nccl/debug.hpp"
 
 namespace standin {
 namespace {
@@ -17,7 +18,7 @@ std::array<char, 1024> last_error{};
 }  // namespace
 
 void set_last_error(const std::string& message) {
-  if (std::getenv("NCCL_DEBUG") != nullptr) complain("NCCL WARN {}", message);
+  log_warning(message);
   const std::lock_guard lock(last_error_mutex);
   std::snprintf(last_error.data(), last_error.size(), "%s", message.c_str());
 }

@@ -15,7 +15,7 @@ namespace {
 struct Request {
   ncclComm_t* handle;
   Options options;
-  Tuning tuning;
+  Restrictions restrictions;
 };
 
 /// `members` are ranks of the parent, in the child's order. The handle is written only when the child is
@@ -25,7 +25,7 @@ Completion create_child(const Communicator& parent, const Request& request, cons
   const auto rank = static_cast<int>(std::ranges::find(members, parent.rank) - members.begin());
   const auto child =
       std::make_shared<Communicator>(derive_id(parent.id, salt), rank, static_cast<int>(members.size()),
-                                     parent.device, request.options, request.tuning);
+                                     parent.device, request.options, request.restrictions);
   const auto service = std::make_shared<Service>();
   if (rank == 0) {
     if (const ncclResult_t result = service->start(child->id); result != ncclSuccess)

@@ -1,38 +1,46 @@
 #pragma once
 
-#include <nccl.h>
-
 #include <array>
-#include <string>
-#include <utility>
+#include <optional>
+
+#include "common/path.hpp"
+#include "nccl/restrictions.hpp"
+#include "nccl/topology.hpp"
 
 namespace standin {
 
 enum class Kind;
 
-/// NCCL_ALGO and NCCL_PROTO as they were when a communicator was created. They decide only whether a
-/// collective may run, and what a profiler is told.
+/// What a path is chosen by.
+struct Workload {
+  Kind kind;
+  std::size_t bytes;  ///< Of the larger buffer.
+  bool nvls_can;      ///< Whether NVLS has the type and the op.
+  bool scales;        ///< Whether the op is Avg or PreMulSum.
+};
+
+/// The paths that a communicator of several ranks has, and which of them a collective takes.
 class Tuning {
  public:
-  Tuning();
+  Tuning() = default;
+  Tuning(const Restrictions& restrictions, const Topology& topology);
 
-  /// Refuses a variable that cannot be parsed.
-  [[nodiscard]] ncclResult_t validate() const;
+  /// Whether the path has a bandwidth in the table that NCCL makes at the start.
+  [[nodiscard]] bool offers(Kind kind, Path path) const;
 
-  /// Refuses a collective that is left without an algorithm or a protocol.
-  [[nodiscard]] ncclResult_t check(Kind kind, ncclDataType_t type) const;
-
-  /// The names of an algorithm and a protocol that are allowed, for a collective that passed `check`.
-  [[nodiscard]] std::pair<const char*, const char*> choose(Kind kind, std::size_t bytes) const;
-
-  const std::string algorithm;
-  const std::string protocol;
+  /// Empty if NCCL refuses the collective.
+  [[nodiscard]] std::optional<Path> choose(const Workload& workload) const;
 
  private:
-  std::string problem_;
-  // By Kind, a bit for each that is allowed and exists.
-  std::array<unsigned, 5> algorithms_{};
-  std::array<unsigned, 5> protocols_{};
+  /// A bit for each path.
+  using Paths = unsigned;
+
+  [[nodiscard]] Path preferred(const Workload& workload, Paths usable) const;
+
+  std::array<Paths, function_names.size()> offered_{};
+  std::array<Paths, function_names.size()> fall_back_{};
+  bool one_host_ = true;
+  bool prefers_nvls_ = false;
 };
 
 }  // namespace standin

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <thread>
+#include <utility>
 
 namespace {
 
@@ -51,6 +52,7 @@ REGISTER_LISTENER("exit_on_failure", 1, ExitOnFailure);
 
 void set_environment(const Environment& environment) {
   clearenv();
+  setenv("NCCL_CONF_FILE", "/dev/null", 1);
   for (const auto& item : environment) {
     const std::size_t equals = item.find('=');
     setenv(item.substr(0, equals).c_str(), item.substr(equals + 1).c_str(), 1);
@@ -68,6 +70,7 @@ void set_environment(const Environment& environment) {
   alarm(timeout_seconds);
   set_environment(environment);
   body(own_rank);
+  std::fflush(stdout);
   // The creator of an ID must outlive its use.
   barrier();
   std::_Exit(EXIT_SUCCESS);
@@ -131,6 +134,15 @@ void check_misuse(const char* text, const std::function<void()>& body) {
   INFO(outcome.output);
   CHECK(outcome.status == -SIGABRT);
   CHECK(outcome.output.find(text) != std::string::npos);
+}
+
+NcclLog::NcclLog() : file_(memfd_create("log", 0)) {
+  setenv("NCCL_DEBUG_FILE", ("/proc/self/fd/" + std::to_string(file_)).c_str(), 1);
+}
+
+std::string NcclLog::take() {
+  const std::string text = contents_of(file_);
+  return text.substr(static_cast<std::size_t>(std::exchange(taken_, std::ssize(text))));
 }
 
 void barrier() {

@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 #include <doctest/doctest.h>
 #include <nccl.h>
+#include <sys/types.h>
 
 #include <functional>
 #include <string>
@@ -22,6 +23,9 @@ struct Outcome {
 /// Runs a body that is expected to end its process.
 Outcome outcome_of(const Environment& environment, const std::function<void()>& body);
 
+/// The variable that makes the stand-in behave as this version of NCCL.
+inline std::string nccl_version(int code) { return "STANDIN_NCCL_VERSION=" + std::to_string(code); }
+
 /// Runs the body in one process for each rank. Their failed assertions, crashes and hangs fail the test.
 void on_ranks(int size, const Environment& environment, const std::function<void(int rank)>& body);
 void in_process(const Environment& environment, const std::function<void()>& body);
@@ -30,6 +34,28 @@ void in_process(const Environment& environment, const std::function<void()>& bod
 void check_misuse(const char* text, const std::function<void()>& body);
 
 // The rest is for use inside a body.
+
+/// Points NCCL_DEBUG_FILE at a file of its own, so it must come before the first NCCL call.
+class NcclLog {
+ public:
+  NcclLog();
+
+  /// The text that has been logged since the last call.
+  std::string take();
+
+ private:
+  int file_;
+  off_t taken_ = 0;
+};
+
+inline bool has(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+/// Shows both if the text lacks the part.
+inline void check_has(const std::string& text, const std::string& part) {
+  CHECK((has(text, part) ? part : text) == part);
+}
 
 void barrier();
 ncclUniqueId shared_id();

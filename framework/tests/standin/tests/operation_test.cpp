@@ -211,7 +211,7 @@ TEST_CASE("algorithm and protocol are read at each creation") {
     CHECK(broadcast(comm) == ncclInvalidUsage);
     CHECK(last_error_has("no algorithm/protocol available for function Broadcast"));
     CHECK(sum_one(data, comm, nullptr) == ncclSuccess);
-    setenv("NCCL_ALGO", "^Tree;allreduce:NVLS,PAT", 1);
+    setenv("NCCL_ALGO", "^Tree;allreduce:NVLSTree,PAT", 1);
     ncclComm_t second = join();
     CHECK(broadcast(second) == ncclSuccess);
     CHECK(sum_one(data, second, nullptr) == ncclInvalidUsage);

@@ -1,0 +1,19 @@
+#pragma once
+
+// The lines of the subsystem TUNING, all of which come from a communicator's rank 0. Their latencies,
+// bandwidths and times are made up: only a bandwidth of zero means something.
+
+#include "nccl/operation.hpp"
+
+namespace standin {
+
+/// The table of latency and bandwidth for each collective and path.
+void log_tuning_table(const Communicator& comm);
+
+/// From 2.20 to 2.23: one line for the calls that were tuned as one, with the bytes of the larger buffers.
+void log_aggregate_path(const Communicator& comm, const Workload& workload, Path path);
+
+/// From 2.24: one line for each call, with the bytes of its `count` elements.
+void log_call_path(const Communicator& comm, const Operation& operation);
+
+}  // namespace standin
