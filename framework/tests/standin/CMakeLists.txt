@@ -30,6 +30,7 @@ standin_library(standin_cudart cudart ${CUDAToolkit_VERSION_MAJOR} ${CMAKE_CURRE
   cudart/graphs.cpp
   cudart/launch.cpp
   cudart/memory.cpp
+  cudart/modelled_time.cpp
   cudart/status.cpp
   cudart/streams.cpp
   cudart/tracing.cpp
@@ -50,6 +51,7 @@ standin_library(standin_nccl nccl 2 ${CMAKE_CURRENT_SOURCE_DIR}/nccl/exports.map
   nccl/environment.cpp
   nccl/fabric.cpp
   nccl/group.cpp
+  nccl/group_thread.cpp
   nccl/init.cpp
   nccl/lifecycle.cpp
   nccl/log.cpp
@@ -95,7 +97,8 @@ add_executable(standin_tests
   tests/log_test.cpp
   tests/operation_test.cpp
   tests/path_test.cpp
-  tests/stream_test.cpp)
+  tests/stream_test.cpp
+  tests/version_test.cpp)
 dtest_quick_to_compile(standin_tests)
 set_target_properties(standin_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_include_directories(standin_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -103,7 +106,7 @@ target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest:
 # An RPATH, unlike a RUNPATH, wins over an LD_LIBRARY_PATH that names the real libraries.
 target_link_options(standin_tests PRIVATE LINKER:--disable-new-dtags)
 
-foreach(suite arithmetic communicator device fault graph lifecycle log operation path stream)
+foreach(suite arithmetic communicator device fault graph lifecycle log operation path stream version)
   add_test(NAME standin.${suite} COMMAND standin_tests --test-suite=${suite})
   set_tests_properties(standin.${suite} PROPERTIES LABELS standin TIMEOUT 120)
 endforeach()

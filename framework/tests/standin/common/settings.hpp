@@ -24,9 +24,11 @@ enum class FaultKind {
   bad_block,
   stale_graph,
   stream_order,
+  stream_race,
   enqueue_error,
   async_error,
   sticky_error,
+  sticky_at_call,
   stuck_stream,
   // From here on, faults strike a communicator's start or end and not an operation.
   hang_init,
@@ -35,6 +37,7 @@ enum class FaultKind {
   hang_destroy,
   crash_destroy,
   leak_destroy,
+  slow_destroy,
 };
 
 struct Fault {

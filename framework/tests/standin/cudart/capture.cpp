@@ -9,6 +9,7 @@ namespace standin {
 
 struct Capture {
   std::thread::id owner = std::this_thread::get_id();
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
   std::vector<StreamPtr> streams;  // By lane. Empty once the capture has ended.
   Graph graph;
   bool invalidated = false;
@@ -17,6 +18,8 @@ struct Capture {
     return static_cast<std::size_t>(std::ranges::find(streams, stream) - streams.begin());
   }
   [[nodiscard]] bool includes(const StreamPtr& stream) const { return lane_of(stream) < streams.size(); }
+
+  [[nodiscard]] bool is_own() const { return owner == std::this_thread::get_id(); }
 
   cudaError_t add(const StreamPtr& stream, Work work, std::optional<std::size_t> awaited = {}) {
     if (invalidated) return cudaErrorStreamCaptureInvalidated;
@@ -47,6 +50,16 @@ Captures& captures() {
   return instance;
 }
 
+template <class Predicate>
+cudaError_t invalidate_captures(Predicate forbids) {
+  const std::lock_guard lock(captures().mutex);
+  cudaError_t result = cudaSuccess;
+  for (const auto& capture : captures().open) {
+    if (forbids(*capture)) result = capture->invalidate(cudaErrorStreamCaptureUnsupported);
+  }
+  return result;
+}
+
 /// Whether the first lane's end comes after all work.
 bool is_joined(const Graph& graph) {
   std::vector<std::size_t> joined_below{graph.nodes.size()};
@@ -65,10 +78,12 @@ bool is_joined(const Graph& graph) {
 
 }  // namespace
 
-cudaError_t begin_capture(const StreamPtr& stream) {
+cudaError_t begin_capture(const StreamPtr& stream, cudaStreamCaptureMode mode) {
   const std::lock_guard lock(captures().mutex);
   if (captures().of(stream)) return cudaErrorIllegalState;
-  captures().open.emplace_back(std::make_shared<Capture>())->streams.push_back(stream);
+  Capture& capture = *captures().open.emplace_back(std::make_shared<Capture>());
+  capture.mode = mode;
+  capture.streams.push_back(stream);
   return cudaSuccess;
 }
 
@@ -77,7 +92,8 @@ cudaError_t end_capture(const StreamPtr& stream, Graph& graph) {
   const auto capture = captures().of(stream);
   if (!capture) return cudaErrorIllegalState;
   if (capture->lane_of(stream) != 0) return capture->invalidate(cudaErrorStreamCaptureUnmatched);
-  if (capture->owner != std::this_thread::get_id()) return cudaErrorStreamCaptureWrongThread;
+  if (capture->mode != cudaStreamCaptureModeRelaxed && !capture->is_own())
+    return cudaErrorStreamCaptureWrongThread;
   std::erase(captures().open, capture);
   graph = std::exchange(capture->graph, {});
   graph.lanes = std::exchange(capture->streams, {}).size();
@@ -126,14 +142,15 @@ cudaError_t submit_wait(const StreamPtr& stream, const Mark& mark) {
 }
 
 cudaError_t refuse_in_capture(const StreamPtr& stream) {
-  const std::lock_guard lock(captures().mutex);
-  cudaError_t result = cudaSuccess;
-  for (const auto& capture : captures().open) {
-    if (capture->owner == std::this_thread::get_id() || capture->includes(stream)) {
-      result = capture->invalidate(cudaErrorStreamCaptureUnsupported);
-    }
-  }
-  return result;
+  return invalidate_captures([&](const Capture& capture) {
+    return capture.includes(stream) || capture.mode == cudaStreamCaptureModeGlobal ||
+           (capture.mode == cudaStreamCaptureModeThreadLocal && capture.is_own());
+  });
+}
+
+cudaError_t refuse_device_wait_in_capture() {
+  return invalidate_captures(
+      [](const Capture& capture) { return capture.mode == cudaStreamCaptureModeGlobal || capture.is_own(); });
 }
 
 }  // namespace standin

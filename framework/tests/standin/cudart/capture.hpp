@@ -33,7 +33,7 @@ struct Mark {
   std::size_t node = 0;
 };
 
-cudaError_t begin_capture(const StreamPtr& stream);
+cudaError_t begin_capture(const StreamPtr& stream, cudaStreamCaptureMode mode);
 cudaError_t end_capture(const StreamPtr& stream, Graph& graph);
 
 /// Null unless the stream is capturing.
@@ -47,8 +47,11 @@ Mark mark_end(const StreamPtr& stream);
 /// Orders the stream's later work after the mark. A captured mark draws the stream into its capture.
 cudaError_t submit_wait(const StreamPtr& stream, const Mark& mark);
 
-/// For calls that allocate, wait or query. Fails, and invalidates the capture, if the calling thread began
-/// one or if `stream` is part of one.
+/// For calls that allocate, wait or query. Fails, and invalidates the capture, if `stream` is part of one,
+/// if the calling thread began one that is not relaxed, or if any thread began a global one.
 cudaError_t refuse_in_capture(const StreamPtr& stream = nullptr);
+
+/// A wait for the whole device is one for its capturing streams, which even a relaxed capture forbids.
+cudaError_t refuse_device_wait_in_capture();
 
 }  // namespace standin

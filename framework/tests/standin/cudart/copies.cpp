@@ -4,6 +4,7 @@
 #include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
 #include "cudart/memory.hpp"
+#include "cudart/modelled_time.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
 #include "cudart/tracing.hpp"
@@ -47,6 +48,7 @@ cudaError_t copy(void* destination, const void* source, std::size_t size, cudaMe
     std::byte* target = still_there(destination, size, to.space);
     const std::byte* origin = still_there(source, size, from.space);
     if (target != nullptr && origin != nullptr) std::memmove(target, origin, size);
+    spend_time_on_bytes(size);
     return true;
   });
   if (capture_of(stream)) return submitted;
@@ -86,6 +88,7 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t size, cudaStream_t 
     if (place.space == Space::pageable || !holds(place, size)) return cudaErrorInvalidValue;
     return submit_work(stream, ApiCall::other, {DeviceWork::Kind::set, "", size}, [=] {
       if (std::byte* bytes = still_there(pointer, size, place.space)) std::memset(bytes, value, size);
+      spend_time_on_bytes(size);
       return true;
     });
   });

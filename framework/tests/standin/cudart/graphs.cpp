@@ -58,9 +58,8 @@ using namespace standin;
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t handle, cudaStreamCaptureMode mode) {
   return runtime_call([&] {
-    if (mode != cudaStreamCaptureModeThreadLocal) misuse("only cudaStreamCaptureModeThreadLocal is modelled");
     if (handle == nullptr || handle == cudaStreamLegacy) return cudaErrorStreamCaptureUnsupported;
-    return begin_capture(use_stream(handle, current_device(), "cudaStreamBeginCapture"));
+    return begin_capture(use_stream(handle, current_device(), "cudaStreamBeginCapture"), mode);
   });
 }
 

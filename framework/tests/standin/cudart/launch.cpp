@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "common/complain.hpp"
+#include "common/wait.hpp"
 #include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
+#include "cudart/modelled_time.hpp"
 #include "cudart/status.hpp"
 #include "cudart/streams.hpp"
 #include "cudart/tracing.hpp"
@@ -100,6 +102,18 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
                          run();
                          return true;
                        });
+  });
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void* argument) {
+  return runtime_call([&] {
+    if (function == nullptr) return cudaErrorInvalidValue;
+    return submit_step(use_stream(handle, current_device(), "cudaLaunchHostFunc"), [=] {
+      const auto start = Clock::now();
+      function(argument);
+      spend_time(Clock::now() - start);
+      return true;
+    });
   });
 }
 

@@ -8,6 +8,7 @@
 #include <limits>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "common/complain.hpp"
 #include "common/settings.hpp"
@@ -27,13 +28,24 @@ struct Allocation {
   std::byte* bytes;
   std::size_t size;
   int device;
+  bool shareable;
 };
 
-/// Fresh memory is not zero. Only the start of a huge block is dirtied, to leave the rest uncommitted.
+struct HeldPage {
+  int device;
+  std::function<bool()> is_released;
+};
+
+/// Fresh memory is not zero. Only the start of a large block is dirtied, to leave the rest uncommitted.
 std::byte* allocate_dirty(std::size_t size) {
   void* block = nullptr;
-  if (size >= address_range || posix_memalign(&block, allocation_alignment, size) != 0) return nullptr;
-  std::memset(block, 0xcd, std::min(size, std::size_t{64} << 20));
+  constexpr std::size_t huge_page = std::size_t{2} << 20;
+  const bool is_large = size >= 2 * huge_page;
+  if (size >= address_range || posix_memalign(&block, is_large ? huge_page : allocation_alignment, size) != 0)
+    return nullptr;
+  // Page faults would otherwise take longer than all the work on a large block.
+  if (is_large) madvise(block, size, MADV_HUGEPAGE);
+  std::memset(block, 0xcd, std::min(size, 2 * huge_page));
   return static_cast<std::byte*>(block);
 }
 
@@ -45,8 +57,8 @@ class Memory {
     begin_ = next_ = static_cast<std::byte*>(range);
   }
 
-  void* allocate(Space space, std::size_t size, int device) {
-    if (space == Space::device && size > free_bytes(device)) return nullptr;
+  void* allocate(Space space, std::size_t size, int device, bool shareable) {
+    if (space == Space::device && size > settings().memory - allocated_bytes(device)) return nullptr;
     std::byte* bytes = allocate_dirty(size);
     if (bytes == nullptr) return nullptr;
     const std::lock_guard lock(mutex_);
@@ -55,26 +67,41 @@ class Memory {
       std::free(bytes);
       return nullptr;
     }
-    allocations_.emplace(address, Allocation{space, bytes, size, device});
+    allocations_.emplace(address, Allocation{space, bytes, size, device, shareable});
     return address;
   }
 
-  bool release(Space space, const void* pointer) {
+  bool release(Space space, const void* pointer, bool shareable) {
     const std::lock_guard lock(mutex_);
     const auto found = allocations_.find(static_cast<const std::byte*>(pointer));
-    if (found == allocations_.end() || found->second.space != space) return false;
+    if (found == allocations_.end() || found->second.space != space || found->second.shareable != shareable)
+      return false;
     std::free(found->second.bytes);
     allocations_.erase(found);
     return true;
   }
 
-  std::size_t free_bytes(int device) {
+  std::size_t allocated_bytes(int device) {
     const std::lock_guard lock(mutex_);
     std::size_t used = 0;
     for (const auto& [address, allocation] : allocations_) {
       if (allocation.space == Space::device && allocation.device == device) used += allocation.size;
     }
-    return settings().memory - std::min(used, settings().memory);
+    return std::min(used, settings().memory);
+  }
+
+  void hold(HeldPage page) {
+    const std::lock_guard lock(mutex_);
+    forget_released_pages();
+    held_.push_back(std::move(page));
+  }
+
+  std::size_t free_bytes(int device) {
+    std::size_t pages = (allocated_bytes(device) + device_page - 1) / device_page;
+    const std::lock_guard lock(mutex_);
+    forget_released_pages();
+    pages += static_cast<std::size_t>(std::ranges::count(held_, device, &HeldPage::device));
+    return settings().memory - std::min(pages * device_page, settings().memory);
   }
 
   Location locate(const std::byte* address) {
@@ -82,7 +109,8 @@ class Memory {
     if (const auto above = allocations_.upper_bound(address); above != allocations_.begin()) {
       const auto& [start, allocation] = *std::prev(above);
       if (const std::size_t offset = distance(start, address); offset < allocation.size) {
-        return {allocation.space, allocation.bytes + offset, allocation.size - offset, allocation.device};
+        return {allocation.space, allocation.bytes + offset, allocation.size - offset, allocation.device,
+                allocation.shareable};
       }
     }
     if (distance(begin_, address) < address_range) return {.space = Space::device};
@@ -92,6 +120,10 @@ class Memory {
  private:
   static std::size_t distance(const std::byte* from, const std::byte* to) {
     return reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  }
+
+  void forget_released_pages() {
+    std::erase_if(held_, [](const HeldPage& page) { return page.is_released(); });
   }
 
   /// Next fit with a gap after each block, so that stale and overrun pointers hit no other allocation.
@@ -111,6 +143,7 @@ class Memory {
 
   std::mutex mutex_;
   std::map<const std::byte*, Allocation> allocations_;
+  std::vector<HeldPage> held_;
   std::byte* begin_;
   std::byte* next_;
 };
@@ -120,28 +153,38 @@ Memory& memory() {
   return instance;
 }
 
-cudaError_t allocate(Space space, void** pointer, std::size_t size) {
+cudaError_t allocate(Space space, void** pointer, std::size_t size, bool shareable = false) {
   if (pointer == nullptr) return cudaErrorInvalidValue;
   if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
-  *pointer = size == 0 ? nullptr : memory().allocate(space, size, current_device());
+  *pointer = size == 0 ? nullptr : memory().allocate(space, size, current_device(), shareable);
   return size == 0 || *pointer != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
-cudaError_t release(Space space, const void* pointer) {
+cudaError_t release(Space space, const void* pointer, bool shareable = false) {
   if (pointer == nullptr) return cudaSuccess;
   if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
   // Copies on any device may refer to the block.
   for (int device = 0; device < device_count(); ++device) {
     if (const cudaError_t error = drain(device); error != cudaSuccess) return error;
   }
-  return memory().release(space, pointer) ? cudaSuccess : cudaErrorInvalidValue;
+  return memory().release(space, pointer, shareable) ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 }  // namespace
 
 Location locate(const void* pointer) { return memory().locate(static_cast<const std::byte*>(pointer)); }
 
-void leak_device_memory(std::size_t size, int device) { memory().allocate(Space::device, size, device); }
+cudaError_t allocate_shareable(void** pointer, std::size_t size) {
+  return runtime_call([&] { return allocate(Space::device, pointer, size, true); });
+}
+
+cudaError_t release_shareable(const void* pointer) {
+  return runtime_call([&] { return release(Space::device, pointer, true); });
+}
+
+void hold_device_page(int device, std::function<bool()> is_released) {
+  memory().hold({device, std::move(is_released)});
+}
 
 std::byte* device_access(const void* pointer, std::size_t size, std::size_t alignment, int device,
                          const char* what) {

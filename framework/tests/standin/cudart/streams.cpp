@@ -72,7 +72,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 cudaError_t cudaDeviceSynchronize() {
   return runtime_call([] {
     if (has_claimed_stream(current_device())) touched_too_early("cudaDeviceSynchronize");
-    if (const cudaError_t refusal = refuse_in_capture(); refusal != cudaSuccess) return refusal;
+    if (const cudaError_t refusal = refuse_device_wait_in_capture(); refusal != cudaSuccess) return refusal;
     return drain(current_device());
   });
 }

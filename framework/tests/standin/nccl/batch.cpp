@@ -5,13 +5,16 @@
 #include <thread>
 
 #include "cudart/capture.hpp"
+#include "cudart/modelled_time.hpp"
 #include "cudart/status.hpp"
 #include "cudart/tracing.hpp"
 #include "nccl/collective.hpp"
 #include "nccl/connections.hpp"
+#include "nccl/log.hpp"
 #include "nccl/planning.hpp"
 #include "nccl/point_to_point.hpp"
 #include "nccl/profiler.hpp"
+#include "nccl/registration.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -45,6 +48,24 @@ std::shared_ptr<const std::vector<std::byte>> read_early(const Communicator& com
   return input;
 }
 
+Step data_step(const Communicator& comm, const Operation& operation) {
+  return operation.is_point_to_point() ? transfer_step(comm, operation) : collective_step(comm, operation);
+}
+
+/// A library that ignores the stream gets away with it if the earlier work ends before its kernel starts.
+Step racing_step(const Communicator& comm, Operation operation) {
+  constexpr std::chrono::microseconds launch_latency{200};
+  const auto start = modelled_time() + launch_latency;
+  operation.early_input = read_early(comm, operation);
+  return [&comm, operation, start, step = Step()]() mutable {
+    if (!step) {
+      if (modelled_time() <= start) operation.early_input = nullptr;
+      step = data_step(comm, operation);
+    }
+    return step();
+  };
+}
+
 /// A rank that fails on the device never takes part, so its peers wait.
 Step step_of(Communicator& comm, Operation operation) {
   if (operation.fault == FaultKind::sticky_error) {
@@ -66,7 +87,8 @@ Step step_of(Communicator& comm, Operation operation) {
     operation.reduction.divisor = 1;
   }
   if (operation.fault == FaultKind::stream_order) operation.early_input = read_early(comm, operation);
-  return operation.is_point_to_point() ? transfer_step(comm, operation) : collective_step(comm, operation);
+  return operation.fault == FaultKind::stream_race ? racing_step(comm, operation)
+                                                   : data_step(comm, operation);
 }
 
 bool is_plain_copy(const Communicator& comm, const Operation& operation) {
@@ -121,6 +143,11 @@ ncclResult_t plan_batch(const Communicator& comm, Batch& batch) {
 
 Completion launch(const CommunicatorPtr& comm, const Batch& batch) {
   ++comm->launches;
+  if (const ncclResult_t result = check_connecting_in_capture(*comm, batch.operations); result != ncclSuccess)
+    return [result] { return result; };
+  for (const Operation& operation : batch.operations) {
+    if (uses_registered_buffers(*comm, operation)) log_registered_call(*comm, operation);
+  }
   const StreamPtr& first = batch.streams.front();
   const auto others = std::span(batch.streams).subspan(1);
   for (const auto& other : others) submit_wait(first, mark_end(other));

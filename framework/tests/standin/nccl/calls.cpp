@@ -1,6 +1,7 @@
 // The entry points of the collectives and of send and receive, and the checks on their arguments.
 
 #include "cudart/capture.hpp"
+#include "cudart/status.hpp"
 #include "cudart/streams.hpp"
 #include "nccl/debug.hpp"
 #include "nccl/group.hpp"
@@ -65,9 +66,12 @@ ncclResult_t issue(Operation& operation, const CommunicatorPtr& comm, cudaStream
   log_operation(operation, *comm, handle);
   if (operation.count == 0 && !operation.is_point_to_point()) return ncclSuccess;
   check_overlap(operation, *comm);
+  const bool struck =
+      operation.fault != FaultKind::none && settings().fault.strikes_on(lone_path(*comm, operation));
+  if (struck && operation.fault == FaultKind::sticky_at_call) raise_sticky_error(cudaErrorIllegalAddress);
   if (const ncclResult_t result = check_cuda(); result != ncclSuccess) return result;
 
-  if (operation.fault == FaultKind::enqueue_error && settings().fault.strikes_on(lone_path(*comm, operation)))
+  if (struck && operation.fault == FaultKind::enqueue_error)
     return fail(ncclInternalError, "injected fault: enqueue_error");
 
   const auto stream = use_stream(handle, comm->device, name);

@@ -4,6 +4,14 @@
 
 namespace standin {
 
+Communicator::~Communicator() {
+  if (fabric) fabric->port(rank).destroyed = true;
+}
+
+void Communicator::join_group_thread() {
+  if (const auto flag = std::exchange(unjoined, nullptr)) *flag = false;
+}
+
 void Communicator::add_pending(Completion completion, const std::vector<StreamPtr>& streams) {
   const std::lock_guard lock(mutex_);
   pending_.push_back(std::move(completion));
@@ -31,8 +39,10 @@ ncclResult_t Communicator::poll() {
 ncclResult_t Communicator::check_ready(const char* call) {
   const std::lock_guard lock(mutex_);
   if (error_ != ncclSuccess) return error_;
-  if (pending_.empty() && fabric) return ncclSuccess;
-  return fail(ncclInvalidArgument, "{}: the communicator's previous call is still in progress", call);
+  if (!pending_.empty() || !fabric)
+    return fail(ncclInvalidArgument, "{}: the communicator's previous call is still in progress", call);
+  join_group_thread();
+  return ncclSuccess;
 }
 
 void Communicator::set_error(ncclResult_t error) {
@@ -42,6 +52,7 @@ void Communicator::set_error(ncclResult_t error) {
 
 void Communicator::abort() {
   const std::lock_guard lock(mutex_);
+  join_group_thread();
   aborted_ = true;
   set_error(ncclInternalError);
   pending_.clear();

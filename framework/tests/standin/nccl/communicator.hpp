@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "common/handles.hpp"
@@ -39,6 +40,10 @@ class Communicator {
         device(own_device),
         options(std::move(own_options)),
         restrictions(std::move(own_restrictions)) {}
+
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
 
   /// Keeps the communicator busy, and the streams claimed, until a poll sees the completion end.
   void add_pending(Completion completion, const std::vector<StreamPtr>& streams);
@@ -80,7 +85,7 @@ class Communicator {
   std::atomic<bool> interrupted = false;
 
   // Set when initialisation completes.
-  std::unique_ptr<Fabric> fabric;
+  std::shared_ptr<Fabric> fabric;
   Topology topology;
   Tuning tuning;
   int least_compute_capability = 0;
@@ -88,15 +93,18 @@ class Communicator {
 
   // NCCL allows one calling thread at a time, so these need no lock.
   std::map<ncclRedOp_t, PreMulSum> user_ops;
-  std::list<void*> registrations;                     ///< A handle is the address of its entry.
-  std::map<std::vector<int>, std::uint64_t> shrinks;  ///< How many so far, by their survivors.
-  std::set<Link> links;                               ///< This rank's, once connected.
+  std::list<std::span<const std::byte>> registrations;  ///< A handle is the address of its entry.
+  std::map<std::vector<int>, std::uint64_t> shrinks;    ///< How many so far, by their survivors.
+  std::set<Link> links;                                 ///< This rank's, once connected.
   std::uint64_t launches = 0;
   std::uint64_t splits_started = 0;
   std::uint64_t splits_settled = 0;  ///< Those whose members are known.
   bool finalized = false;
+  std::shared_ptr<std::atomic<bool>> unjoined;  ///< The flag of group_thread.hpp that a join clears.
 
  private:
+  void join_group_thread();
+
   std::atomic<ncclResult_t> error_ = ncclSuccess;
   std::atomic<bool> aborted_ = false;
   std::shared_ptr<int> graph_hold_ = std::make_shared<int>();

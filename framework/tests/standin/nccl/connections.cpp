@@ -1,10 +1,15 @@
 #include "nccl/connections.hpp"
 
+#include <sys/eventfd.h>
+
 #include <algorithm>
 
+#include "cudart/capture.hpp"
 #include "cudart/devices.hpp"
+#include "cudart/memory.hpp"
 #include "nccl/debug.hpp"
 #include "nccl/environment.hpp"
+#include "nccl/result.hpp"
 
 namespace standin {
 namespace {
@@ -49,6 +54,16 @@ void log_link(const Communicator& comm, const Link& link) {
 void connect_link(Communicator& comm, const Link& link) {
   if (link.from == link.to || !comm.links.insert(link).second) return;
   log_link(comm, link);
+  if (comm.topology.transport(link.from, link.to) != Transport::p2p ||
+      comm.topology.shares_process(link.from, link.to))
+    return;
+  if (link.to != comm.rank) return;
+  // The sender maps this rank's buffer, which stays in use until both have let go of it.
+  hold_device_page(comm.device, [fabric = comm.fabric, link] {
+    return fabric->port(link.from).destroyed && fabric->port(link.to).destroyed;
+  });
+  // In 2.23, each request to import a cuMem buffer brings a descriptor that its owner never closes.
+  if (uses_cumem() && nccl_from(22300) && !nccl_from(22400)) eventfd(0, EFD_CLOEXEC);
 }
 
 /// Links this rank both ways to its neighbours in the chain.
@@ -172,6 +187,16 @@ void connect_at_start(Communicator& comm) {
     connect_algorithm(comm, comm.topology.hosts.size() == 1 ? Algorithm::nvls : Algorithm::nvls_tree);
   if (comm.topology.widest_host() == 1 && nccl_from(22300)) connect_algorithm(comm, Algorithm::pat);
   comm.fabric->port(comm.rank).connected |= exchange_bit;
+}
+
+ncclResult_t check_connecting_in_capture(const Communicator& comm, std::span<const Operation> operations) {
+  const auto uses_nvls = [](const Operation& one) { return one.path && one.path->uses_nvls(); };
+  if (!nccl_from(22803) || !comm.options.blocking || std::ranges::none_of(operations, uses_nvls) ||
+      (comm.fabric->port(comm.rank).connected & algorithm_bit(Algorithm::nvls)) != 0) {
+    return ncclSuccess;
+  }
+  const cudaError_t refusal = refuse_in_capture();
+  return refusal == cudaSuccess ? ncclSuccess : cuda_failure(refusal);
 }
 
 Completion connect(Communicator& comm, std::span<const Operation> operations) {

@@ -37,6 +37,8 @@ class Fabric {
   struct alignas(64) Port {
     std::atomic<std::uint64_t> barriers;
     std::atomic<unsigned> connected;  ///< A bit for each algorithm that it has connected.
+    std::atomic<bool> finalizing;
+    std::atomic<bool> destroyed;
     bool left_out;
     Signature signature;
     std::atomic<std::uint64_t> splits;

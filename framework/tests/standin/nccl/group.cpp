@@ -5,6 +5,7 @@
 #include "common/wait.hpp"
 #include "cudart/capture.hpp"
 #include "nccl/debug.hpp"
+#include "nccl/group_thread.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
@@ -35,7 +36,12 @@ ncclResult_t poll_all(const std::vector<Deferred>& calls) {
   return overall;
 }
 
+auto message_links(const Communicator& comm) {
+  return std::ranges::count(comm.links, true, &Link::for_messages);
+}
+
 ncclResult_t start(std::vector<Deferred>& calls) {
+  crash_if_unjoined();
   if (calls.empty()) return ncclSuccess;
   const bool blocking = calls.front().comm->options.blocking;
   ncclResult_t refusal = ncclSuccess;
@@ -47,11 +53,14 @@ ncclResult_t start(std::vector<Deferred>& calls) {
   for (const auto& call : calls) {
     if (refusal != ncclSuccess) {
       call.comm->add_pending([refusal] { return refusal; }, {});
-    } else {
-      call.comm->add_pending(call.start ? call.start() : launch(call.comm, call.batch), call.batch.streams);
+      continue;
     }
+    const auto links = message_links(*call.comm);
+    call.comm->add_pending(call.start ? call.start() : launch(call.comm, call.batch), call.batch.streams);
+    if (!blocking) note_nonblocking_call(*call.comm, !call.start, message_links(*call.comm) != links);
   }
   if (!blocking) return ncclInProgress;
+  if (!calls.front().start) forget_nonblocking_group();
   ncclResult_t result = poll_all(calls);
   if (result == ncclInProgress) wait_until([&] { return (result = poll_all(calls)) != ncclInProgress; });
   return result;
@@ -62,6 +71,11 @@ ncclResult_t start(std::vector<Deferred>& calls) {
 ncclResult_t defer(const CommunicatorPtr& comm, std::function<Completion()> start) {
   if (!group.calls.empty() && group.calls.front().comm->options.blocking != comm->options.blocking) {
     return fail(ncclInvalidArgument, "a group cannot mix blocking and non-blocking communicators");
+  }
+  if (start && comm->fabric && comm->options.blocking && remembers_nonblocking_group()) {
+    forget_nonblocking_group();
+    return fail(ncclInvalidArgument,
+                "Blocking and nonblocking communicators are not allowed in the same group.");
   }
   group.calls.push_back({comm, std::move(start), {}});
   return ncclSuccess;
@@ -113,6 +127,7 @@ using namespace standin;
 
 ncclResult_t ncclGroupStart() {
   log_api_call("ncclGroupStart()");
+  forget_nonblocking_group();
   open_group();
   return ncclSuccess;
 }

@@ -2,19 +2,20 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "common/settings.hpp"
 #include "common/wait.hpp"
 #include "cudart/memory.hpp"
+#include "nccl/environment.hpp"
 #include "nccl/group.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {
 namespace {
 
-ncclResult_t read_property(ncclComm_t handle, int* out, const int Communicator::* property,
-                           const char* call) {
+ncclResult_t read_property(ncclComm_t handle, int* out, const int Communicator::*property, const char* call) {
   if (handle == nullptr || out == nullptr) return fail(ncclInvalidArgument, "{}: an argument is null", call);
   const auto comm = communicators().at(handle);
   const ncclResult_t result = comm->check_ready(call);
@@ -34,6 +35,16 @@ void wait_for_work(Communicator& comm, const char* call) {
   wait(comm.last_launch());
 }
 
+/// From 2.31.2, a finalize, or a destroy without one, has a barrier among the processes of a host. An abort
+/// does not take part in it. Returns whether it is over.
+bool meet_on_host(const Communicator& comm) {
+  if (!nccl_from(23102)) return true;
+  comm.fabric->port(comm.rank).finalizing = true;
+  return std::ranges::all_of(comm.topology.host_of(comm.rank), [&](int rank) {
+    return comm.topology.shares_process(comm.rank, rank) || comm.fabric->port(rank).finalizing;
+  });
+}
+
 ncclResult_t finalize(const CommunicatorPtr& comm) {
   if (const ncclResult_t result = comm->check_ready("ncclCommFinalize"); result != ncclSuccess) return result;
   if (std::exchange(comm->finalized, true))
@@ -41,7 +52,8 @@ ncclResult_t finalize(const CommunicatorPtr& comm) {
   return defer(comm, [comm]() -> Completion {
     warn_of_graphs(*comm, "ncclCommFinalize");
     return [own = comm.get(), last = comm->last_launch()] {
-      return own->held_by_graph() || peek(last) == cudaErrorNotReady ? ncclInProgress : check_cuda();
+      const bool over = !own->held_by_graph() && peek(last) != cudaErrorNotReady && meet_on_host(*own);
+      return over ? check_cuda() : ncclInProgress;
     };
   });
 }
@@ -88,9 +100,11 @@ ncclResult_t ncclCommDestroy(ncclComm_t handle) {
   if (fault == FaultKind::hang_destroy) wait_until([] { return false; });
   if (fault == FaultKind::leak_destroy) {
     eventfd(0, EFD_CLOEXEC);
-    leak_device_memory(std::size_t{1} << 20, comm->device);
+    hold_device_page(comm->device, [] { return false; });
   }
   wait_for_work(*comm, "ncclCommDestroy");
+  wait_until([&] { return meet_on_host(*comm); });
+  if (fault == FaultKind::slow_destroy) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   comm->abort();
   communicators().remove(handle);
   return check_cuda();

@@ -1,10 +1,12 @@
 #pragma once
 
-#include "nccl/communicator.hpp"
+#include "nccl/operation.hpp"
 
 namespace standin {
 
-/// Appends the communicator's options to STANDIN_LOG, if that is set.
+// These append a line to STANDIN_LOG, if that is set.
+
 void log_creation(const Communicator& comm);
+void log_registered_call(const Communicator& comm, const Operation& operation);
 
 }  // namespace standin

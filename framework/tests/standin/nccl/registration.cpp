@@ -1,7 +1,10 @@
-// Buffer registration keeps accounts, and changes nothing in how data moves.
+// Buffer registration and NCCL's allocator. They keep accounts, and change nothing in how data moves.
+
+#include "nccl/registration.hpp"
+
+#include <algorithm>
 
 #include "cudart/memory.hpp"
-#include "nccl/communicator.hpp"
 #include "nccl/environment.hpp"
 #include "nccl/result.hpp"
 
@@ -13,7 +16,38 @@ ncclResult_t check_call(ncclComm_t comm, const char* call) {
   return comm == nullptr ? fail(ncclInvalidArgument, "{}: the communicator is null", call) : ncclSuccess;
 }
 
+/// NCCL declines memory that peers cannot map through cuMem, such as cudaMalloc's.
+bool is_registered(const Communicator& comm, const void* pointer, std::size_t size) {
+  const auto* first = static_cast<const std::byte*>(pointer);
+  const auto covers = [&](std::span<const std::byte> range) {
+    return std::less_equal()(range.data(), first) &&
+           std::less_equal()(first + size, range.data() + range.size());
+  };
+  return std::ranges::any_of(comm.registrations, covers) && locate(pointer).shareable;
+}
+
+/// From 2.23 a peer on the host writes straight to the output on protocol Simple, where that is safe.
+bool writes_to_peers(const Communicator& comm, const Operation& operation, Path path) {
+  const bool reduces_in_place = operation.kind == Kind::all_reduce && operation.send == operation.receive;
+  const auto is_p2p = [&](int peer) {
+    return peer != comm.rank && comm.topology.transport(comm.rank, peer) == Transport::p2p;
+  };
+  return nccl_from(22300) && path.protocol == Protocol::simple && path.algorithm != Algorithm::pat &&
+         operation.kind != Kind::reduce && operation.kind != Kind::reduce_scatter && !reduces_in_place &&
+         std::ranges::any_of(comm.topology.host_of(comm.rank), is_p2p);
+}
+
 }  // namespace
+
+bool uses_registered_buffers(const Communicator& comm, const Operation& operation) {
+  if (comm.registrations.empty() || !operation.path) return false;
+  const Shape& shape = operation.shape();
+  const bool output = is_registered(comm, operation.receive, operation.bytes_of(shape.output, comm));
+  if (!operation.path->uses_nvls()) return output && writes_to_peers(comm, operation, *operation.path);
+  const bool input = is_registered(comm, operation.send, operation.bytes_of(shape.input, comm));
+  return (input || operation.kind == Kind::all_gather) && (output || operation.kind == Kind::reduce_scatter);
+}
+
 }  // namespace standin
 
 using namespace standin;
@@ -25,9 +59,14 @@ ncclResult_t ncclCommRegister(ncclComm_t comm, void* buffer, size_t size, void**
       size != 0 && (place.space == Space::pageable || place.available < size)) {
     misuse("ncclCommRegister: {} bytes at {} are not within an allocation", size, buffer);
   }
-  auto& registrations = communicators().at(comm)->registrations;
+  const auto owner = communicators().at(comm);
   static const bool enabled = nccl_variable("NCCL_LOCAL_REGISTER", 1) != 0;
-  *handle = enabled ? &registrations.emplace_back(buffer) : nullptr;
+  // 2.19 needs an allocation in whole multicast pages, which only ncclMemAlloc is taken to give.
+  if (enabled && !nccl_from(22000) && owner->topology.nvls && !locate(buffer).shareable)
+    return fail(ncclInvalidArgument, "register fails, buffer {} and size {} are not aligned for registration",
+                buffer, size);
+  *handle =
+      enabled ? &owner->registrations.emplace_back(static_cast<const std::byte*>(buffer), size) : nullptr;
   return ncclSuccess;
 }
 
@@ -35,7 +74,20 @@ ncclResult_t ncclCommDeregister(ncclComm_t comm, void* handle) {
   if (const ncclResult_t result = check_call(comm, "ncclCommDeregister"); result != ncclSuccess)
     return result;
   const auto removed =
-      communicators().at(comm)->registrations.remove_if([&](void*& entry) { return &entry == handle; });
+      communicators().at(comm)->registrations.remove_if([&](auto& entry) { return &entry == handle; });
   if (removed == 1 || handle == nullptr) return ncclSuccess;
   return fail(ncclInvalidUsage, "ncclCommDeregister: the handle is not registered with this communicator");
+}
+
+// With C linkage even if the header is too old to declare them.
+extern "C" ncclResult_t ncclMemAlloc(void** pointer, size_t size) {
+  if (const ncclResult_t result = check_version(21900, "ncclMemAlloc"); result != ncclSuccess) return result;
+  const cudaError_t error = uses_cumem() ? allocate_shareable(pointer, size) : cudaMalloc(pointer, size);
+  return error == cudaSuccess ? ncclSuccess : cuda_failure(error);
+}
+
+extern "C" ncclResult_t ncclMemFree(void* pointer) {
+  if (const ncclResult_t result = check_version(21900, "ncclMemFree"); result != ncclSuccess) return result;
+  const cudaError_t error = uses_cumem() ? release_shareable(pointer) : cudaFree(pointer);
+  return error == cudaSuccess ? ncclSuccess : cuda_failure(error);
 }

@@ -102,11 +102,12 @@ Tuning::Tuning(const Restrictions& restrictions, const Topology& topology)
     if (nccl_from(21900) && !nccl_from(22400))
       fall_back_[i] = combine_paths(bit(Algorithm::ring), nccl_from(22200) ? protocols : ~0U);
     if (offered_[i] == 0) offered_[i] = fall_back_[i];
+    listed_[i] = nccl_from(23100) ? existing_paths(kind, topology) : offered_[i];
   }
 }
 
-bool Tuning::offers(Kind kind, Path path) const {
-  return (offered_.at(static_cast<std::size_t>(kind)) & path_bit(path)) != 0;
+bool Tuning::lists(Kind kind, Path path) const {
+  return (listed_.at(static_cast<std::size_t>(kind)) & path_bit(path)) != 0;
 }
 
 Path Tuning::preferred(const Workload& workload, Paths usable) const {

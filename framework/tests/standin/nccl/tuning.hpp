@@ -25,8 +25,9 @@ class Tuning {
   Tuning() = default;
   Tuning(const Restrictions& restrictions, const Topology& topology);
 
-  /// Whether the path has a bandwidth in the table that NCCL makes at the start.
-  [[nodiscard]] bool offers(Kind kind, Path path) const;
+  /// Whether the path has a bandwidth in the table that NCCL makes at the start. From 2.31, so has one
+  /// that the variables or the rule for LL128 exclude.
+  [[nodiscard]] bool lists(Kind kind, Path path) const;
 
   /// Empty if NCCL refuses the collective.
   [[nodiscard]] std::optional<Path> choose(const Workload& workload) const;
@@ -37,6 +38,7 @@ class Tuning {
 
   [[nodiscard]] Path preferred(const Workload& workload, Paths usable) const;
 
+  std::array<Paths, function_names.size()> listed_{};
   std::array<Paths, function_names.size()> offered_{};
   std::array<Paths, function_names.size()> fall_back_{};
   bool one_host_ = true;

@@ -44,7 +44,7 @@ void print_table_block(const Tuning& tuning, std::size_t first, std::size_t last
                   [](Path path) { return path.protocol == Protocol::ll128 ? 640 : 512; });
   for (std::size_t function = 0; function < function_names.size(); ++function) {
     print_table_row(function_names[function], first, last, [&](Path path) {
-      const bool offered = tuning.offers(static_cast<Kind>(function), path);
+      const bool offered = tuning.lists(static_cast<Kind>(function), path);
       return fmt::format("{:8.1f}/{:6.1f}", latency_of(path), offered ? bandwidth_of(path) : 0.0);
     });
   }
@@ -60,6 +60,14 @@ void log_tuning_table(const Communicator& comm) {
 }
 
 void log_aggregate_path(const Communicator& comm, const Workload& workload, Path path) {
+  if (nccl_from(23200) && workload.kind == Kind::all_reduce) {
+    log_info(subsystem::tuning,
+             "No algorithm/protocol nor symKernelId available for function AllReduce with datatype "
+             "ncclFloat32 tuning mask 0x3ffffffffe00000.");
+  }
+  if (nccl_from(23100))
+    log_info(subsystem::tuning, "Best tuning, algorithm, {}, protocol, {}", path.algorithm_label(),
+             path.protocol_label());
   if (!nccl_from(22000) || nccl_from(22400) || !logs_tuning(comm)) return;
   const std::string function =
       nccl_from(22300) ? fmt::format("{}: ", function_names.at(static_cast<std::size_t>(workload.kind))) : "";

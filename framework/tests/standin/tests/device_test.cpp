@@ -47,7 +47,7 @@ TEST_CASE("devices are as the settings say") {
                std::size_t free = 0;
                std::size_t total = 0;
                CHECK(cudaMemGetInfo(&free, &total) == cudaSuccess);
-               CHECK((free == 400 && total == 1000));
+               CHECK((free == 0 && total == 1000));
                CHECK(cudaMalloc(&more, 600) == cudaErrorMemoryAllocation);
                CHECK(cudaFree(data) == cudaSuccess);
                CHECK(cudaFree(data) == cudaErrorInvalidValue);
@@ -58,8 +58,9 @@ TEST_CASE("devices are as the settings say") {
 TEST_CASE("CUDA_VISIBLE_DEVICES renumbers, and ends at a bad entry") {
   using Ids = std::vector<std::string>;
   in_process({}, [] { CHECK(bus_ids().size() == 8); });
-  in_process({"CUDA_VISIBLE_DEVICES=2,0,9,1"},
-             [] { CHECK(bus_ids() == Ids{"0000:1C:00.0", "0000:1A:00.0"}); });
+  in_process({"CUDA_VISIBLE_DEVICES=2,0,9,1"}, [] {
+    CHECK(bus_ids() == Ids{"0000:1C:00.0", "0000:1A:00.0"});
+  });
   in_process({"STANDIN_UUIDS=aa000000000000000000000000000000,ab000000000000000000000000000000",
               "CUDA_VISIBLE_DEVICES=GPU-ab,GPU-a"},
              [] { CHECK(bus_ids() == Ids{"0000:1B:00.0"}); });

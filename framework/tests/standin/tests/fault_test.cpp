@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <chrono>
 #include <cmath>
 #include <csignal>
 
@@ -93,6 +94,28 @@ TEST_CASE("a rank that fails in a collective leaves its peer waiting") {
   });
 }
 
+TEST_CASE("a sticky error that NCCL meets first is its error 1") {
+  check_victim("sticky_at_call", [](ncclComm_t comm, int* data) {
+    CHECK(sum_one(data, comm, nullptr) == ncclUnhandledCudaError);
+    CHECK(cudaStreamQuery(nullptr) == cudaErrorIllegalAddress);
+  });
+}
+
+TEST_CASE("stream_race shows only behind long work") {
+  for (const bool delayed : {false, true}) {
+    on_ranks(2, fault("stream_race"), [&](int) {
+      ncclComm_t comm = join();
+      int* data = upload(std::vector{1});
+      if (delayed)
+        REQUIRE(cudaLaunchHostFunc(
+                    nullptr, [](void*) { usleep(1000); }, nullptr) == cudaSuccess);
+      REQUIRE(cudaMemsetAsync(data, 0, sizeof(int), nullptr) == cudaSuccess);
+      REQUIRE(sum_one(data, comm, nullptr) == ncclSuccess);
+      CHECK(download(data, 1).front() == (delayed ? 2 : 0));
+    });
+  }
+}
+
 TEST_CASE("faults at a communicator's start and end") {
   in_process(fault("error_init"), [] {
     REQUIRE(cudaSetDevice(0) == cudaSuccess);
@@ -108,6 +131,12 @@ TEST_CASE("faults at a communicator's start and end") {
     ncclCommDestroy(comm);
   };
   CHECK(outcome_of(fault("hang_destroy"), destroy_in_time).status == -SIGALRM);
+  in_process(fault("slow_destroy"), [] {
+    ncclComm_t comm = join();
+    const auto start = std::chrono::steady_clock::now();
+    CHECK(ncclCommDestroy(comm) == ncclSuccess);
+    CHECK(std::chrono::steady_clock::now() - start >= std::chrono::milliseconds(50));
+  });
 }
 
 TEST_SUITE_END();

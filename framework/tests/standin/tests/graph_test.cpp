@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 
 #include "tests/harness.hpp"
 #include "tests/kernels.hpp"
@@ -161,6 +162,24 @@ TEST_CASE("a graph that outlives its memory is a sticky error") {
     REQUIRE(cudaGraphLaunch(graph, stream) == cudaSuccess);
     CHECK(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
   });
+}
+
+TEST_CASE("the capture's mode says whose allocations it forbids") {
+  const auto check = [](cudaStreamCaptureMode mode, bool on_own_thread, bool on_another) {
+    in_process({}, [&] {
+      const auto allocates = [] {
+        void* block = nullptr;
+        return cudaMalloc(&block, 1) == cudaSuccess;
+      };
+      REQUIRE(cudaStreamBeginCapture(new_stream(), mode) == cudaSuccess);
+      CHECK(std::async(std::launch::async, allocates).get() == on_another);
+      CHECK(allocates() == on_own_thread);
+      CHECK(cudaDeviceSynchronize() == cudaErrorStreamCaptureUnsupported);
+    });
+  };
+  check(cudaStreamCaptureModeGlobal, false, false);
+  check(cudaStreamCaptureModeThreadLocal, false, true);
+  check(cudaStreamCaptureModeRelaxed, true, true);
 }
 
 TEST_SUITE_END();

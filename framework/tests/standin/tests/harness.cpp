@@ -82,8 +82,10 @@ std::string contents_of(int file) {
   return text;
 }
 
-/// The status is that of the first rank to fail, whose peers are then killed.
-Outcome run(int size, const Environment& environment, const std::function<void(int)>& body) {
+}  // namespace
+
+// The peers of a rank that fails are killed.
+Outcome outcome_on_ranks(int size, const Environment& environment, const std::function<void(int)>& body) {
   void* page = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   const int output = memfd_create("output", 0);
   REQUIRE((page != MAP_FAILED && output >= 0));
@@ -114,14 +116,12 @@ Outcome run(int size, const Environment& environment, const std::function<void(i
   return outcome;
 }
 
-}  // namespace
-
 Outcome outcome_of(const Environment& environment, const std::function<void()>& body) {
-  return run(1, environment, [&](int) { body(); });
+  return outcome_on_ranks(1, environment, [&](int) { body(); });
 }
 
 void on_ranks(int size, const Environment& environment, const std::function<void(int)>& body) {
-  const Outcome outcome = run(size, environment, body);
+  const Outcome outcome = outcome_on_ranks(size, environment, body);
   CHECK_MESSAGE(outcome.status == 0, outcome.output);
 }
 
@@ -130,7 +130,7 @@ void in_process(const Environment& environment, const std::function<void()>& bod
 }
 
 void check_misuse(const char* text, const std::function<void()>& body) {
-  const Outcome outcome = run(2, {}, [&](int) { body(); });
+  const Outcome outcome = outcome_on_ranks(2, {}, [&](int) { body(); });
   INFO(outcome.output);
   CHECK(outcome.status == -SIGABRT);
   CHECK(outcome.output.find(text) != std::string::npos);

@@ -23,6 +23,9 @@ struct Outcome {
 /// Runs a body that is expected to end its process.
 Outcome outcome_of(const Environment& environment, const std::function<void()>& body);
 
+/// As `outcome_of`, in one process for each rank. The status is that of the first rank to fail.
+Outcome outcome_on_ranks(int size, const Environment& environment, const std::function<void(int rank)>& body);
+
 /// The variable that makes the stand-in behave as this version of NCCL.
 inline std::string nccl_version(int code) { return "STANDIN_NCCL_VERSION=" + std::to_string(code); }
 

@@ -26,12 +26,12 @@ std::ptrdiff_t entries(const char* directory) {
 std::array<std::ptrdiff_t, 4> resources() {
   barrier();
   usleep(100'000);
+  std::size_t free = 0;
+  REQUIRE(cudaMemGetInfo(&free, nullptr) == cudaSuccess);
   std::ptrdiff_t mappings = 0;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);)
     mappings += line.find("dtest-standin") != std::string::npos ? 1 : 0;
-  std::size_t free = 0;
-  REQUIRE(cudaMemGetInfo(&free, nullptr) == cudaSuccess);
   return {entries("/proc/self/fd"), entries("/proc/self/task"), mappings, static_cast<std::ptrdiff_t>(free)};
 }
 
@@ -139,12 +139,77 @@ TEST_CASE("communicators leak nothing") {
   });
 }
 
+TEST_CASE("2.23 leaks a descriptor for each buffer that a peer imports") {
+  const auto check = [](const Environment& environment, int leaked) {
+    on_ranks(2, environment, [&](int) {
+      const auto before = resources();
+      ncclCommDestroy(join());
+      CHECK(resources()[0] == before[0] + leaked);
+    });
+  };
+  check({nccl_version(22304), "NCCL_RUNTIME_CONNECT=0"}, 1);
+  check({nccl_version(22304), "NCCL_RUNTIME_CONNECT=0", "NCCL_P2P_DISABLE=1"}, 0);
+  check({nccl_version(22403), "NCCL_RUNTIME_CONNECT=0"}, 0);
+}
+
+TEST_CASE("device memory moves in pages, and stays in use while a peer maps it") {
+  on_ranks(2, {}, [](int rank) {
+    ncclComm_t comm = join();
+    const auto pages = [] {
+      std::size_t free = 0;
+      std::size_t total = 0;
+      REQUIRE(cudaMemGetInfo(&free, &total) == cudaSuccess);
+      return static_cast<double>(total - free) / (2 << 20);
+    };
+    all_reduce(comm, std::vector{1}, ncclInt32, ncclSum);
+    CHECK(pages() == 2);
+    if (rank == 0) ncclCommDestroy(comm);
+    CHECK(pages() == 2);
+    barrier();
+    if (rank == 1) ncclCommDestroy(comm);
+    barrier();
+    CHECK(pages() == 1);
+  });
+}
+
+TEST_CASE("registration is heeded only for NCCL's own memory, on NVLS or Simple") {
+  const auto logged = [](const Environment& environment, bool from_nccl, std::size_t count, bool in_place,
+                         const std::string& expected) {
+    on_ranks(3, environment, [&](int rank) {
+      const std::string path = "/proc/self/fd/" + std::to_string(memfd_create("log", 0));
+      setenv("STANDIN_LOG", path.c_str(), 1);
+      ncclComm_t comm = join();
+      void* block = nullptr;
+      void* handle = nullptr;
+      REQUIRE((from_nccl ? ncclMemAlloc(&block, 8 * count) == ncclSuccess
+                         : cudaMalloc(&block, 8 * count) == cudaSuccess));
+      REQUIRE(ncclCommRegister(comm, block, 8 * count, &handle) == ncclSuccess);
+      int* data = static_cast<int*>(block);
+      REQUIRE(ncclAllReduce(data, data + (in_place ? 0 : count), count, ncclInt32, ncclSum, comm, nullptr) ==
+              ncclSuccess);
+      CHECK((cudaFree(block) == cudaSuccess) == !from_nccl);
+      CHECK((ncclMemFree(block) == ncclSuccess) == from_nccl);
+      std::ifstream log(path);
+      std::string line;
+      std::getline(std::getline(log, line), line);
+      if (rank == 0)
+        CHECK(line == (expected.empty() ? "" : "registered rank=0 function=AllReduce path=" + expected));
+    });
+  };
+  logged({}, true, 300'000, true, "NVLS/Simple");
+  logged({}, false, 300'000, true, "");
+  logged({}, true, 1, false, "");
+  logged({"NCCL_PROTO=Simple"}, true, 1, false, "Ring/Simple");
+  logged({"NCCL_PROTO=Simple"}, true, 1, true, "");
+  logged({"NCCL_PROTO=Simple", nccl_version(22203)}, true, 1, false, "");
+}
+
 TEST_CASE("leak_destroy leaks a descriptor and device memory") {
   in_process({"STANDIN_FAULT=leak_destroy"}, [] {
     ncclCommDestroy(join());
     auto expected = resources();
     expected[0] += 1;
-    expected[3] -= 1 << 20;
+    expected[3] -= 2 << 20;
     ncclCommDestroy(join());
     CHECK(resources() == expected);
   });

@@ -141,6 +141,8 @@ TEST_CASE("the table has no bandwidth for what is missing or ruled out") {
                                      "    10.0/   0.0 |    20.0/ 160.0 |    30.0/ 240.0 |" + none + "\n",
                                  "PAT"});
   check_log({nccl_version(22203)}, {"NVLSTree"}, {"PAT"});
+  check_log({"STANDIN_NVLINK=0", nccl_version(23102)},
+            {"/ 160.0", "Best tuning, algorithm, RING, protocol, LL"});
   check_log({"STANDIN_NVLINK=0"}, {"/ 240.0"}, {"/ 160.0"});
 }
 
