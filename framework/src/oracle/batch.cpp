@@ -8,54 +8,71 @@ namespace dtest::oracle {
 template <class Word>
 void Batch<Word>::make_random(const Order& order) {
   visit_families([&]<Family F>(Tag<F>) {
-    if (order.results) this->template fold_random<F>(order);
+    using Random = RandomRule<Word, is_float(F)>;
+    if (order.results)
+      Random::compares(recipe_) ? this->template compare_random<F>(order)
+                                : this->template fold_random<F>(order);
     if (!order.inputs) return;
-    each_site<F>(order, [this, rank = order.rank, identity = RandomRule::identity(recipe_)](
+    each_site<F>(order, [this, rank = order.rank, identity = Random::identity(recipe_)](
                             const Recipe& recipe, Site site, std::size_t i) {
-      input[i] = static_cast<Word>(RandomRule::input(recipe, site, rank, identity));
+      input[i] = Random::input(recipe, site, rank, identity);
     });
   });
 }
 
-/// RandomRule::expect, with the loop over the contributors outermost.
+// The next two are RandomRule::expect, with the loop over the contributors outermost.
+
+template <class Word>
+template <Family F>
+void Batch<Word>::compare_random(const Order& order) {
+  using Random = RandomRule<Word, is_float(F)>;
+  std::fill_n(result.begin(), in_whole_chunks(order.count), Random::identity(recipe_));
+  for (u32 position = 0; position < recipe_.contributors; ++position) {
+    each_site<F>(order, [this, position](const Recipe& recipe, Site site, std::size_t i) {
+      Recipe known = recipe;
+      known.op = Op::max;  // Min has the same contributions, and `better` goes by `descending`.
+      result[i] = Random::better(known, result[i], Random::contribution(known, site, position));
+    });
+  }
+}
+
 template <class Word>
 template <Family F>
 void Batch<Word>::fold_random(const Order& order) {
-  using Total = RandomRule::Total<is_float(F)>;
-  Lanes<u64> terms;
-  Lanes<typename Total::Number> factors, values;
-  const u32 chunks = (order.count + chunk_size - 1) / chunk_size * chunk_size;
-  const bool compares = recipe_.op == Op::min || recipe_.op == Op::max;
-  if (!compares) {
-    std::fill_n(factors.begin(), chunks, 1);
-    std::fill_n(values.begin(), chunks, Total::start(recipe_).value);
-    std::fill_n(radius.begin(), chunks, 0);
-  }
+  using Random = RandomRule<Word, is_float(F)>;
+  using Total = typename Random::Total;
+  Lanes<typename Random::Number> factors, values;
+  const u32 count = in_whole_chunks(order.count);
+  const bool only_adds = recipe_.op == Op::sum || recipe_.op == Op::avg;
+  if (recipe_.op == Op::prod) std::fill_n(factors.begin(), count, 1);
+  std::fill_n(values.begin(), count, Total::start(recipe_).value);
+  if (is_float(F)) std::fill_n(radius.begin(), count, 0);
+  const auto total_at = [&](std::size_t i) { return Total{values[i], is_float(F) ? radius[i] : 0}; };
+  const auto take = [&](std::size_t i, bool multiplies, auto term) {
+    const Total total = total_at(i).with(multiplies, term);
+    values[i] = total.value;
+    if (is_float(F)) radius[i] = total.weight;
+  };
   for (u32 position = 0; position < recipe_.contributors; ++position) {
-    each_site<F>(order, [&terms, position](const Recipe& recipe, Site site, std::size_t i) {
-      terms[i] = RandomRule::contribution(recipe, site, position);
-    });
-    if (compares) {
-      if (position == 0) std::copy_n(terms.begin(), chunks, result.begin());
-      each_site<Family::any>(order, [&](const Recipe& recipe, Site, std::size_t i) {
-        result[i] = RandomRule::better(recipe, result[i], static_cast<Word>(terms[i]));
+    if (only_adds) {
+      each_site<F>(order, [take, position](const Recipe& recipe, Site site, std::size_t i) {
+        Recipe known = recipe;
+        known.op = Op::sum;
+        take(i, false, Random::term(known, site, position));
       });
       continue;
     }
     if (recipe_.op == Op::premulsum) {
       each_site<F>(order, [&factors, position](const Recipe& recipe, Site site, std::size_t i) {
-        factors[i] = Total::scalar(recipe, site.rank_at(recipe, position));
+        factors[i] = Random::scalar(recipe, site.rank_at(recipe, position));
       });
     }
-    each_site<F>(order, [&](const Recipe& recipe, Site, std::size_t i) {
-      const Total total = Total{values[i], radius[i]}.with(recipe, terms[i], factors[i]);
-      values[i] = total.value;
-      radius[i] = total.weight;
+    each_site<F>(order, [&factors, take, position](const Recipe& recipe, Site site, std::size_t i) {
+      take(i, recipe.op == Op::prod, Random::term(recipe, site, position) * factors[i]);
     });
   }
-  if (compares) return;
-  each_site<F>(order, [&](const Recipe& recipe, Site, std::size_t i) {
-    keep<F>(i, Total{values[i], radius[i]}.expectation(recipe));
+  each_site<F>(order, [this, total_at](const Recipe& recipe, Site, std::size_t i) {
+    this->template keep<F>(i, total_at(i).expectation(recipe));
   });
 }
 

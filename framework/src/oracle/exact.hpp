@@ -111,7 +111,8 @@ struct Sums {
     const Word noise = site.seed<Word>();
     // With mixed signs the total stays within the middle two quarters, which leaves room on either side.
     Word value = noise & (all >> (1 - recipe.one_sign));
-    value = (value & (Word{0} - recipe.one_sign)) < quarter ? value + quarter : value;
+    const Word own = value & (Word{0} - recipe.one_sign);
+    value += quarter & ~(own | own >> 1);  // With one sign, only what is in the lowest quarter moves up.
     if constexpr (Float) {
       // A float32 has 23 bits of `noise` in its magnitude, and the top 8 decide its exponent.
       const Word negative = (noise << (sizeof(Word) == 4 ? 8 : 0)) >> top;
@@ -149,7 +150,7 @@ struct Sums {
     const Word turn_before = turn_at(place == 0 ? last : place - 1);
     const Word lift = Word{recipe.one_sign} << (recipe.step_digits + 1);
     Word value = step(recipe, sum.noise, turn, parity) - step(recipe, sum.noise, turn_before, parity) + lift;
-    value = site.is_led_by(recipe, rank) ? value + (sum.magnitude - recipe.contributors * lift) : value;
+    value += (sum.magnitude - recipe.contributors * lift) & ~site.unless_led_by<Word>(recipe, rank);
     value = pick<Word>(position <= last, value, 0);
 
     const ExactScalar scalar{recipe, rank, Float};

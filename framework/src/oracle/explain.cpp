@@ -39,7 +39,7 @@ Finding explain_elements(const Scene& scene, Region region) {
     if (!finding.clue.sources.empty()) text += ", in the data from " + name_ranks(finding.clue.sources);
   }
   int shown = 0;
-  each_wrong(scene, region, [&](u64 index, u64 bits) {
+  some_wrong(scene, region, [&](u64 index, u64 bits) {
     const bool as_before = region == output && bits == output_before(job, index);
     text += fmt::format("\n[{}]  expected {}  got {}{}", index, show(format, expected_in(job, region, index)),
                         show_value(format, bits), as_before ? ", as before the call" : "");

@@ -7,17 +7,26 @@
 
 namespace dtest::oracle {
 
-/// The two families of sums are those of `is_plain_sum`.
-enum class Family : std::uint8_t { any, integer, integer_sum, narrow_float, wide_float, float_sum };
+/// The three families of sums are those of `is_plain_sum`.
+enum class Family : std::uint8_t {
+  any,
+  integer,
+  signed_sum,
+  unsigned_sum,
+  narrow_float,
+  wide_float,
+  float_sum
+};
 
 template <Family F>
 using Tag = std::integral_constant<Family, F>;
 
 DTEST_HD constexpr bool is_float(Family family) { return family >= Family::narrow_float; }
 
-/// An exact sum of 32 or 64 bits, to which every rank contributes. Most of what is tested is one.
+/// An exact sum of 32 or 64 bits, to which every rank contributes, or an average that only shifts its
+/// exponent. Most of what is tested is one.
 DTEST_HD inline bool is_plain_sum(const Recipe& recipe) {
-  return recipe.rule == Rule::sum && recipe.op == Op::sum && recipe.format.bytes >= 4 &&
+  return recipe.rule == Rule::sum && recipe.premul == 0 && recipe.format.bytes >= 4 &&
          recipe.contributors == recipe.ranks;
 }
 
@@ -35,13 +44,18 @@ DTEST_HD inline Recipe recipe_as(Recipe recipe, bool converts_wide = false) {
   }
   if constexpr (F == Family::narrow_float) recipe.format.bytes = 1 + ((recipe.format.bytes - 1) & 1);
   if constexpr (F != Family::any) recipe.format.is_float = is_float(F);
-  if constexpr (F == Family::integer_sum || F == Family::float_sum) {
+  if constexpr (F == Family::signed_sum || F == Family::unsigned_sum || F == Family::float_sum) {
     recipe.contributors = recipe.ranks;
-    recipe.result_shift = 0;
     recipe.format.bytes = sizeof(Word);
+    recipe.digits =
+        is_float(F) ? recipe.format.mantissa + 1 : 8 * sizeof(Word) - (F == Family::signed_sum ? 1 : 0);
     recipe.premul = recipe.least_total = 0;
   }
-  if constexpr (is_float(F)) {
+  if constexpr (F == Family::unsigned_sum) {
+    recipe.signs = 0;
+    recipe.one_sign = 1;
+  }
+  if constexpr (is_float(F) || F == Family::signed_sum) {
     recipe.format.is_signed = true;
     recipe.signs = 1;
     recipe.one_sign = 0;

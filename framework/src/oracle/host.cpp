@@ -1,5 +1,5 @@
-// A buffer is made or checked a batch at a time. A piece that turns out wrong takes the kernels' path, which
-// finds the places.
+// A buffer is made or checked a batch at a time. Only a piece that turns out wrong is then searched for the
+// places.
 #include "oracle/host.hpp"
 
 #include <algorithm>
@@ -18,12 +18,14 @@ class Walk {
   void fill() {
     const Recipe& recipe = job_.recipe;
     const bool nan = recipe.format.is_float && (recipe.rule == Rule::average || recipe.rule == Rule::random);
-    const auto fill_input = [&](u64 index, u32 count) { write(batch_.input, at(input, index), count, same); };
-    const auto stream = [&](const Order& order, Word* inputs, Word* outputs) {
+    const auto write_input = [&](u64 index, u32 count) {
+      write(batch_.input, at(input, index), count, same);
+    };
+    const auto stream = [&](const Order& order, std::byte* inputs, std::byte* outputs) {
       batch_.stream_fill(order, inputs, outputs);
       return true;
     };
-    walk(true, !nan, stream, fill_input, [&](u64 index, u32 count, bool written) {
+    walk(true, !nan, stream, write_input, [&](u64 index, u32 count, bool written) {
       std::byte* data = at(output, index);
       if (!written) return write(batch_.input, data, count, same);
       if (nan)
@@ -35,16 +37,14 @@ class Walk {
 
   void verify(Summary& summary) {
     const auto check_input = [&](u64 index, u32 count) {
-      if (!equal(batch_.input, at(input, index), count))
-        verify_input(job_, {index, 1, index + count}, summary);
+      check_equal(batch_.input, input, index, count, summary);
     };
-    const auto stream = [&](const Order& order, const Word* inputs, const Word* outputs) {
+    const auto stream = [&](const Order& order, const std::byte* inputs, const std::byte* outputs) {
       return batch_.stream_holds(order, inputs, outputs);
     };
     walk(false, true, stream, check_input, [&](u64 index, u32 count, bool written) {
-      const bool right =
-          written ? accepts(index, count, summary) : equal(batch_.input, at(output, index), count);
-      if (!right) verify_output(job_, {index, 1, index + count}, summary);
+      written ? check_output(index, count, summary)
+              : check_equal(batch_.input, output, index, count, summary);
     });
   }
 
@@ -59,8 +59,15 @@ class Walk {
   [[nodiscard]] bool moves() const { return job_.recipe.rule == Rule::move; }
   [[nodiscard]] const Words& expected() const { return moves() ? batch_.input : batch_.result; }
 
-  static u32 piece_at(u64 site, u64 run) {
-    return static_cast<u32>(std::min(run, batch_size - site % batch_size));
+  [[nodiscard]] u32 piece_at(u64 site, u64 run, bool written = true) const {
+    const u32 most = written ? batch_.capacity() : batch_size;
+    return static_cast<u32>(std::min<u64>(run, most - (site & (most - 1))));
+  }
+
+  void make(const Order& order, bool written = true) {
+    written ? batch_.make(order) : batch_.make_filler(order);
+    packed_ = written && is_swar(job_.recipe);
+    skipped_ = packed_ ? order.site * job_.recipe.format.bytes % sizeof(Word) : 0;
   }
 
   /// Calls `on_input(index, count)` and `on_output(index, count, written)` for each piece, once its batch is
@@ -77,7 +84,7 @@ class Walk {
         continue;
       }
       const u64 site = origin.written ? origin.index : index;
-      const u32 count = piece_at(site, origin.run);
+      const u32 count = piece_at(site, origin.run, origin.written);
       const bool paired = origin.written && !moves() && !job_.in_place();
       const Order order{site,   count,   origin.written && moves() ? origin.rank : job_.rank,
                         paired, results, {at(output, index), paired ? at(input, site) : at(output, index)}};
@@ -85,10 +92,8 @@ class Walk {
         if (index == 0) paired_first = site;
         paired_end = site + count;
       }
-      if (!paired || !batch_.can_stream(count) ||
-          !stream(order, reinterpret_cast<Word*>(at(input, site)),
-                  reinterpret_cast<Word*>(at(output, index)))) {
-        origin.written ? batch_.make(order) : batch_.make_filler(order);
+      if (!paired || !batch_.can_stream(order) || !stream(order, at(input, site), at(output, index))) {
+        make(order, origin.written);
         if (paired) on_input(site, count);
         on_output(index, count, origin.written);
       }
@@ -99,7 +104,7 @@ class Walk {
     for (auto [index, end] : {std::pair{u64{0}, paired_first}, {paired_end, job_.input_count()}}) {
       while (index < end) {
         const u32 count = piece_at(index, end - index);
-        batch_.make({index, count, job_.rank, true, false, {at(input, index), at(input, index)}});
+        make({index, count, job_.rank, true, false, {at(input, index), at(input, index)}});
         on_input(index, count);
         index += count;
       }
@@ -117,34 +122,72 @@ class Walk {
     return vectorized(vectors_, [&] { return loop(Word{}); });
   }
 
+  /// Calls `loop(element, value_at)`, where `value_at(i)` reads the batch's i-th element from `words`.
+  template <class Loop>
+  auto with_values(const Words& words, Loop loop) const {
+    return with_elements([&]<class Element>(Element element) {
+      if constexpr (sizeof(Element) < sizeof(Word)) {
+        if (packed_) {
+          return loop(element,
+                      [from = reinterpret_cast<const std::byte*>(words.data()) + skipped_](std::size_t i) {
+                        Element value = 0;
+                        memcpy(&value, from + i * sizeof value, sizeof value);
+                        return value;
+                      });
+        }
+      }
+      return loop(element, [from = words.data()](std::size_t i) { return from[i]; });
+    });
+  }
+
   template <class Change>
   void write(const Words& words, std::byte* data, u32 count, Change change) const {
-    with_elements([&]<class Element>(Element) {
-      const Word* __restrict from = words.data();
-      auto* __restrict to = reinterpret_cast<Element*>(data);
+    with_values(words, [&]<class Element>(Element, auto value_at) {
+      auto* to = reinterpret_cast<Element*>(data);
       const Change own = change;
-      for (std::size_t i = 0, end = count; i < end; ++i) to[i] = static_cast<Element>(own(from[i]));
+      const std::size_t end = count;
+      DTEST_INDEPENDENT
+      for (std::size_t i = 0; i < end; ++i) to[i] = static_cast<Element>(own(value_at(i)));
     });
   }
 
-  [[nodiscard]] bool equal(const Words& words, const std::byte* data, u32 count) const {
-    return with_elements([&]<class Element>(Element) {
-      const auto* actual = reinterpret_cast<const Element*>(data);
-      Word difference = 0;
-      for (std::size_t i = 0; i < count; ++i) difference |= words[i] ^ actual[i];
-      return difference == 0;
+  /// Adds the elements of a piece for which `is_wrong(i)`.
+  template <class IsWrong>
+  static void tally(Tally& tally, u64 index, u32 count, IsWrong is_wrong) {
+    u32 wrong = 0;
+    for (std::size_t i = 0; i < count; ++i) wrong += is_wrong(i) ? 1U : 0U;
+    if (wrong == 0) return;
+    u32 first = 0;
+    u32 last = count - 1;
+    while (!is_wrong(first)) ++first;
+    while (!is_wrong(last)) --last;
+    tally = {tally.wrong + wrong, std::max<u64>(tally.inverted_first, ~(index + first)),
+             std::max<u64>(tally.last, index + last)};
+  }
+
+  void check_equal(const Words& words, Region region, u64 index, u32 count, Summary& summary) const {
+    with_values(words, [&]<class Element>(Element, auto value_at) {
+      const auto* actual = reinterpret_cast<const Element*>(at(region, index));
+      using Value = decltype(value_at(0));
+      Value difference = 0;
+      for (std::size_t i = 0; i < count; ++i) difference |= static_cast<Value>(value_at(i) ^ actual[i]);
+      if (difference != 0)
+        tally(summary.regions[region], index, count, [&](std::size_t i) { return value_at(i) != actual[i]; });
     });
   }
 
-  /// Adds to the digest only if it does accept the piece.
-  bool accepts(u64 index, u32 count, Summary& summary) const {
+  void check_output(u64 index, u32 count, Summary& summary) const {
     const Recipe& recipe = job_.recipe;
-    const std::byte* data = at(output, index);
-    if (recipe.bounded()) return within_bounds(index, count, summary);
-    if (recipe.rule != Rule::special || !recipe.format.is_float) return equal(expected(), data, count);
+    if (recipe.bounded()) return check_bounds(index, count, summary);
+    if (recipe.rule != Rule::special || !recipe.format.is_float)
+      return check_equal(expected(), output, index, count, summary);
+    if (!holds_special(at(output, index), count)) verify_output(job_, {index, 1, index + count}, summary);
+  }
+
+  [[nodiscard]] bool holds_special(const std::byte* data, u32 count) const {
     return with_elements([&]<class Element>(Element) {
       using Match = Expectation::Match;
-      Format format = recipe.format;
+      Format format = job_.recipe.format;
       format.is_float = true;
       const auto* actual = reinterpret_cast<const Element*>(data);
       u32 refused = 0;
@@ -160,27 +203,26 @@ class Walk {
     });
   }
 
-  bool within_bounds(u64 index, u32 count, Summary& summary) const {
-    const auto [wrong, digest] = with_elements([&]<class Element>(Element) {
+  void check_bounds(u64 index, u32 count, Summary& summary) const {
+    with_elements([&]<class Element>(Element) {
       Format format = job_.recipe.format;
       format.bytes = sizeof(Element);
       const auto* actual = reinterpret_cast<const Element*>(at(output, index));
-      u64 refused = 0;
-      u64 sum = 0;
-      for (std::size_t i = 0; i < count; ++i) {
-        refused +=
-            Expectation::within(batch_.center[i], batch_.radius[i]).accepts(format, actual[i]) ? 0U : 1U;
-        sum += digest_term(index + i, actual[i]);
-      }
-      return std::pair{refused, sum};
+      tally(summary.regions[output], index, count, [&](std::size_t i) {
+        return !Expectation::within(batch_.center[i], batch_.radius[i]).accepts(format, actual[i]);
+      });
+      if (!has_digest(job_)) return;
+      u64 digest = 0;
+      for (std::size_t i = 0; i < count; ++i) digest += digest_term(index + i, actual[i]);
+      summary.digest += digest;
     });
-    if (wrong == 0 && has_digest(job_)) summary.digest += digest;
-    return wrong == 0;
   }
 
   Batch<Word> batch_;
   const Job& job_;
   Vectors vectors_;
+  bool packed_ = false;      ///< Whether the batch holds several elements in a word.
+  std::size_t skipped_ = 0;  ///< The bytes in it before the first element of the piece.
 };
 
 using Guard = std::array<std::byte, guard_bytes>;

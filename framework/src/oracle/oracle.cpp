@@ -4,26 +4,25 @@
 
 namespace dtest::oracle {
 
-u64 input_at(const Recipe& recipe, u32 rank, u64 index) {
-  return visit_rule(recipe, [&](auto rule) -> u64 { return rule.input(recipe, Site{recipe, index}, rank); });
-}
+u64 input_at(const Recipe& recipe, u32 rank, u64 index) { return input_of(recipe, rank, index); }
 
 Expectation expected_at(const Recipe& recipe, u64 index) {
   return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, index}); });
 }
 
-Expectation expected_output(const Job& job, u64 index) {
-  return visit_rule(job.recipe, [&](auto rule) { return expectation_of(rule, job, index); });
-}
+Expectation expected_output(const Job& job, u64 index) { return expectation_of(job, index); }
 
 u64 output_before(const Job& job, u64 index) {
   if (job.lies_on_input(index)) return input_at(job.recipe, job.rank, job.input_under(index));
-  return visit_rule(job.recipe, [&](auto rule) { return poison_of(rule, job, index); });
+  return poison_of(job, index);
 }
 
 double scalar_of(const Recipe& recipe, u32 rank) {
   if (recipe.op != Op::premulsum) return 1;
-  if (recipe.rule == Rule::random) return RandomRule::scalar(recipe, rank);
+  if (recipe.rule == Rule::random) {
+    if (recipe.format.is_float) return RandomRule<u64, true>::scalar(recipe, rank);
+    return static_cast<double>(static_cast<std::int64_t>(RandomRule<u64, false>::scalar(recipe, rank)));
+  }
   if (recipe.rule == Rule::special) return SpecialRule::scalar(recipe);
   const ExactScalar scalar{recipe, rank, recipe.format.is_float};
   return (scalar.negative != 0 ? -1 : 1) * power_of_two(scalar.log2);

@@ -6,6 +6,7 @@
 #include "oracle/move.hpp"
 #include "oracle/random.hpp"
 #include "oracle/special.hpp"
+#include "oracle/swar.hpp"
 
 namespace dtest::oracle {
 
@@ -20,19 +21,21 @@ DTEST_HD inline auto visit_family(const Format& format, Visitor& visitor) {
 template <class Visitor>
 DTEST_HD inline auto visit_reduction(const Recipe& recipe, Visitor visitor) {
   switch (recipe.rule) {
-    case Rule::sum: return visit_family<SumRule>(recipe.format, visitor);
+    case Rule::sum:
+      return is_swar(recipe) ? visitor(ExactRule<SwarElements<SwarSum>>{})
+                             : visit_family<SumRule>(recipe.format, visitor);
     case Rule::product: return visit_family<ProductRule>(recipe.format, visitor);
     case Rule::extreme: return visit_family<ExtremeRule>(recipe.format, visitor);
     case Rule::average: return visit_family<AverageRule>(recipe.format, visitor);
-    case Rule::random: return visitor(RandomRule{});
+    case Rule::random: return visit_family<RandomRule>(recipe.format, visitor);
     default: return visitor(SpecialRule{});
   }
 }
 
 template <class Visitor>
 DTEST_HD inline auto visit_rule(const Recipe& recipe, Visitor visitor) {
-  return recipe.rule == Rule::move ? visit_family<MoveRule>(recipe.format, visitor)
-                                   : visit_reduction(recipe, visitor);
+  if (recipe.rule != Rule::move) return visit_reduction(recipe, visitor);
+  return is_swar(recipe) ? visitor(SwarElements<SwarMove>{}) : visit_family<MoveRule>(recipe.format, visitor);
 }
 
 u64 input_at(const Recipe& recipe, u32 rank, u64 index);

@@ -10,38 +10,25 @@
 
 namespace dtest::oracle {
 
+template <class Word, bool Float>
 struct RandomRule {
-  /// A sum or product in the making: floats as doubles, integers as 64 bits that wrap.
-  template <bool Float>
-  struct Total {
-    using Number = std::conditional_t<Float, double, u64>;
+  /// Integers are sign-extended, and wrap.
+  using Number = std::conditional_t<Float, double, Word>;
 
+  /// A sum or product in the making.
+  struct Total {
     Number value;
-    double weight;  ///< The sum of the terms' magnitudes.
+    double weight;  ///< Floats: the sum of the terms' magnitudes.
 
     DTEST_HD static Total start(const Recipe& recipe) {
       return {static_cast<Number>(recipe.op == Op::prod), 0};
     }
 
-    DTEST_HD static Number scalar(const Recipe& recipe, u32 rank) {
-      const u32 bits = mix32(recipe.key1 + rank);
+    [[nodiscard]] DTEST_HD Total with(bool multiplies, Number next) const {
       if constexpr (Float) {
-        const double size = 0.5 + bits * 0x1p-32 / 1.1;
-        const auto signed_size = pun<double>(pun<u64>(size) | (u64{bits} << 63));
-        return decode_float(recipe.format, encode_float(recipe.format, signed_size));
+        return {either(multiplies, value * next, value + next), weight + magnitude(next)};
       } else {
-        return negated_if<u64>(bits & recipe.signs, 2 + (bits >> 1) % (largest_integer_scalar - 1));
-      }
-    }
-
-    [[nodiscard]] DTEST_HD Total with(const Recipe& recipe, u64 bits, Number factor) const {
-      if constexpr (Float) {
-        const double term = decode_float(recipe.format, bits) * factor;
-        return {either(recipe.op == Op::prod, value * term, value + term), weight + magnitude(term)};
-      } else {
-        const u64 sign = recipe.format.sign_bit() * recipe.signs;
-        const u64 term = ((bits ^ sign) - sign) * factor;
-        return {pick(recipe.op == Op::prod, value * term, value + term), weight};
+        return {pick(multiplies, value * next, value + next), weight};
       }
     }
 
@@ -58,91 +45,124 @@ struct RandomRule {
                                    either(product, magnitude(value) * recipe.rounding, sum.radius));
       } else {
         return Expectation::exactly(
-            pick(recipe.op == Op::avg, divided(recipe, value), value & format.mask()));
+            pick(recipe.op == Op::avg, divided(recipe, value), value & static_cast<Word>(format.mask())));
       }
     }
   };
 
-  DTEST_HD static double scalar(const Recipe& recipe, u32 rank) {
-    if (recipe.format.is_float) return Total<true>::scalar(recipe, rank);
-    return static_cast<double>(static_cast<std::int64_t>(Total<false>::scalar(recipe, rank)));
+  DTEST_HD static Number scalar(const Recipe& recipe, u32 rank) {
+    const u32 bits = mix32(recipe.key1 + rank);
+    if constexpr (Float) {
+      const double size = 0.5 + bits * 0x1p-32 / 1.1;
+      const auto signed_size = pun<double>(pun<u64>(size) | (u64{bits} << 63));
+      return decode_float(recipe.format, encode_float(recipe.format, signed_size));
+    } else {
+      return negated_if<Word>(bits & recipe.signs, 2 + (bits >> 1) % (largest_integer_scalar - 1));
+    }
   }
 
-  DTEST_HD static u64 input(const Recipe& recipe, const Site& site, u32 rank) {
+  DTEST_HD static Word input(const Recipe& recipe, const Site& site, u32 rank) {
     return input(recipe, site, rank, identity(recipe));
   }
 
-  DTEST_HD static u64 input(const Recipe& recipe, const Site& site, u32 rank, u64 idle) {
+  DTEST_HD static Word input(const Recipe& recipe, const Site& site, u32 rank, Word idle) {
     const u32 position = site.position(recipe, rank);
     return pick(position < recipe.contributors, contribution(recipe, site, position), idle);
   }
 
   DTEST_HD static Expectation expect(const Recipe& recipe, const Site& site) {
-    if (recipe.op == Op::min || recipe.op == Op::max) return extreme(recipe, site);
-    return recipe.format.is_float ? arithmetic<true>(recipe, site) : arithmetic<false>(recipe, site);
+    return compares(recipe) ? extreme(recipe, site) : arithmetic(recipe, site);
   }
 
   DTEST_HD static u64 poison(const Recipe& recipe, const Site& site) {
-    return recipe.format.is_float ? recipe.format.nan()
-                                  : poison_for(recipe.format, expect(recipe, site).bits);
+    return Float ? recipe.format.nan() : poison_for(recipe.format, expect(recipe, site).bits);
   }
 
-  DTEST_HD static u64 identity(const Recipe& recipe) {
+  DTEST_HD static bool compares(const Recipe& recipe) { return recipe.op == Op::min || recipe.op == Op::max; }
+
+  DTEST_HD static Word identity(const Recipe& recipe) {
     const Format& format = recipe.format;
-    if (recipe.op == Op::prod) return encode(format, 1);
-    if (recipe.op == Op::min) return format.largest;
+    if (recipe.op == Op::prod) return static_cast<Word>(encode(format, 1));
+    if (recipe.op == Op::min) return static_cast<Word>(format.largest);
     if (recipe.op != Op::max || !format.is_signed) return 0;
-    return format.sign_bit() | (format.is_float ? format.largest : 0);
+    return static_cast<Word>(format.sign_bit() | (Float ? format.largest : 0));
   }
 
-  DTEST_HD static u64 contribution(const Recipe& recipe, const Site& site, u32 position) {
-    const Format& format = recipe.format;
-    const u64 bits = site.draw<u64>(position);
-    const u32 negative = static_cast<u32>(bits) & recipe.signs;
-    if (format.is_float) {
-      const double unit = to_double(bits >> 11) * 0x1p-53;
-      const int exponent = recipe.exponent_low + 1 - static_cast<int>((static_cast<u32>(bits) >> 1) & 3);
-      const u64 size = encode_float(
-          format, either(recipe.op == Op::prod, 0.75 + 0.58 * unit, unit * power_of_two(exponent)));
-      return (size < format.smallest_normal() ? format.smallest_normal() : size) |
-             (format.sign_bit() & (u64{0} - negative));
+  /// What the rank at `position` holds, as a number in a sum or product.
+  DTEST_HD static Number term(const Recipe& recipe, const Site& site, u32 position) {
+    const Word bits = site.draw<Word>(position);
+    if constexpr (Float) {
+      return static_cast<double>(pun<Real>(real_from(recipe, bits)));
+    } else {
+      // Min and max have no use for `step_digits`, and leave it at 0.
+      const Word size = bits >> ((word_bits - recipe.step_digits) & (word_bits - 1));
+      return negated_if<Word>(static_cast<u32>(bits) & recipe.signs, size == 0 ? 1 : size);
     }
-    // Min and max take any bits, and have no use for `step_digits`.
-    const u64 size = bits >> ((64 - recipe.step_digits) & 63);
-    const bool compares = recipe.op == Op::min || recipe.op == Op::max;
-    return pick(compares, bits, negated_if(negative, size == 0 ? 1 : size)) & format.mask();
+  }
+
+  /// What the rank at `position` holds, as an element.
+  DTEST_HD static Word contribution(const Recipe& recipe, const Site& site, u32 position) {
+    const Format& format = recipe.format;
+    const Word bits = site.draw<Word>(position);
+    if constexpr (Float) {
+      const Word real = real_from(recipe, bits);
+      if (format.bytes == sizeof(Word)) return real;
+      return ((real << 1) >> (24 - format.mantissa)) +
+             factor_bits<Word>(format, format.bias - 127, real >> (word_bits - 1));
+    } else {
+      return pick(compares(recipe), bits, term(recipe, site, position)) & static_cast<Word>(format.mask());
+    }
   }
 
   /// The one that wins a min or max.
-  template <class Word>
   DTEST_HD static Word better(const Recipe& recipe, Word best, Word next) {
     const Word flip = Word{0} - recipe.descending;
     return (ordered(recipe, next) ^ flip) > (ordered(recipe, best) ^ flip) ? next : best;
   }
 
  private:
+  using Real = std::conditional_t<sizeof(Word) == 8, double, float>;
+  static constexpr u32 word_bits = 8 * sizeof(Word);
+
+  /// The bits of a Real that is also a normal number of the element's type.
+  DTEST_HD static Word real_from(const Recipe& recipe, Word bits) {
+    constexpr u32 mantissa = sizeof(Word) == 8 ? 52 : 23;
+    constexpr int bias = sizeof(Word) == 8 ? 1023 : 127;
+    const auto power = [](int exponent) { return static_cast<Word>(exponent + bias) << mantissa; };
+    Real unit = 0;
+    if constexpr (sizeof(Word) == 8) {
+      unit = to_double(bits >> 11) * 0x1p-53;
+    } else {
+      unit = static_cast<float>(static_cast<std::int32_t>(bits >> 3)) * 0x1p-29F;
+    }
+    const int exponent = recipe.exponent_low + 1 - static_cast<int>((static_cast<u32>(bits) >> 1) & 3);
+    const Word size = pick(recipe.op == Op::prod, pun<Word>(Real{0.75} + static_cast<Real>(0.58) * unit),
+                           pun<Word>(unit * pun<Real>(power(exponent)))) &
+                      (~Word{0} << (mantissa - recipe.format.mantissa));
+    const Word least = power(recipe.format.min_exponent());
+    return (size < least ? least : size) | bits << (word_bits - 1);
+  }
+
   /// Bits that compare as unsigned numbers the way their values do.
-  template <class Word>
   DTEST_HD static Word ordered(const Recipe& recipe, Word bits) {
     const Word sign = static_cast<Word>(recipe.format.sign_bit()) * recipe.signs;
-    const Word rest = recipe.format.is_float ? sign - 1 : 0;
-    return bits ^ sign ^ ((bits & sign) != 0 ? rest : 0);
+    return bits ^ sign ^ (Float && (bits & sign) != 0 ? sign - 1 : 0);
   }
 
   DTEST_HD static Expectation extreme(const Recipe& recipe, const Site& site) {
-    u64 best = contribution(recipe, site, 0);
-    for (u32 position = 1; position < recipe.contributors; ++position)
+    Word best = identity(recipe);
+    DTEST_ROLLED
+    for (u32 position = 0; position < recipe.contributors; ++position)
       best = better(recipe, best, contribution(recipe, site, position));
     return Expectation::exactly(best);
   }
 
-  template <bool Float>
   DTEST_HD static Expectation arithmetic(const Recipe& recipe, const Site& site) {
-    auto total = Total<Float>::start(recipe);
+    Total total = Total::start(recipe);
+    DTEST_ROLLED
     for (u32 position = 0; position < recipe.contributors; ++position) {
-      total = total.with(
-          recipe, contribution(recipe, site, position),
-          recipe.op == Op::premulsum ? Total<Float>::scalar(recipe, site.rank_at(recipe, position)) : 1);
+      const Number factor = recipe.op == Op::premulsum ? scalar(recipe, site.rank_at(recipe, position)) : 1;
+      total = total.with(recipe.op == Op::prod, term(recipe, site, position) * factor);
     }
     return total.expectation(recipe);
   }

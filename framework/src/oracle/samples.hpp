@@ -43,6 +43,9 @@ using Samples = std::vector<Sample>;
 /// Returns whether it never did.
 bool each_wrong(const Scene& scene, Region region, const std::function<bool(u64 index, u64 bits)>& visit);
 
+/// As `each_wrong`, in bounded time: it passes over those that are far from the first, but for the last.
+void some_wrong(const Scene& scene, Region region, const std::function<bool(u64 index, u64 bits)>& visit);
+
 /// Up to some hundred wrong output elements, in order: from all over their range, and from each wrong block
 /// unless those are many.
 Samples take_samples(const Scene& scene);

@@ -4,6 +4,15 @@
 #include "core/hash.hpp"
 #include "oracle/recipe.hpp"
 
+// For a GPU: before a loop that is not worth unrolling, and a function that is not worth inlining.
+#ifdef __CUDA_ARCH__
+#define DTEST_ROLLED _Pragma("unroll 1")
+#define DTEST_CALLED __noinline__
+#else
+#define DTEST_ROLLED
+#define DTEST_CALLED
+#endif
+
 namespace dtest::oracle {
 
 inline constexpr u32 golden = 0x9e3779b9U;
@@ -23,7 +32,9 @@ class Site {
         // A golden-ratio sequence makes each rank lead in any 3n consecutive elements, and has no
         // period that could line up with vector lanes or chunks.
         phase_(turn + recipe.key2),
-        lead_(((phase_ >> 16) * recipe.ranks) >> 16) {}
+        lead_(((phase_ >> 16) * recipe.ranks) >> 16),
+        index_high_(index_high),
+        turn_(turn) {}
 
   DTEST_HD Site(const Recipe& recipe, u64 index)
       : Site(recipe, static_cast<u32>(index >> 32), static_cast<u32>(index) * golden) {}
@@ -33,6 +44,23 @@ class Site {
     recipe.key0 += turn;
     recipe.key2 += turn;
     return recipe;
+  }
+
+  [[nodiscard]] DTEST_HD u32 index_mod_4() const {
+    static_assert(golden % 4 == 1);
+    return turn_ % 4;
+  }
+
+  /// The site so many `elements` earlier, which must have the same high half.
+  [[nodiscard]] DTEST_HD Site before(const Recipe& recipe, u32 elements) const {
+    return {recipe, index_high_, turn_ - elements * golden};
+  }
+
+  /// For a loop that works out its seeds beforehand.
+  [[nodiscard]] DTEST_HD Site with_seed(u32 seed) const {
+    Site site = *this;
+    site.seed_ = seed;
+    return site;
   }
 
   /// The cheapest random word.
@@ -58,11 +86,20 @@ class Site {
     }
   }
 
-  /// Whether its position is 0. A loop divides once, and is left with one comparison.
-  [[nodiscard]] DTEST_HD bool is_led_by(const Recipe& recipe, u32 rank) const {
+  /// All ones, or 0 if `rank` has position 0. A loop divides once, and is left with
+  /// one comparison.
+  template <class Word = u32>
+  [[nodiscard]] DTEST_HD Word unless_led_by(const Recipe& recipe, u32 rank) const {
     const u32 first = ((rank << 16) + recipe.ranks - 1) / recipe.ranks << 16;
     const u32 last = (rank << 16 | 0xffff) / recipe.ranks << 16 | 0xffff;
-    return phase_ - first <= last - first;
+#ifdef __CUDA_ARCH__
+    return Word{0} - Word{phase_ - first > last - first};
+#else
+    // The same with signs, as AVX2 has no other comparison.
+    constexpr u32 sign = 1U << 31;
+    return Word{0} - Word{static_cast<std::int32_t>(phase_ + (sign - first)) >
+                          static_cast<std::int32_t>(last + sign - first)};
+#endif
   }
 
   /// How far `rank` stands behind this element's lead rank. Ranks take their roles by position.
@@ -84,6 +121,8 @@ class Site {
   u32 seed_;
   u32 phase_;
   u32 lead_;
+  u32 index_high_;
+  u32 turn_;
 };
 
 DTEST_HD inline double magnitude(double value) { return pun<double>(pun<u64>(value) << 1 >> 1); }
@@ -111,11 +150,12 @@ struct Expectation {
   }
 };
 
+inline constexpr u64 stripes = 0xa5a5a5a5a5a5a5a5ULL;
+
 /// Bits that are neither zero nor `expected`.
 template <class Word>
 DTEST_HD inline Word poison_for(const Format& format, Word expected) {
-  const auto stripes = static_cast<Word>(0xa5a5a5a5a5a5a5a5ULL & format.mask());
-  return expected == stripes ? stripes >> 1 : expected ^ stripes;
+  return (expected ^ static_cast<Word>(stripes & format.mask())) | 1;
 }
 
 }  // namespace dtest::oracle

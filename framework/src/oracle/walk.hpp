@@ -41,39 +41,42 @@ DTEST_HD inline u64 filler_at(const Job& job, u64 index) {
   return filler<u64>(job.recipe, Site{job.recipe, index}, job.rank);
 }
 
-template <class Rule>
-DTEST_HD inline Expectation expectation_of(Rule rule, const Job& job, u64 index) {
-  const Origin origin = origin_of(job, index);
-  if (!origin.written) return Expectation::exactly(filler_at(job, index));
-  const Site site{job.recipe, origin.index};
-  if constexpr (Moves<Rule>) {
-    return Expectation::exactly(rule.input(job.recipe, site, origin.rank));
-  } else {
-    return rule.expect(job.recipe, site);
-  }
+DTEST_HD DTEST_CALLED inline u64 input_of(const Recipe& recipe, u32 rank, u64 index) {
+  return visit_rule(recipe, [&](auto rule) -> u64 { return rule.input(recipe, Site{recipe, index}, rank); });
 }
 
-template <class Rule>
-DTEST_HD inline u64 poison_of(Rule rule, const Job& job, u64 index) {
+DTEST_HD DTEST_CALLED inline Expectation expectation_of(const Job& job, u64 index) {
+  const Recipe& recipe = job.recipe;
+  const Origin origin = origin_of(job, index);
+  if (!origin.written) return Expectation::exactly(filler_at(job, index));
+  if (recipe.rule == Rule::move) return Expectation::exactly(input_of(recipe, origin.rank, origin.index));
+  return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, origin.index}); });
+}
+
+DTEST_HD DTEST_CALLED inline u64 poison_of(const Job& job, u64 index) {
+  const Recipe& recipe = job.recipe;
   const Origin origin = origin_of(job, index);
   if (!origin.written) return filler_at(job, index);
-  const Site site{job.recipe, origin.index};
-  if constexpr (Moves<Rule>) {
-    return poison_for(job.recipe.format, rule.input(job.recipe, site, origin.rank));
-  } else {
-    return rule.poison(job.recipe, site);
+  if (recipe.rule == Rule::move)
+    return poison_for(recipe.format, input_of(recipe, origin.rank, origin.index));
+  return visit_reduction(recipe,
+                         [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, origin.index}); });
+}
+
+DTEST_HD inline void fill_input(const Job& job, Stride stride) {
+  for (u64 i = stride.first, end = stride.end_within(job.input_count()); i < end; i += stride.step)
+    store(job.recipe.format, job.input.data, i, input_of(job.recipe, job.rank, i));
+}
+
+DTEST_HD inline void fill_output(const Job& job, Stride stride) {
+  for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
+    if (!job.lies_on_input(i)) store(job.recipe.format, job.output.data, i, poison_of(job, i));
   }
 }
 
 DTEST_HD inline void fill_elements(const Job& job, Stride stride) {
-  const Recipe& recipe = job.recipe;
-  visit_rule(recipe, [&](auto rule) {
-    for (u64 i = stride.first, end = stride.end_within(job.input_count()); i < end; i += stride.step)
-      store(recipe.format, job.input.data, i, rule.input(recipe, Site{recipe, i}, job.rank));
-    for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
-      if (!job.lies_on_input(i)) store(recipe.format, job.output.data, i, poison_of(rule, job, i));
-    }
-  });
+  fill_input(job, stride);
+  fill_output(job, stride);
 }
 
 DTEST_HD inline bool has_digest(const Job& job) {
@@ -82,24 +85,20 @@ DTEST_HD inline bool has_digest(const Job& job) {
 
 DTEST_HD inline void verify_output(const Job& job, Stride stride, Summary& summary) {
   const Recipe& recipe = job.recipe;
-  visit_rule(recipe, [&](auto rule) {
-    for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
-      const u64 actual = load(recipe.format, job.output.data, i);
-      if (!expectation_of(rule, job, i).accepts(recipe.format, actual)) summary.regions[output].add(i);
-      if (has_digest(job)) summary.digest += digest_term(i, actual);
-    }
-  });
+  for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
+    const u64 actual = load(recipe.format, job.output.data, i);
+    if (!expectation_of(job, i).accepts(recipe.format, actual)) summary.regions[output].add(i);
+    if (has_digest(job)) summary.digest += digest_term(i, actual);
+  }
 }
 
 DTEST_HD inline void verify_input(const Job& job, Stride stride, Summary& summary) {
   const Recipe& recipe = job.recipe;
   if (!job.keeps_input()) return;
-  visit_rule(recipe, [&](auto rule) {
-    for (u64 i = stride.first, end = stride.end_within(job.input_count()); i < end; i += stride.step) {
-      if (load(recipe.format, job.input.data, i) != rule.input(recipe, Site{recipe, i}, job.rank))
-        summary.regions[input].add(i);
-    }
-  });
+  for (u64 i = stride.first, end = stride.end_within(job.input_count()); i < end; i += stride.step) {
+    if (load(recipe.format, job.input.data, i) != input_of(recipe, job.rank, i))
+      summary.regions[input].add(i);
+  }
 }
 
 DTEST_HD inline void verify_elements(const Job& job, Stride stride, Summary& summary) {

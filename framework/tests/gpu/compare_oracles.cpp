@@ -3,6 +3,7 @@
 // Usage: gpu_oracle [--quick]
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <optional>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct Point {
   int ranks;
   u64 count;
   std::optional<Layout> layout{};  ///< Or else any.
+  Collective collective = Collective::all_reduce;
 };
 
 /// dtest launches no more threads than a device can hold at once, which is at most 2048 a multiprocessor.
@@ -36,6 +38,23 @@ u64 count_beyond_grid(const CudaRuntime& gpu) {
   cudaDeviceProp properties{};
   check_cuda(cudaGetDeviceProperties(&properties, gpu.current_device()), "cudaGetDeviceProperties");
   return static_cast<u64>(properties.multiProcessorCount) * 2048 + 1021;
+}
+
+/// The jobs in which a thread takes 16 bytes at a time: a sum of more than `packs` of those, and each other
+/// collective.
+void add_packed(std::vector<Point>& points, Dtype dtype, u64 packs) {
+  const auto turn = static_cast<std::size_t>(dtype);
+  const u64 lanes = 16 / size_of(dtype);
+  const auto offset = [](std::size_t elements) { return static_cast<std::uint16_t>(elements); };
+  for (const bool in_place : {false, true}) {
+    const u64 count = lanes * (turn % 2 == (in_place ? 1 : 0) ? packs : small_counts.back()) + 1 + turn % 3;
+    points.push_back(
+        {dtype, Op::sum, Pattern::exact, in_place ? 2 : 3, count, Layout{in_place, offset(turn % 3)}});
+  }
+  for (std::size_t i = 1; i <= static_cast<std::size_t>(Collective::send_recv); ++i) {
+    const Layout layout{false, offset((turn + i) % 4), offset((turn / 4 + i) % 3)};
+    points.push_back({dtype, Op::sum, Pattern::exact, 4, 300 + turn + i, layout, static_cast<Collective>(i)});
+  }
 }
 
 /// Every type, op and pattern at every rank count and at the large count; the small counts take turns.
@@ -62,11 +81,7 @@ std::vector<Point> plan(u64 large_count, bool quick) {
         add(static_cast<Dtype>(dtype), static_cast<Op>(op), static_cast<Pattern>(pattern));
       }
     }
-    // Aligned sums have kernels of their own, in which a thread takes up to four elements at a time.
-    for (const bool in_place : {false, true}) {
-      points.push_back({static_cast<Dtype>(dtype), Op::sum, Pattern::exact, in_place ? 2 : 3,
-                        4 * (quick ? small_counts.back() : large_count) + 1 + dtype % 3, Layout{in_place}});
-    }
+    add_packed(points, static_cast<Dtype>(dtype), quick ? small_counts.back() : large_count);
   }
   std::erase_if(points, [](const Point& point) {
     return oracle::why_untestable(point.dtype, point.op, point.ranks, point.pattern).has_value();
@@ -81,16 +96,21 @@ bool compare_all(const Flags& flags) {
   const std::vector<Point> points = plan(large_count, has(flags, "--quick"));
   std::size_t failures = 0;
   for (std::size_t index = 0; index < points.size(); ++index) {
-    const auto [dtype, op, pattern, ranks, count, given_layout] = points[index];
+    const auto [dtype, op, pattern, ranks, count, given_layout, collective] = points[index];
     const u64 key = mix64(index + 1);
     const Layout layout = given_layout.value_or(layouts[(key >> 8) % layouts.size()]);
     const auto rank = static_cast<u32>((key >> 32) % static_cast<u64>(ranks));
     const Semantics semantics{.keeps_subnormals = (key & 1) != 0, .nan_loses_min_max = (key & 2) != 0};
-    const Image image{oracle::make_recipe(dtype, op, pattern, ranks, key, semantics), rank, count, layout};
+    const oracle::Recipe recipe = reduces(collective)
+                                      ? oracle::make_recipe(dtype, op, pattern, ranks, key, semantics)
+                                      : oracle::make_move_recipe(dtype, pattern, ranks, key);
+    const Image image{recipe, rank, count, layout, collective};
     const auto difference = compare_oracles(*gpu, image);
     if (!difference || ++failures > most_shown) continue;
-    fmt::print("FAILED  {}/dtype={},op={},count={},ranks={},layout={} as rank {}\n  {}\n", name(pattern),
-               name(dtype), name(op), count, ranks, describe(layout), rank, *difference);
+    fmt::print("FAILED  {}/{}/dtype={},op={},count={},ranks={},layout={} as rank {}\n  {}\n",
+               name(collective), name(pattern), name(dtype), name(op), count, ranks, describe(layout), rank,
+               *difference);
+    std::fflush(stdout);  // ci/gpu may stop this program before its end.
   }
   fmt::print("{}: {} of {} jobs agree bit for bit, with up to {} elements\n",
              failures == 0 ? "PASSED" : "FAILED", points.size() - failures, points.size(),

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "oracle/host.hpp"
+#include "oracle/origin.hpp"
 
 namespace dtest::gpu {
 namespace {
@@ -97,14 +98,14 @@ void require(bool holds, std::string_view what, const Summary& summary) {
 /// multiply-add or a flushed subnormal on one side would move that end.
 void nudge_output(const Job& job) {
   const Format& format = job.recipe.format;
-  for (u64 i = 0; i < job.count; ++i) {
+  for (u64 i = 0; i < job.output_count(); ++i) {
     store(format, job.output.data, i, load(format, job.output.data, i) + mix64(i + job.recipe.key0) % 17 - 8);
   }
 }
 
 u64 bytes_in(const Job& job, u32 region) {
   if (job.in_place() && (region == oracle::input || region >= oracle::before_input)) return 0;
-  return region <= oracle::input ? job.bytes() : oracle::guard_bytes;
+  return region <= oracle::input ? bytes_beside(job, region) : oracle::guard_bytes;
 }
 
 /// Inverts a byte in each half of each region, so that different threads have tallies to merge.
@@ -122,7 +123,9 @@ void compare(Twins& twins) {
   const Job& job = twins.host_job();
   twins.fill();
   const Summary unwritten = twins.verify("an unwritten output");
-  require(job.in_place() || unwritten.regions[oracle::output].wrong == job.count, "an unwritten output",
+  u64 to_write = 0;
+  for (u64 i = 0; i < job.output_count(); ++i) to_write += origin_of(job, i).written ? 1U : 0U;
+  require(job.in_place() || unwritten.regions[oracle::output].wrong == to_write, "an unwritten output",
           unwritten);
 
   write_right_output(job);

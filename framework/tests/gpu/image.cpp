@@ -20,10 +20,12 @@ u64 accepted_bits(const Format& format, const oracle::Expectation& expected) {
 
 }  // namespace
 
-Image::Image(const oracle::Recipe& recipe, u32 rank, u64 count, Layout layout) : job_{recipe, rank, count} {
+Image::Image(const oracle::Recipe& recipe, u32 rank, u64 count, Layout layout, Collective collective)
+    : job_{recipe, rank, count, {}, {}, collective} {
+  const u64 blocks = input_has_blocks(collective) || output_has_blocks(collective) ? recipe.ranks : 1;
   const auto start = [&](std::size_t offset) { return border + offset * recipe.format.bytes; };
   const auto end = [&](std::size_t first) {
-    return (first + job_.bytes() + border + alignment - 1) / alignment * alignment;
+    return (first + count * blocks * recipe.format.bytes + border + alignment - 1) / alignment * alignment;
   };
   input_ = start(layout.send_offset);
   output_ = layout.in_place ? input_ : end(input_) + start(layout.recv_offset);
@@ -39,8 +41,8 @@ oracle::Job Image::job_at(void* block) const {
 
 void write_right_output(const oracle::Job& job) {
   const Format& format = job.recipe.format;
-  for (u64 i = 0; i < job.count; ++i) {
-    store(format, job.output.data, i, accepted_bits(format, oracle::expected_at(job.recipe, i)));
+  for (u64 i = 0; i < job.output_count(); ++i) {
+    store(format, job.output.data, i, accepted_bits(format, oracle::expected_output(job, i)));
   }
 }
 

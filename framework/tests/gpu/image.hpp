@@ -9,7 +9,9 @@ namespace dtest::gpu {
 
 class Image {
  public:
-  Image(const oracle::Recipe& recipe, u32 rank, u64 count, Layout layout);
+  /// In place only if neither buffer of the collective has blocks.
+  Image(const oracle::Recipe& recipe, u32 rank, u64 count, Layout layout,
+        Collective collective = Collective::all_reduce);
 
   /// Includes a margin beyond each guard, which nothing may write.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
@@ -24,7 +26,7 @@ class Image {
   std::size_t bytes_;
 };
 
-/// Writes what a correct all-reduce would. The job must be in host memory.
+/// Writes what a correct call would. The job must be in host memory.
 void write_right_output(const oracle::Job& job);
 
 }  // namespace dtest::gpu

@@ -1,11 +1,12 @@
 // How fast the host fills and verifies a trial. docs/oracle.md explains the figures.
 //
-// oracle_speed [targets|types|small]...  prints those parts, or all.
+// oracle_speed [targets|types|layouts|small]...  prints those parts, or all.
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <functional>
 #include <limits>
+#include <map>
 #include <vector>
 
 #include "figure.hpp"
@@ -27,13 +28,15 @@ struct Work {
   Op op = Op::sum;
   int ranks = 8;
   Pattern pattern = Pattern::exact;
-  bool moves = false;
+  Collective collective = Collective::all_reduce;
+  Layout layout{};
 
+  [[nodiscard]] bool moves() const { return !reduces(collective); }
   [[nodiscard]] Recipe recipe() const {
-    return moves ? make_move_recipe(dtype, pattern, ranks, 1) : make_recipe(dtype, op, pattern, ranks, 1);
+    return moves() ? make_move_recipe(dtype, pattern, ranks, 1) : make_recipe(dtype, op, pattern, ranks, 1);
   }
   [[nodiscard]] std::string describe() const {
-    return fmt::format("{} {} {}, {} ranks", name(pattern), name(dtype), moves ? "move" : name(op), ranks);
+    return fmt::format("{} {} {}, {} ranks", name(pattern), name(dtype), moves() ? "move" : name(op), ranks);
   }
 };
 
@@ -70,6 +73,22 @@ class Bench {
                             [&] { memcpy(job.output.data, job.input.data, bytes); }});
     const double moved = 2e-9 * static_cast<double>(bytes);
     return {moved / fill, moved / verify, moved / copy};
+  }
+
+  /// Seconds for each GiB of the larger buffer: a fill and a verify, and a verify of an unwritten output.
+  std::array<double, 2> seconds_per_gib(const Work& work) {
+    const bool has_blocks = input_has_blocks(work.collective) || output_has_blocks(work.collective);
+    const u64 elements = (work.pattern == Pattern::exact ? 4 << 20 : 1 << 20) / size_of(work.dtype);
+    const u64 count = (has_blocks ? elements / static_cast<u64>(work.ranks) : elements) + 1;
+    const Job job = job_for(work, count);
+    const Job answered = job_for(work, count, second_half);
+    fill_on_host(answered);
+    answer(answered);
+    const auto [fill, right, wrong] =
+        best_of<3>(2, {[&] { fill_on_host(job); }, [&] { require_right(verify_on_host(answered)); },
+                       [&] { verify_on_host(job); }});
+    const double scale = 0x1p30 / static_cast<double>(job.bytes());
+    return {(fill + right) * scale, wrong * scale};
   }
 
   /// Against the kernels' path, an element at a time, on the same processor.
@@ -112,26 +131,22 @@ class Bench {
   }
 
   Job job_for(const Work& work, u64 count, std::size_t offset = 0) {
-    return {work.recipe(),
-            1,
-            count,
-            {first_element(input_) + offset},
-            {first_element(output_) + offset},
-            work.moves ? Collective::broadcast : Collective::all_reduce};
+    const Layout& layout = work.layout;
+    std::byte* from = first_element(input_) + offset + layout.send_offset * size_of(work.dtype);
+    std::byte* to = first_element(output_) + offset + layout.recv_offset * size_of(work.dtype);
+    return {work.recipe(), 1, count, {from}, {layout.in_place ? from : to}, work.collective};
   }
 
   /// Does the library's part, by the kernels' path.
   [[gnu::flatten]] static void answer(const Job job) {
     const Format& format = job.recipe.format;
-    visit_rule(job.recipe, [&](auto rule) {
-      for (u64 i = 0; i < job.count; ++i) {
-        const Expectation expected = expectation_of(rule, job, i);
-        store(format, job.output.data, i,
-              expected.match == Expectation::Match::within    ? encode_float(format, expected.center)
-              : expected.match == Expectation::Match::any_nan ? format.nan()
-                                                              : expected.bits);
-      }
-    });
+    for (u64 i = 0; i < job.output_count(); ++i) {
+      const Expectation expected = expectation_of(job, i);
+      store(format, job.output.data, i,
+            expected.match == Expectation::Match::within    ? encode_float(format, expected.center)
+            : expected.match == Expectation::Match::any_nan ? format.nan()
+                                                            : expected.bits);
+    }
   }
 
   static void require_right(const Summary& summary) {
@@ -168,15 +183,41 @@ void targets(Bench& bench) {
     if (widest_vectors() == Vectors::avx512 && format_of(dtype).is_signed)
       print_rates(few.describe() + ", 64 MiB, avx2", bench.rates(few, large_bytes, 3, Vectors::avx2));
   }
+  for (const Dtype dtype : {Dtype::bfloat16, Dtype::float16}) {
+    const Work work{dtype};
+    print_rates(work.describe() + ", 64 MiB", bench.rates(work, large_bytes, rounds), ">=0.5");
+  }
 }
 
 void types(Bench& bench) {
   for (const Dtype dtype : {Dtype::int8, Dtype::float8_e4m3, Dtype::float16, Dtype::int32, Dtype::float32,
                             Dtype::int64, Dtype::float64}) {
-    for (const Work& work : {Work{dtype}, Work{dtype, Op::prod}, Work{dtype, Op::max},
-                             Work{dtype, Op::avg, 7}, Work{.dtype = dtype, .moves = true}}) {
+    for (const Work& work :
+         {Work{dtype}, Work{dtype, Op::prod}, Work{dtype, Op::max}, Work{dtype, Op::avg, 7},
+          Work{.dtype = dtype, .collective = Collective::broadcast}}) {
       print_rates(work.describe() + ", 64 MiB", bench.rates(work, large_bytes, 2));
     }
+  }
+}
+
+void layouts(Bench& bench) {
+  for (const Dtype dtype : {Dtype::float32, Dtype::bfloat16, Dtype::int8}) {
+    const auto print = [&](const Work& work, const char* call = "") {
+      const auto [right, wrong] = bench.seconds_per_gib(work);
+      print_figure(
+          fmt::format("fill and verify {}{} (s/GiB, against a verify of wrong data)", work.describe(), call),
+          right, wrong);
+    };
+    print({dtype});
+    print({.dtype = dtype, .layout = {true}}, ", in place");
+    print({.dtype = dtype, .layout = {false, 1, 2}}, ", misaligned");
+    print({.dtype = dtype, .collective = Collective::reduce_scatter}, ", reduce-scatter");
+    print({.dtype = dtype, .collective = Collective::all_gather}, ", all-gather");
+    print({.dtype = dtype, .collective = Collective::all_to_all}, ", all-to-all");
+    print({.dtype = dtype, .collective = Collective::all_to_all_v}, ", uneven all-to-all");
+    for (const Work& work : {Work{dtype, Op::avg}, Work{dtype, Op::avg, 7}, Work{dtype, Op::max}})
+      print(work);
+    for (const Op op : {Op::sum, Op::avg, Op::max}) print({dtype, op, 8, Pattern::random});
   }
 }
 
@@ -196,12 +237,15 @@ void small(Bench& bench) {
 int main(int argc, char** argv) try {
   using namespace dtest::speed;
   std::vector<std::string> parts{argv + 1, argv + argc};
-  if (parts.empty()) parts = {"targets", "types", "small"};
+  if (parts.empty()) parts = {"targets", "types", "layouts", "small"};
+  const std::map<std::string, void (*)(Bench&)> all{
+      {"targets", targets}, {"types", types}, {"layouts", layouts}, {"small", small}};
   Bench bench;
   for (const std::string& part : parts) {
-    if (part != "targets" && part != "types" && part != "small")
-      throw dtest::Error("there is no part '" + part + "': choose from targets, types and small");
-    part == "targets" ? targets(bench) : part == "types" ? types(bench) : small(bench);
+    const auto found = all.find(part);
+    if (found == all.end())
+      throw dtest::Error("there is no part '" + part + "': choose from targets, types, layouts and small");
+    found->second(bench);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -147,7 +147,10 @@ TEST_SUITE("diagnosis") {
       const Simulation earlier = finished(call, random());
       const Simulation simulation = finished(call, random());
       for (u64 i = random() % call.count; i < call.count; ++i) {
-        const u64 bits = random();
+        u64 bits = random();
+        // If the last one were right by chance, the damage would not lie at the edge, and would be the
+        // sender's.
+        if (i + 1 == call.count && (bits & simulation.format.mask()) == simulation.get(0, i)) bits = ~bits;
         for (u32 rank = 0; rank < five_ranks; ++rank) simulation.set(rank, i, bits);
       }
       for (const Failure& failure : simulation.judge(&earlier)) {

@@ -1,6 +1,9 @@
+#include <algorithm>
+
+#include "core/spelling.hpp"
 #include "oracle/explain.hpp"
 #include "oracle/host.hpp"
-#include "oracle/walk.hpp"
+#include "oracle/packs.hpp"
 #include "reference.hpp"
 #include "runner/known_defects.hpp"
 #include "support.hpp"
@@ -41,6 +44,68 @@ std::vector<Vectors> all_vectors() {
   for (int kind = 0; kind <= static_cast<int>(widest_vectors()); ++kind)
     kinds.push_back(static_cast<Vectors>(kind));
   return kinds;
+}
+
+/// Fills and verifies as three threads of the pack kernels do. Returns how many packs went element by
+/// element.
+template <bool Fills>
+u64 take_in_packs(const Job& job, Summary& summary) {
+  u64 left = 0;
+  for (const Region region : {input, output}) {
+    if (!Fills && region == input && !job.keeps_input()) continue;
+    for (u64 thread = 0; thread < 3; ++thread) {
+      walk_packs<Fills>(job, region, thread, 3, [&](Stride rest) {
+        ++left;
+        if (Fills) return region == input ? fill_input(job, rest) : fill_output(job, rest);
+        region == input ? verify_input(job, rest, summary) : verify_output(job, rest, summary);
+      });
+    }
+  }
+  return left;
+}
+
+/// Gives `job` memory at alignments that `choice` picks, and holds the fast paths against the plain one.
+void check_against_elements(Job job, u64 choice) {
+  const Format& format = job.recipe.format;
+  const u64 half = job.count * job.recipe.ranks * format.bytes / 8 + 100;
+  std::vector<u64> memory(2 * half);
+  job.input.data = reinterpret_cast<std::byte*>(memory.data()) + guard_bytes + choice % 16 * format.bytes;
+  job.output.data =
+      reinterpret_cast<std::byte*>(&memory[half]) + guard_bytes + choice / 16 % 16 * format.bytes;
+  if (choice % 3 == 0 && !has_root(job.collective) &&
+      input_has_blocks(job.collective) != output_has_blocks(job.collective)) {
+    job.nested = true;
+    job.output.data = job.input.data;
+    (input_has_blocks(job.collective) ? job.output : job.input).data += job.rank * job.count * format.bytes;
+  }
+  fill_guards(job, 0, 1);
+  const std::vector<u64> empty = memory;
+  fill_elements(job, {0, 1, job.elements()});
+  const std::vector<u64> filled = memory;
+  Summary unused;
+  for (const bool on_host : {true, false}) {
+    std::ranges::copy(empty, memory.begin());
+    on_host ? fill_on_host(job) : void(take_in_packs<true>(job, unused));
+    REQUIRE(memory == filled);
+  }
+
+  for (u64 i = 0; i < job.output_count(); ++i)
+    store(format, job.output.data, i, expected_output(job, i).bits);
+  // At most the two ends of the input, and of three stretches in each block of the output.
+  REQUIRE(take_in_packs<false>(job, unused) <= 3 + 3 * job.recipe.ranks);
+  Summary expected;
+  for (const Region region : {input, output}) {
+    const u64 count = region == output || job.keeps_input() ? bytes_beside(job, region) / format.bytes : 0;
+    for (u64 i = choice / 256 % 37; i < count; i += 37) {
+      store(format, start_of(job, region), i, load(format, start_of(job, region), i) ^ 1);
+      expected.regions[region].add(i);
+    }
+  }
+  const Summary on_host = verify_on_host(job);
+  Summary in_packs;
+  take_in_packs<false>(job, in_packs);
+  REQUIRE(memcmp(&on_host, &expected, sizeof expected) == 0);
+  REQUIRE(memcmp(&in_packs, &expected, sizeof expected) == 0);
 }
 
 /// The value that is nearest by search, with ties to the even one.
@@ -141,6 +206,47 @@ TEST_SUITE("oracle") {
         }
       }
     }
+  }
+
+  TEST_CASE("the host and the kernels' packs agree with single elements in every collective and alignment") {
+    constexpr u32 collectives = static_cast<u32>(Collective::send_recv) + 1;
+    for (u32 turn = 0; turn < dtype_names.size() * 8 * collectives; ++turn) {
+      const auto dtype = static_cast<Dtype>(turn % dtype_names.size());
+      const auto collective = static_cast<Collective>(turn / dtype_names.size() % collectives);
+      const u64 key = mix64(turn + 1);
+      const int ranks = 3 + static_cast<int>(key % 2);
+      const Op op = key % 5 == 0 ? Op::max : Op::sum;
+      const Recipe recipe = reduces(collective) ? make_recipe(dtype, op, Pattern::exact, ranks, key)
+                                                : make_move_recipe(dtype, Pattern::exact, ranks, key);
+      // Some blocks are longer than a batch of the host's.
+      const u64 count = (turn % 11 == 0 ? 4096 : 1) + (key >> 8) % 150;
+      const Job job{recipe, static_cast<u32>(key >> 20) % recipe.ranks, count, {}, {}, collective, 1};
+      INFO(name(collective), " of ", count, " ", name(dtype), " in turn ", turn);
+      check_against_elements(job, key >> 24);
+    }
+  }
+
+  TEST_CASE("explaining a few wrong elements in 4 GiB reads little of it") {
+    const Buffers buffers{make_recipe(Dtype::int32, Op::sum, Pattern::exact, 3, 9), 0};
+    Job job = buffers.job;
+    job.count = u64{1} << 30;
+    const std::array<u64, 3> wrong{5, job.count / 3, job.count - 7};
+    Summary summary;
+    for (const u64 index : wrong) summary.regions[output].add(index);
+    u64 read = 0;
+    const auto make_up = [&](void* to, const void* from, std::size_t bytes) {
+      const u64 first = static_cast<u64>(static_cast<const std::byte*>(from) - job.output.data) / 4;
+      REQUIRE((read += bytes) < 20 << 20);
+      for (u64 i = 0; i < bytes / 4; ++i) {
+        const auto flip = static_cast<u64>(std::ranges::count(wrong, first + i)) << 9;
+        store(job.recipe.format, to, i, expected_at(job.recipe, first + i).bits ^ flip);
+      }
+    };
+    const Finding finding = explain({job, summary, make_up}, output);
+    CHECK(finding.text == Has{"\n[5]  expected"});
+    CHECK(finding.text == Has{"\n[1073741817]  expected"});
+    REQUIRE(finding.clue.guesses.size() == 1);
+    CHECK(finding.clue.guesses.front().cause == Diagnosis::flipped);
   }
 
   TEST_CASE("division and conversion without their instructions are exact") {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/hash.hpp"
+#include "oracle/diagnosis.hpp"
 #include "reference.hpp"
 #include "support.hpp"
 
@@ -11,7 +12,8 @@ namespace dtest::testing {
 namespace {
 
 /// Where a narrow type runs out of room, and the ends.
-constexpr std::array edge_ranks{1, 2, 3, 5, 8, 9, 17, 64, 65, 127, 128, 129, 255, 257, 1023, 4095, 4096};
+constexpr std::array edge_ranks{1,  2,  3,   4,   5,   7,   8,   9,    17,   32,   63,
+                                64, 65, 127, 128, 129, 255, 257, 1023, 1024, 4095, 4096};
 
 /// For each type and op: `property(recipe, seed)` at the edges from `least` ranks, and at random rank counts.
 template <class Property>
@@ -120,7 +122,8 @@ TEST_SUITE("oracle") {
         recipe.key2 = (end / 2 << 16) + end % 2 * 0xffff;
         const oracle::Site site{recipe, u64{0}};
         for (const u32 position : {0U, 1U, recipe.ranks - 1})
-          wrong += site.is_led_by(recipe, site.rank_at(recipe, position)) == (position % recipe.ranks == 0)
+          wrong += (site.unless_led_by(recipe, site.rank_at(recipe, position)) == 0) ==
+                           (position % recipe.ranks == 0)
                        ? 0
                        : 1;
       }
@@ -165,6 +168,64 @@ TEST_SUITE("oracle") {
         }
         CHECK_MESSAGE(values.size() >= 3066, name(dtype), " at ", ranks, " ranks");
       }
+    }
+  }
+
+  TEST_CASE("in a narrow sum, every rank matters in every element, and varies and leads in every lane") {
+    for (const auto& [dtype, most] :
+         {std::pair{Dtype::int8, 16}, {Dtype::uint8, 16}, {Dtype::float16, 64}, {Dtype::bfloat16, 32}}) {
+      for (const int ranks : {2, 3, 8, most - 1, most}) {
+        const auto recipe = oracle::make_recipe(dtype, Op::sum, Pattern::exact, ranks, 11);
+        INFO(name(dtype), " at ", ranks, " ranks");
+        for (u64 lane = 0; lane < 4; ++lane) {
+          for (u32 rank = 0; rank < recipe.ranks; ++rank) {
+            // As a share of the total, so that neither the sign nor the exponent counts.
+            std::set<int> shares;
+            bool vanishes = false;
+            for (u64 index = lane; index < 64 * recipe.ranks + 512; index += 4) {
+              const double own = oracle::value_of(recipe.format, oracle::input_at(recipe, rank, index));
+              vanishes |= own == 0;
+              shares.insert(static_cast<int>(std::floor(
+                  256 * own / oracle::value_of(recipe.format, oracle::expected_at(recipe, index)))));
+            }
+            REQUIRE_FALSE(vanishes);
+            REQUIRE(shares.size() >= 8);
+            REQUIRE(*shares.rbegin() >= 128);
+          }
+        }
+      }
+    }
+  }
+
+  TEST_CASE("each lane of a narrow sum takes every exponent, and differs from the next") {
+    for (const Dtype dtype : {Dtype::float8_e4m3, Dtype::float8_e5m2, Dtype::float16, Dtype::bfloat16}) {
+      const auto recipe = oracle::make_recipe(dtype, Op::sum, Pattern::exact, 4, 3);
+      const Format& format = recipe.format;
+      for (u64 lane = 0; lane < 4; ++lane) {
+        std::set<u64> exponents;
+        int like_next = 0;
+        for (u64 index = lane; index < 40'000; index += 4) {
+          const u64 bits = oracle::expected_at(recipe, index).bits;
+          exponents.insert((bits & ~format.sign_bit()) >> format.mantissa);
+          like_next += bits == oracle::expected_at(recipe, index + 1).bits ? 1 : 0;
+        }
+        // A total lies in one of two binades.
+        CHECK_MESSAGE(exponents.size() == recipe.exponent_span + 1, name(dtype));
+        CHECK_MESSAGE(like_next < (format.bytes == 1 ? 150 : 5), name(dtype));
+      }
+    }
+  }
+
+  TEST_CASE("moved floats are normal numbers, and take every such value") {
+    for (const Dtype dtype : {Dtype::float8_e4m3, Dtype::float8_e5m2, Dtype::float16, Dtype::bfloat16}) {
+      const auto recipe = oracle::make_move_recipe(dtype, Pattern::exact, 4, 3);
+      const Format& format = recipe.format;
+      std::set<u64> sizes;
+      for (u64 index = 0; index < 600'000 / (format.bytes == 1 ? 100 : 1); ++index)
+        sizes.insert(oracle::input_at(recipe, 1, index) & ~format.sign_bit());
+      CHECK(*sizes.begin() == format.smallest_normal());
+      CHECK(*sizes.rbegin() == format.largest);
+      CHECK(sizes.size() == format.largest - format.smallest_normal() + 1);
     }
   }
 

@@ -7,10 +7,12 @@ namespace {
 using dtest::u32;
 using dtest::u64;
 using dtest::oracle::Job;
+using dtest::oracle::Region;
+using dtest::oracle::Stride;
 using dtest::oracle::Summary;
 using dtest::oracle::Tally;
 
-__device__ dtest::oracle::Stride share_of(const Job& job) {
+__device__ Stride share_of(const Job& job) {
   return {u64{blockIdx.x} * blockDim.x + threadIdx.x, u64{gridDim.x} * blockDim.x, job.elements()};
 }
 
@@ -30,53 +32,66 @@ __device__ void check_guards(const Job& job, Summary& summary) {
   });
 }
 
-/// One thread speaks for its block, as an atomic for each thread would cost more than the check.
-__device__ void count_checked(const Job& job, u64 lanes, Summary& summary) {
+/// One thread speaks for its block, which adds an equal part of the elements when it gets here.
+__device__ void count_checked(const Job& job, Summary& summary) {
   if (threadIdx.x != 0) return;
-  const auto share = share_of(job);
-  const u64 at_once = blockDim.x * lanes;
-  Tally::Counter elements = 0;
-  for (u64 i = share.first * lanes; i < share.end; i += share.step * lanes)
-    elements += share.end - i < at_once ? share.end - i : at_once;
-  atomicAdd(&summary.checked, elements);
+  const u64 elements = job.elements();
+  atomicAdd(&summary.checked, elements / gridDim.x + (blockIdx.x < elements % gridDim.x ? 1 : 0));
+}
+
+/// Calls `walk(region)` for the input and the output. An input takes more arithmetic for its bytes, so half
+/// of the threads start with each, and the memory and the cores are busy at the same time.
+template <class Walk>
+__device__ void for_both_buffers(Walk walk) {
+  DTEST_ROLLED
+  for (u32 pass = 0; pass < 2; ++pass)
+    walk((pass + threadIdx.x / 128) % 2 == 0 ? dtest::oracle::input : dtest::oracle::output);
 }
 
 }  // namespace
 
-extern "C" __global__ void dtest_fill(Job job) {
+extern "C" __global__ void dtest_fill(const __grid_constant__ Job job) {
   const auto share = share_of(job);
   dtest::oracle::fill_guards(job, share.first, share.step);
   dtest::oracle::fill_elements(job, share);
 }
 
 /// `summary` must be all zero at the start.
-extern "C" __global__ void dtest_verify(Job job, Summary* summary) {
+extern "C" __global__ void dtest_verify(const __grid_constant__ Job job, Summary* summary) {
   check_guards(job, *summary);
   Summary own;
   dtest::oracle::verify_elements(job, share_of(job), own);
   merge(own.regions[dtest::oracle::input], summary->regions[dtest::oracle::input]);
   merge(own.regions[dtest::oracle::output], summary->regions[dtest::oracle::output]);
   if (own.digest != 0) atomicAdd(&summary->digest, own.digest);
-  count_checked(job, 1, *summary);
+  count_checked(job, *summary);
 }
 
-// The same for the jobs that `can_pack`. As kernels of their own they need few registers, so more threads
-// run.
+// The same for the jobs that `can_pack`. The bounds keep four blocks on a multiprocessor.
 
-extern "C" __global__ void dtest_fill_packs(Job job) {
+extern "C" __global__ void __launch_bounds__(256, 4) dtest_fill_packs(const __grid_constant__ Job job) {
   const auto share = share_of(job);
   dtest::oracle::fill_guards(job, share.first, share.step);
-  dtest::oracle::visit_packs(job, [&](const auto& packs) { packs.fill(share.first, share.step); });
+  for_both_buffers([&](Region region) {
+    dtest::oracle::walk_packs<true>(job, region, share.first, static_cast<u32>(share.step), [&](Stride rest) {
+      region == dtest::oracle::input ? fill_input(job, rest) : fill_output(job, rest);
+    });
+  });
 }
 
-extern "C" __global__ void dtest_verify_packs(Job job, Summary* summary) {
+extern "C" __global__ void __launch_bounds__(256, 4)
+    dtest_verify_packs(const __grid_constant__ Job job, Summary* summary) {
   check_guards(job, *summary);
   const auto share = share_of(job);
-  Tally of_input;
-  Tally of_output;
-  dtest::oracle::visit_packs(
-      job, [&](const auto& packs) { packs.verify(share.first, share.step, of_input, of_output); });
-  merge(of_input, summary->regions[dtest::oracle::input]);
-  merge(of_output, summary->regions[dtest::oracle::output]);
-  count_checked(job, dtest::oracle::lanes_for(job.recipe.format.bytes), *summary);
+  for_both_buffers([&](Region region) {
+    const bool is_input = region == dtest::oracle::input;
+    if (is_input && !job.keeps_input()) return;
+    Summary own;
+    dtest::oracle::walk_packs<false>(
+        job, region, share.first, static_cast<u32>(share.step),
+        [&](Stride rest) { is_input ? verify_input(job, rest, own) : verify_output(job, rest, own); });
+    merge(own.regions[dtest::oracle::input], summary->regions[dtest::oracle::input]);
+    merge(own.regions[dtest::oracle::output], summary->regions[dtest::oracle::output]);
+  });
+  count_checked(job, *summary);
 }
