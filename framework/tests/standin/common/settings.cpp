@@ -17,11 +17,12 @@ namespace standin {
 namespace {
 
 // In the order of FaultKind.
-constexpr std::array<std::string_view, 24> fault_names{
-    "none",          "flip_bit",    "unscaled_avg", "drop_rank",      "short_write",  "stray_write",
-    "ranks_differ",  "no_scale",    "bad_block",    "stale_graph",    "stream_order", "stream_race",
-    "enqueue_error", "async_error", "sticky_error", "sticky_at_call", "stuck_stream", "hang_init",
-    "crash_init",    "error_init",  "hang_destroy", "crash_destroy",  "leak_destroy", "slow_destroy"};
+constexpr std::array<std::string_view, 25> fault_names{
+    "none",         "flip_bit",       "unscaled_avg",     "drop_rank",     "short_write",
+    "stray_write",  "ranks_differ",   "flush_subnormals", "no_scale",      "bad_block",
+    "stale_graph",  "stream_order",   "stream_race",      "enqueue_error", "async_error",
+    "sticky_error", "sticky_at_call", "stuck_stream",     "hang_init",     "crash_init",
+    "error_init",   "hang_destroy",   "crash_destroy",    "leak_destroy",  "slow_destroy"};
 
 [[noreturn]] void reject(const char* name, std::string_view expected) {
   complain("bad setting {}={}: expected {}", name, std::getenv(name), expected);

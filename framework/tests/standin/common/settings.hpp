@@ -20,6 +20,7 @@ enum class FaultKind {
   short_write,
   stray_write,
   ranks_differ,
+  flush_subnormals,
   no_scale,
   bad_block,
   stale_graph,

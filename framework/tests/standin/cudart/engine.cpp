@@ -43,6 +43,7 @@ using namespace std::chrono_literals;
 constexpr auto grace_period = 100ms;
 constexpr auto idle_tick = 20ms;
 constexpr auto busy_tick = 200us;
+constexpr auto wait_for_next_chunk = 20ms;
 
 bool is_complete(const Ticket& ticket) {
   return !ticket.stream ||
@@ -70,6 +71,7 @@ struct Engine {
   bool stepping = false;
   bool peeked = false;
   Clock::time_point last_poll;
+  Clock::time_point last_progress;  // Only the thread that is stepping uses it.
 
   StreamPtr add_stream(int device, bool blocking) {
     std::erase_if(streams, [](const StreamPtr& s) { return s.use_count() == 1 && s->queue.empty(); });
@@ -106,6 +108,15 @@ struct Engine {
     return true;
   }
 
+  /// Returns whether another chunk is likely to follow soon.
+  bool yield_to_peers(std::unique_lock<std::mutex>& lock) const {
+    if (Clock::now() - last_progress > wait_for_next_chunk) return false;
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
+    return true;
+  }
+
   void advance_all(std::unique_lock<std::mutex>& lock) {
     if (stepping) return;
     stepping = true;
@@ -115,7 +126,8 @@ struct Engine {
       std::ranges::copy_if(streams, std::back_inserter(busy),
                            [](const auto& s) { return has_wanted_work(*s); });
       std::ranges::sort(busy, std::greater(), [](const auto& s) { return s->queue.front().serial; });
-    } while (std::ranges::any_of(busy, [&](const auto& s) { return advance(*s, lock); }));
+    } while (std::ranges::any_of(busy, [&](const auto& s) { return advance(*s, lock); }) ||
+             (!busy.empty() && yield_to_peers(lock)));
     stepping = false;
   }
 
@@ -160,6 +172,8 @@ cudaError_t status_of(const Ticket& ticket) {
 }
 
 }  // namespace
+
+void note_progress() { engine().last_progress = Clock::now(); }
 
 StreamPtr create_stream(int device, bool blocking) {
   const std::lock_guard lock(engine().mutex);

@@ -24,6 +24,10 @@ struct Ticket {
 /// Does what it can without waiting, and is called again until it returns true. Steps never overlap.
 using Step = std::function<bool()>;
 
+/// For a step that has moved one chunk of many. For a while after it the engine keeps trying its steps, since
+/// a caller that sleeps between its queries would otherwise sleep once for each chunk.
+void note_progress();
+
 /// A blocking stream takes turns with its device's default stream.
 StreamPtr create_stream(int device, bool blocking);
 StreamPtr default_stream(int device);

@@ -85,8 +85,9 @@ class Collective {
 
   /// NVIDIA does not promise that a switch keeps subnormals, so this one flushes its inputs and its results.
   void flush_in_switch(std::byte* data, std::size_t count) const {
-    if (shape_.reduces && arithmetic_.is_float && operation_.path && operation_.path->uses_nvls())
-      arithmetic_.flush(data, count);
+    const bool flushes =
+        (operation_.path && operation_.path->uses_nvls()) || operation_.fault == FaultKind::flush_subnormals;
+    if (flushes && shape_.reduces && arithmetic_.is_float) arithmetic_.flush(data, count);
   }
 
   void offer() {
@@ -177,6 +178,7 @@ class Collective {
 
   void next_chunk() {
     done_ += chunk();
+    if (done_ < count_) note_progress();
     phase_ = Phase::offer;
   }
 

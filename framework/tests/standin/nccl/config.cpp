@@ -40,7 +40,7 @@ static_assert(offsetof(Config, split_share) == offsetof(ncclConfig_t, splitShare
 struct Rule {
   const char* name;
   const char* log_name;
-  int Config::*field;
+  int Config::* field;
   int since;
   int least;
   int most;

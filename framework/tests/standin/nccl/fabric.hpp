@@ -25,7 +25,7 @@ struct Signature {
 /// and a channel with its buffer for each ordered pair. Pages that nobody touches cost nothing.
 class Fabric {
  public:
-  static constexpr std::size_t buffer_size = std::size_t{256} << 10;
+  static constexpr std::size_t buffer_size = std::size_t{1} << 20;
 
   /// A rank's arguments to a split.
   struct Choice {
@@ -38,6 +38,7 @@ class Fabric {
     std::atomic<std::uint64_t> barriers;
     std::atomic<unsigned> connected;  ///< A bit for each algorithm that it has connected.
     std::atomic<bool> finalizing;
+    std::atomic<bool> hung_up;  ///< It has closed its connections to the other ranks of its host.
     std::atomic<bool> destroyed;
     bool left_out;
     Signature signature;

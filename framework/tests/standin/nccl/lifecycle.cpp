@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 
 #include "common/settings.hpp"
 #include "common/wait.hpp"
@@ -15,7 +16,8 @@
 namespace standin {
 namespace {
 
-ncclResult_t read_property(ncclComm_t handle, int* out, const int Communicator::*property, const char* call) {
+ncclResult_t read_property(ncclComm_t handle, int* out, const int Communicator::* property,
+                           const char* call) {
   if (handle == nullptr || out == nullptr) return fail(ncclInvalidArgument, "{}: an argument is null", call);
   const auto comm = communicators().at(handle);
   const ncclResult_t result = comm->check_ready(call);
@@ -45,6 +47,34 @@ bool meet_on_host(const Communicator& comm) {
   });
 }
 
+/// A process that has ended counts as gone before its parent has waited for it.
+bool is_gone(int process) {
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), status);
+  return status.empty() || status.find(") Z ") != std::string::npos;
+}
+
+void hang_up(const Communicator& comm) {
+  if (comm.fabric) comm.fabric->port(comm.rank).hung_up = true;
+}
+
+/// From 2.23, NCCL keeps serving the processes of a host that have connected to a rank, until each has
+/// finalized, destroyed or aborted its own communicator, or has ended.
+void wait_for_host(const Communicator& comm) {
+  if (!nccl_from(22300) || !comm.fabric || (comm.links.empty() && !comm.topology.nvls)) return;
+  for (const int rank : comm.topology.host_of(comm.rank)) {
+    if (comm.topology.shares_process(comm.rank, rank)) continue;
+    wait_until(
+        [&] { return comm.fabric->port(rank).hung_up || is_gone(comm.topology.member(rank).process); });
+  }
+}
+
+/// From 2.24 to 2.31 an abort drops those connections, provided that host memory comes from cuMem.
+bool abort_drops_peers() {
+  return nccl_from(22400) && !nccl_from(23200) && uses_cumem() &&
+         nccl_variable("NCCL_CUMEM_HOST_ENABLE", 1) != 0;
+}
+
 ncclResult_t finalize(const CommunicatorPtr& comm) {
   if (const ncclResult_t result = comm->check_ready("ncclCommFinalize"); result != ncclSuccess) return result;
   if (std::exchange(comm->finalized, true))
@@ -53,6 +83,7 @@ ncclResult_t finalize(const CommunicatorPtr& comm) {
     warn_of_graphs(*comm, "ncclCommFinalize");
     return [own = comm.get(), last = comm->last_launch()] {
       const bool over = !own->held_by_graph() && peek(last) != cudaErrorNotReady && meet_on_host(*own);
+      if (over) hang_up(*own);
       return over ? check_cuda() : ncclInProgress;
     };
   });
@@ -104,7 +135,9 @@ ncclResult_t ncclCommDestroy(ncclComm_t handle) {
   }
   wait_for_work(*comm, "ncclCommDestroy");
   wait_until([&] { return meet_on_host(*comm); });
-  if (fault == FaultKind::slow_destroy) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  hang_up(*comm);
+  wait_for_host(*comm);
+  if (fault == FaultKind::slow_destroy) std::this_thread::sleep_for(std::chrono::milliseconds(250));
   comm->abort();
   communicators().remove(handle);
   return check_cuda();
@@ -116,6 +149,8 @@ ncclResult_t ncclCommAbort(ncclComm_t handle) {
   comm->abort();
   // An operation has to start in order to give up, so this hangs behind whatever else blocks its stream.
   wait_for_work(*comm, "ncclCommAbort");
+  hang_up(*comm);
+  if (!abort_drops_peers()) wait_for_host(*comm);
   communicators().remove(handle);
   return ncclSuccess;
 }

@@ -29,6 +29,8 @@ void log_creation(const Communicator& comm) {
   append_to_log(line);
 }
 
+void log_tuning_line() { append_to_log("tuning line"); }
+
 void log_registered_call(const Communicator& comm, const Operation& operation) {
   append_to_log(fmt::format("registered rank={} function={} path={}", comm.rank, operation.function(),
                             operation.path ? operation.path->name() : ""));

@@ -9,4 +9,7 @@ namespace standin {
 void log_creation(const Communicator& comm);
 void log_registered_call(const Communicator& comm, const Operation& operation);
 
+/// NCCL has written the line that names the path of a call.
+void log_tuning_line();
+
 }  // namespace standin

@@ -36,6 +36,7 @@ class Transfer {
     channel_.left_out = operation_.fault == FaultKind::drop_rank;
     if (size_ != 0) std::memcpy(buffer_, &buffers_->input[done_], chunk());
     done_ += chunk();
+    if (done_ < size_) note_progress();
     channel_.full = true;
     return false;
   }
@@ -54,7 +55,10 @@ class Transfer {
     }
     done_ += chunk();
     channel_.full = false;
-    if (done_ < size_) return false;
+    if (done_ < size_) {
+      note_progress();
+      return false;
+    }
     damage(operation_.fault, buffers_->output, operation_.bytes(1));
     return true;
   }

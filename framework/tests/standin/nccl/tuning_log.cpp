@@ -5,6 +5,7 @@
 #include "nccl/connections.hpp"
 #include "nccl/debug.hpp"
 #include "nccl/environment.hpp"
+#include "nccl/log.hpp"
 
 namespace standin {
 namespace {
@@ -18,6 +19,7 @@ double bandwidth_of(Path path) { return 80.0 * (1 + static_cast<int>(path.protoc
 bool logs_tuning(const Communicator& comm) { return comm.rank == 0 && wants_info(subsystem::tuning); }
 
 void print_call_line(const std::string& line) {
+  log_tuning_line();
   print_info(settings().tuning_line.empty() ? line : settings().tuning_line);
 }
 

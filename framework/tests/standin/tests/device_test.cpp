@@ -58,9 +58,8 @@ TEST_CASE("devices are as the settings say") {
 TEST_CASE("CUDA_VISIBLE_DEVICES renumbers, and ends at a bad entry") {
   using Ids = std::vector<std::string>;
   in_process({}, [] { CHECK(bus_ids().size() == 8); });
-  in_process({"CUDA_VISIBLE_DEVICES=2,0,9,1"}, [] {
-    CHECK(bus_ids() == Ids{"0000:1C:00.0", "0000:1A:00.0"});
-  });
+  in_process({"CUDA_VISIBLE_DEVICES=2,0,9,1"},
+             [] { CHECK(bus_ids() == Ids{"0000:1C:00.0", "0000:1A:00.0"}); });
   in_process({"STANDIN_UUIDS=aa000000000000000000000000000000,ab000000000000000000000000000000",
               "CUDA_VISIBLE_DEVICES=GPU-ab,GPU-a"},
              [] { CHECK(bus_ids() == Ids{"0000:1B:00.0"}); });

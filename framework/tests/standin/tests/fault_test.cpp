@@ -106,9 +106,7 @@ TEST_CASE("stream_race shows only behind long work") {
     on_ranks(2, fault("stream_race"), [&](int) {
       ncclComm_t comm = join();
       int* data = upload(std::vector{1});
-      if (delayed)
-        REQUIRE(cudaLaunchHostFunc(
-                    nullptr, [](void*) { usleep(1000); }, nullptr) == cudaSuccess);
+      if (delayed) REQUIRE(cudaLaunchHostFunc(nullptr, [](void*) { usleep(1000); }, nullptr) == cudaSuccess);
       REQUIRE(cudaMemsetAsync(data, 0, sizeof(int), nullptr) == cudaSuccess);
       REQUIRE(sum_one(data, comm, nullptr) == ncclSuccess);
       CHECK(download(data, 1).front() == (delayed ? 2 : 0));

@@ -163,6 +163,7 @@ TEST_CASE("device memory moves in pages, and stays in use while a peer maps it")
     };
     all_reduce(comm, std::vector{1}, ncclInt32, ncclSum);
     CHECK(pages() == 2);
+    ncclCommFinalize(comm);
     if (rank == 0) ncclCommDestroy(comm);
     CHECK(pages() == 2);
     barrier();

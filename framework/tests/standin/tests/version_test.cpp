@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "tests/harness.hpp"
 
@@ -111,6 +112,43 @@ TEST_CASE("from 2.31.2 a destroy waits for a rank of its host that aborts") {
   CHECK(status(23007, true) == 0);
   CHECK(status(23102, false) == 0);
   CHECK(status(23102, true) == -SIGALRM);
+}
+
+TEST_CASE("from 2.23 a destroy, and often an abort, waits for the other ranks of its host") {
+  // Rank 1 ends its communicator only after rank 0's call has returned.
+  const auto waits = [](const Environment& environment, ncclResult_t (*end)(ncclComm_t)) {
+    const auto body = [&](int rank) {
+      ncclComm_t comm = join();
+      all_reduce(comm, std::vector{1}, ncclInt32, ncclSum);
+      barrier();
+      if (rank == 0) {
+        ualarm(900'000, 0);
+        end(comm);
+        ualarm(0, 0);
+      }
+      barrier();
+      if (rank == 1) end(comm);
+    };
+    const int status = outcome_on_ranks(2, environment, body).status;
+    CHECK((status == 0 || status == -SIGALRM));
+    return status != 0;
+  };
+  CHECK(!waits({nccl_version(22203)}, ncclCommDestroy));
+  CHECK(waits({nccl_version(22809)}, ncclCommDestroy));
+  CHECK(!waits({nccl_version(22203)}, ncclCommAbort));
+  CHECK(waits({nccl_version(22304)}, ncclCommAbort));
+  CHECK(!waits({nccl_version(23102)}, ncclCommAbort));
+  CHECK(waits({nccl_version(23102), "NCCL_CUMEM_HOST_ENABLE=0"}, ncclCommAbort));
+  CHECK(waits({nccl_version(23207)}, ncclCommAbort));
+}
+
+TEST_CASE("an abort does not wait for a process that has ended") {
+  on_ranks(2, {nccl_version(23207)}, [](int rank) {
+    ncclComm_t comm = join();
+    all_reduce(comm, std::vector{1}, ncclInt32, ncclSum);
+    if (rank == 0) CHECK(ncclCommAbort(comm) == ncclSuccess);
+    std::_Exit(EXIT_SUCCESS);
+  });
 }
 
 TEST_SUITE_END();
