@@ -9,7 +9,8 @@ function(dtest_layer name)
 endfunction()
 
 dtest_layer(core
-  SOURCES calls.cpp case_id.cpp comm_options.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp write_all.cpp
+  SOURCES calls.cpp case_id.cpp comm_options.cpp coverage.cpp json.cpp result.cpp spelling.cpp text.cpp types.cpp
+          write_all.cpp
   USES fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
 target_include_directories(dtest_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 target_compile_features(dtest_core INTERFACE cxx_std_20)
@@ -30,8 +31,8 @@ dtest_layer(platform
   USES dtest_oracle dtest_monitor)
 
 dtest_layer(backend
-  SOURCES host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/lifetime.cpp mpi/mpi_backend.cpp mpi/transfer.cpp
-          mpi/types.cpp
+  SOURCES aborts.cpp host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/lifetime.cpp mpi/mpi_backend.cpp
+          mpi/transfer.cpp mpi/types.cpp nccl/log_filter.cpp nccl/log_reader.cpp
   USES dtest_platform MPI::MPI_CXX)
 # Leaves MPI's C++ bindings out of mpi.h, as they are slow to compile.
 target_compile_definitions(dtest_backend PUBLIC MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX _MPICC_H)
@@ -42,7 +43,7 @@ if(DTEST_WITH_NCCL)
   target_sources(dtest_platform PRIVATE
     src/platform/cuda/cuda_runtime.cpp src/platform/cuda/cuda_streams.cpp $<TARGET_OBJECTS:dtest_kernels>)
   target_link_libraries(dtest_platform PUBLIC CUDA::cudart)
-  foreach(part backend calls communicator config library)
+  foreach(part backend calls communicator config library log)
     target_sources(dtest_backend PRIVATE src/backend/nccl/nccl_${part}.cpp)
   endforeach()
   target_link_libraries(dtest_backend PUBLIC NCCL::nccl ${CMAKE_DL_LIBS})
@@ -71,7 +72,7 @@ dtest_hot(dtest_stats)
 
 dtest_layer(report
   SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
-          overview.cpp page_data.cpp report_html.cpp results_folder.cpp results_json.cpp run.cpp run_log.cpp
+          overview.cpp page_data.cpp paths.cpp report_html.cpp results_folder.cpp results_json.cpp run.cpp run_log.cpp
           samples_csv.cpp
   USES dtest_stats pugixml::pugixml)
 
@@ -84,9 +85,9 @@ dtest_layer(runner
   SOURCES activity_monitor.cpp axes.cpp call_records.cpp case_context.cpp communicators.cpp config_file.cpp
           cover.cpp dispatcher.cpp doctest_bridge.cpp doctest_flags.cpp doctest_implementation.cpp
           doctest_selection.cpp executor.cpp expected_failures.cpp forced_choices.cpp job.cpp known_defects.cpp
-          launcher.cpp meeting.cpp native.cpp needs.cpp option_table.cpp options.cpp placement.cpp plan.cpp probe.cpp
-          registry.cpp rerun.cpp run_info.cpp shard.cpp team.cpp trace.cpp trial.cpp world.cpp world_calls.cpp
-          world_teams.cpp
+          launcher.cpp meeting.cpp native.cpp needs.cpp option_table.cpp options.cpp path_log.cpp placement.cpp
+          plan.cpp probe.cpp registry.cpp rerun.cpp run_info.cpp schedule.cpp shard.cpp team.cpp trace.cpp transport_check.cpp
+          trial.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_doctor dtest_report doctest::doctest Boost::program_options)
 # A definition of its own also keeps the file out of a unity build.
 set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES

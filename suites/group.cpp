@@ -1,6 +1,7 @@
 #include <dtest/dtest.hpp>
 
 #include "mixture.hpp"
+#include "thrift.hpp"
 
 using namespace dtest;
 
@@ -38,7 +39,7 @@ DTEST_SWEEP("nested and empty groups", counts(1021) * edge_group_sizes * all_mod
   inner.verify();
 }
 
-DTEST_SWEEP("several communicators", counts(1021) * all_modes) {
+DTEST_SWEEP("several communicators", counts(1021) * affordable_modes(scope, 0), one_algorithm{}) {
   const std::size_t count = std::get<0>(point);
   const auto reversed = world.split(0, -world.rank());
   const auto half = world.split(world.rank() % 2, 0);

@@ -18,6 +18,19 @@ Sweep<Dtype> overflowing(const Scope& scope) {
 
 auto floats() { return dtypes(Dtype::bfloat16, Dtype::float32); }
 
+/// Small sums in every mode, and from the standard level on large ones, which take other paths.
+Sweep<std::size_t, Mode> repeated_sums(const Scope& scope) {
+  auto small = counts(1021, 16'385) * all_modes;
+  if (scope.level == Level::smoke) return small;
+  const auto large = scope.on_gpus ? counts(4'194'305, 33'554'433) : counts(1'048'577);
+  return small + large * Sweep<Mode>{axis("mode", {0}).products};
+}
+
+Sweep<std::size_t> whole_sums(const Scope& scope) {
+  if (scope.level == Level::smoke) return counts(131'073);
+  return scope.on_gpus ? counts(131'073, 2'097'153, 33'554'433) : counts(131'073, 2'097'153);
+}
+
 void run_every_reduction(World& world, Dtype dtype, Op op, std::size_t count, Pattern pattern) {
   for (const Call& call :
        std::initializer_list<Call>{AllReduce{dtype, op, count}, Reduce{dtype, op, count, world.size() - 1},
@@ -33,7 +46,9 @@ int differences(const World& world, const std::vector<std::byte>& one, const std
                 Dtype dtype) {
   const std::size_t size = size_of(dtype);
   int differing = 0;
-  for (std::size_t at = 0; at < std::min(one.size(), other.size()); at += size)
+  const bool all_equal =
+      !one.empty() && one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
+  for (std::size_t at = 0; !all_equal && at < std::min(one.size(), other.size()); at += size)
     differing += std::memcmp(&one[at], &other[at], size) == 0 ? 0 : 1;
   PMPI_Allreduce(MPI_IN_PLACE, &differing, 1, MPI_INT, MPI_MAX, world.mpi());
   return differing;
@@ -59,8 +74,9 @@ DTEST_SWEEP("extreme values",
 
 // No library promises the next two, so a difference is a note. A wrong sum still fails.
 
-DTEST_SWEEP("the same bits from run to run", floats() * counts(1021, 16'385) * all_modes) {
+DTEST_SWEEP("the same bits from run to run", floats() * repeated_sums(scope)) {
   const auto [dtype, count, mode] = point;
+  world.require_memory(2 * count * size_of(dtype));
   Trial trial{world, AllReduce{dtype, Op::sum, count}, Pattern::random};
   trial.run();
   trial.verify();
@@ -79,8 +95,9 @@ DTEST_SWEEP("the same bits from run to run", floats() * counts(1021, 16'385) * a
     MESSAGE("not deterministic: ", differing, " of ", count, " elements change from run to run");
 }
 
-DTEST_SWEEP("the same bits at two message sizes", dtypes(Dtype::float32) * counts(131'073)) {
+DTEST_SWEEP("the same bits at two message sizes", dtypes(Dtype::float32) * whole_sums(scope)) {
   const auto [dtype, count] = point;
+  world.require_memory(2 * count * size_of(dtype));
   const std::size_t part = std::min<std::size_t>(count / 2, 1021);
   Trial trial{world, AllReduce{dtype, Op::sum, count}, Pattern::random};
   trial.run();

@@ -18,6 +18,8 @@ struct Chain {
   /// `between(step)` comes before each of the three steps.
   void run(const std::function<void(int)>& between = [](int) {}) const {
     between(0);
+    // A copy takes microseconds, and would be over before a library that ignores the stream had started.
+    world.delay(0.001);
     world.copy(trial.input(), input);
     between(1);
     world.all_reduce(input, output, Op::sum);

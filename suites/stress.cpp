@@ -31,7 +31,8 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
-void add_trial(World& world, Dice& dice, std::deque<Trial>& trials) {
+/// A small call, or with `bytes` one whose larger buffer has about so many.
+void add_trial(World& world, Dice& dice, std::deque<Trial>& trials, std::size_t bytes = 0) {
   Call call{static_cast<Collective>(dice.below(static_cast<int>(Collective::send_recv) + 1)),
             dice.among({Dtype::uint8, Dtype::int32, Dtype::int64, Dtype::float16, Dtype::bfloat16,
                         Dtype::float32, Dtype::float64})};
@@ -39,6 +40,10 @@ void add_trial(World& world, Dice& dice, std::deque<Trial>& trials) {
   // Small and large by turns, so that protocols change from call to call.
   const std::size_t largest = std::size_t{2} << dice.below(18);
   call.count = 1 + dice.below(largest) / static_cast<std::size_t>(world.size());
+  if (bytes > 0) {
+    const bool whole = call.collective <= Collective::reduce || call.collective == Collective::send_recv;
+    call.count = 1 + bytes / size_of(call.dtype) / static_cast<std::size_t>(whole ? 1 : world.size());
+  }
   call.root = dice.below(world.size());
   const bool in_place = dice.below(2) == 0 && call.collective != Collective::send_recv &&
                         call.collective != Collective::all_to_all &&
@@ -52,19 +57,17 @@ void dawdle(Dice& own_dice) {
   if (own_dice.below(4) == 0) std::this_thread::sleep_for(std::chrono::microseconds(own_dice.below(500)));
 }
 
-Sweep<int> sequences(const Scope& scope) {
-  std::vector<int> numbers(scope.level == Level::smoke ? 2 : scope.level == Level::standard ? 16 : 256);
+Sweep<int> sequences(const Scope& scope, std::size_t standard) {
+  std::vector<int> numbers(scope.level == Level::smoke      ? std::max<std::size_t>(standard / 8, 1)
+                           : scope.level == Level::standard ? standard
+                                                            : 16 * standard);
   std::iota(numbers.begin(), numbers.end(), 1);
   return axis("sequence", numbers);
 }
 
-}  // namespace
-
-DTEST_SWEEP("random calls", sequences(scope) * edge_group_sizes * spread(all_modes)) {
-  Dice dice{world.seed()};
+/// Back to back, and now and then three in a group.
+void run_and_verify(World& world, Dice& dice, std::deque<Trial>& trials) {
   Dice own_dice{world.seed() + 1 + static_cast<std::uint64_t>(world.rank())};
-  std::deque<Trial> trials;
-  while (trials.size() < calls_in_sequence) add_trial(world, dice, trials);
   world.queue([&] {
     for (auto next = trials.begin(); next != trials.end();) {
       dawdle(own_dice);
@@ -77,6 +80,29 @@ DTEST_SWEEP("random calls", sequences(scope) * edge_group_sizes * spread(all_mod
     }
   });
   for (Trial& trial : trials) trial.verify();
+}
+
+}  // namespace
+
+DTEST_SWEEP("random calls", sequences(scope, 16) * edge_group_sizes * spread(all_modes)) {
+  Dice dice{world.seed()};
+  std::deque<Trial> trials;
+  while (trials.size() < calls_in_sequence) add_trial(world, dice, trials);
+  run_and_verify(world, dice, trials);
+}
+
+// Large calls take other protocols and load the links. Each of the three is at most half the one before.
+DTEST_SWEEP("large calls among small ones", sequences(scope, scope.on_gpus ? 16 : 4)) {
+  std::size_t bytes = std::size_t{world.platform().name() == "host" ? 16U : 128U} << 20;
+  world.require_memory(4 * bytes);
+  Dice dice{world.seed()};
+  std::deque<Trial> trials;
+  for (int large = 0; large < 3; ++large) {
+    add_trial(world, dice, trials, bytes / 2 + dice.below(bytes / 2));
+    bytes >>= 1 + dice.below(3);
+    for (int small = dice.below(4); small >= 0; --small) add_trial(world, dice, trials);
+  }
+  run_and_verify(world, dice, trials);
 }
 
 // A library that reuses its staging buffers too soon mixes such calls up.

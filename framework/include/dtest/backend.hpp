@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,7 +19,44 @@ namespace dtest {
 /// The library turned a call down, on every rank, as one that it cannot make. The case is skipped.
 class Unsupported : public Error {
  public:
-  using Error::Error;
+  /// With `whatever_the_data`, it would turn down that collective with any other type and op too.
+  explicit Unsupported(const std::string& reason, bool whatever_the_data = false)
+      : Error(reason), whatever_the_data_(whatever_the_data) {}
+  [[nodiscard]] bool whatever_the_data() const { return whatever_the_data_; }
+
+ private:
+  bool whatever_the_data_;
+};
+
+/// The code that a library runs for a call, as the library spells it: {"Ring", "Simple"}.
+struct Path {
+  std::string algorithm;
+  std::string protocol;
+
+  friend auto operator<=>(const Path&, const Path&) = default;
+};
+
+/// Stands for an algorithm, a protocol or a transport that the library named in a way that dtest cannot read.
+inline constexpr std::string_view unknown_path = "unknown";
+
+/// A path that the library can take for a collective on this machine.
+struct Offer {
+  Collective collective;
+  Path path;
+};
+
+/// A call as the library reported it on its communicator's rank 0.
+struct ObservedCall {
+  std::optional<Collective> collective;  ///< If the library named it.
+  std::size_t bytes = 0;                 ///< Of one block, or of the larger buffer.
+  Path path;
+
+  friend auto operator<=>(const ObservedCall&, const ObservedCall&) = default;
+};
+
+struct Observations {
+  std::vector<ObservedCall> calls;
+  std::vector<std::string> transports;  ///< Of this rank's links: "P2P/CUMEM", "NET/IB".
 };
 
 /// One call with its buffers, whose shapes dtest has checked. A buffer that this rank does not use may be
@@ -75,6 +113,9 @@ class Communicator {
   /// The buffer stays registered until `close`.
   virtual void register_buffer(View /*buffer*/) {}
 
+  /// On rank 0 of a communicator from `Backend::connect`, the paths that it can take. Empty if unknown.
+  [[nodiscard]] virtual std::vector<Offer> offers() const { return {}; }
+
   /// The library's own handle, for tests that call it directly.
   [[nodiscard]] virtual void* native() const { return nullptr; }
 
@@ -114,6 +155,23 @@ class Backend {
                                                                    const CommSetup& setup) const = 0;
   [[nodiscard]] virtual std::optional<std::string> why_lacking(Feature feature) const = 0;
   [[nodiscard]] virtual Semantics semantics(const Call& /*call*/, int /*ranks*/) const { return {}; }
+  /// The same for a call that takes one of these paths. With none, a user's own code does the arithmetic.
+  [[nodiscard]] virtual Semantics semantics_on(const std::vector<Path>& /*paths*/, const Call& call,
+                                               int ranks) const {
+    return semantics(call, ranks);
+  }
+
+  /// Memory of the kind that `Communicator::register_buffer` works best with. Null if any kind does.
+  [[nodiscard]] virtual Memory allocate_registrable(std::size_t /*bytes*/) { return {}; }
+
+  /// Whether the library reports paths and transports. If not, dtest calls none of the next three.
+  [[nodiscard]] virtual bool reports_paths() const { return false; }
+  /// What the library has reported on this rank since the last time.
+  [[nodiscard]] virtual Observations observe() { return {}; }
+  /// While calls are timed, reporting them must cost nothing.
+  virtual void pause_reporting(bool /*paused*/) {}
+  /// Sentences on what it cannot report in this run; empty if there is nothing.
+  [[nodiscard]] virtual std::string blind_spot() const { return ""; }
 
   /// Collective over `members`, which carries the bootstrap and lasts for the call.
   [[nodiscard]] virtual std::unique_ptr<Communicator> connect(MPI_Comm members, const CommSetup& setup) = 0;
@@ -130,6 +188,9 @@ struct BackendSetup {
   int compute_capability = 0;  ///< The lowest in the job.
   bool shared_devices = false;
   bool one_host = true;
+  bool times_calls = false;  ///< The run is a benchmark.
+  /// For NCCL, its variables on this rank, from the environment and from its configuration files.
+  std::map<std::string, std::string> settings;
 };
 
 struct BackendEntry {

@@ -8,12 +8,23 @@
 #include <utility>
 #include <vector>
 
-#include <dtest/types.hpp>
+#include <dtest/calls.hpp>
 
 namespace dtest {
 
 /// A way of calling the backend, such as blocking or non-blocking. The runner acts on it.
 enum class Mode : std::uint8_t {};
+
+namespace detail {
+
+/// An algorithm with a protocol, as indices into the Scope's lists, and the collectives that have them.
+struct Choice {
+  std::size_t algorithm = 0;
+  std::size_t protocol = 0;
+  std::vector<Collective> collectives;
+};
+
+}  // namespace detail
 
 /// What a sweep may depend on. DTEST_SWEEP's expression sees it as `scope`.
 struct Scope {
@@ -24,6 +35,8 @@ struct Scope {
   std::vector<std::string> algorithms{"auto"};
   std::vector<std::string> protocols{"auto"};
   std::vector<Dtype> moved_dtypes;  ///< Those that the backend can send.
+  bool on_gpus = false;
+  std::vector<detail::Choice> choices;  ///< What `--algo all` stands for.
 };
 
 namespace detail {
@@ -35,6 +48,9 @@ struct Axis {
   std::function<std::vector<Value>(const Scope&)> values;
   bool spread = false;
   bool usually_zero = false;  ///< An id then leaves out the value 0.
+  /// If set, it turns this axis's value into the case's, given the values of all axes. A ladder in bytes uses
+  /// it for its counts, so that it keeps its sizes when an option replaces the type or the group size.
+  std::function<Value(Value own, const Value* point)> convert;
 };
 
 using Product = std::vector<Axis>;

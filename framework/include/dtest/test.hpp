@@ -3,6 +3,8 @@
 
 #include <doctest/doctest.h>
 
+#include <optional>
+
 #include <dtest/needs.hpp>
 #include <dtest/sweep.hpp>
 #include <dtest/world.hpp>
@@ -17,6 +19,15 @@ struct min_ranks {
 
 /// A decorator: the test runs only if --suite or --case names its suite.
 struct opt_in {};
+
+/// A decorator: below this --level, the test runs only if --case names it.
+struct from_level {
+  explicit from_level(Level lowest) : level(lowest) {}
+  Level level;
+};
+
+/// A decorator: `--algo all` and the level `full` do not repeat the test for each algorithm.
+struct one_algorithm {};
 
 /// A decorator: the test checks what other ranks sent, so a failed assertion convicts nobody.
 struct no_blame {};
@@ -35,6 +46,9 @@ struct Test {
   int min_ranks = 1;
   bool opt_in = false;
   bool no_blame = false;
+  Level from_level = Level::smoke;
+  bool one_algorithm = false;
+  std::optional<Collective> only_call;  ///< Set if the test makes no other call of the library.
   std::vector<needs> needed;
   double timeout = 0;
   bool skip = false;
@@ -54,19 +68,25 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   doctest::detail::TestCase data{nullptr, file, line, suite};
   data.m_name = name.c_str();
   int least = 1;
+  Level lowest = Level::smoke;
   std::vector<needs> needed;
   [[maybe_unused]] const auto apply = [&]<class Decorator>(const Decorator& decorator) {
     if constexpr (std::is_same_v<Decorator, min_ranks>) {
       least = decorator.count;
     } else if constexpr (std::is_same_v<Decorator, needs>) {
       needed.push_back(decorator);
-    } else if constexpr (!std::is_same_v<Decorator, opt_in> && !std::is_same_v<Decorator, no_blame>) {
+    } else if constexpr (std::is_same_v<Decorator, from_level>) {
+      lowest = decorator.level;
+    } else if constexpr (!std::is_same_v<Decorator, opt_in> && !std::is_same_v<Decorator, no_blame> &&
+                         !std::is_same_v<Decorator, one_algorithm>) {
       decorator.fill(data);
     }
   };
   (apply(decorators), ...);
   Test test = from_doctest(data);
   test.min_ranks = least;
+  test.from_level = lowest;
+  test.one_algorithm = (std::is_same_v<Decorators, one_algorithm> || ...);
   test.no_blame = (std::is_same_v<Decorators, no_blame> || ...);
   test.needed = std::move(needed);
   test.opt_in = (std::is_same_v<Decorators, opt_in> || ...);

@@ -6,6 +6,9 @@
 
 namespace dtest {
 
+/// Who gives a Trial its memory. A library may register only its own kind, as NCCL that of ncclMemAlloc.
+enum class Allocator : std::uint8_t { platform, library };
+
 /// The buffers and the evidence for one call: a fresh input, an output full of poison, and guard bytes
 /// around both. All ranks make the same trials in the same order. A trial that is never verified fails.
 class Trial {
@@ -13,6 +16,8 @@ class Trial {
   /// Skips the case if the backend does not support the call, or if its result would prove nothing.
   Trial(World& world, const Call& call, Pattern pattern = Pattern::exact, Layout layout = {},
         Place place = Place{});
+  Trial(World& world, const Call& call, Allocator allocator, Pattern pattern = Pattern::exact,
+        Layout layout = {}, Place place = Place{});
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
   ~Trial();

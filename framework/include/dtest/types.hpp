@@ -83,6 +83,8 @@ struct Layout {
 struct Semantics {
   bool keeps_subnormals = true;
   bool nan_loses_min_max = false;  ///< As fmin and fmax.
+
+  friend bool operator==(const Semantics&, const Semantics&) = default;
 };
 
 /// The base of every exception that dtest throws for a mistake or a failed library call.

@@ -117,6 +117,8 @@ class World {
   void wait_for_stream(int stream);
   /// Within the platform's memory, in order with the calls.
   void copy(View from, View to, Place place = Place{});
+  /// Holds up the later work in the stream for so long, as a long kernel would. On the host it does nothing.
+  void delay(double seconds, Place place = Place{});
 
   // All ranks call the next three, and those that are left out get null. `changes` replace this World's
   // options.

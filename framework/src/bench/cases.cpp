@@ -211,7 +211,9 @@ std::size_t buffer_sets(const Point& point, const Method& method, bool on_gpu) {
   const double to_outgrow_cache =
       std::ceil(shifted_bytes / (bytes_of_buffers(point) * static_cast<double>(width)));
   const u64 turns = method.trials * turns_in_trial(method, size_of_call(point.call, point.ranks), on_gpu);
-  return std::max<u64>(std::min({static_cast<u64>(to_outgrow_cache), most_shifted_calls / width, turns}), 1);
+  // Each registration maps its buffer into the peers, and may take one of a switch's few multicast objects.
+  const u64 most_calls = point.issue.registered ? 8 : most_shifted_calls;
+  return std::max<u64>(std::min({static_cast<u64>(to_outgrow_cache), most_calls / width, turns}), 1);
 }
 
 double memory_for(const Target& target, const Point& point, const Method& method, bool on_gpu) {

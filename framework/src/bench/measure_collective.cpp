@@ -49,7 +49,8 @@ void measure_collective(World& whole, const Target& target, const Point& point, 
   const std::size_t width = std::max<u64>(point.issue.grouped, 1);
   const std::size_t sets = buffer_sets(point, method, team.context.services.runtime.has_streams());
   while (call.collective != Collective::barrier && trials.size() <= sets * width) {
-    trials.emplace_back(world, call, Pattern::exact, point.layout);
+    trials.emplace_back(world, call, made ? Allocator::library : Allocator::platform, Pattern::exact,
+                        point.layout);
     if (made) register_buffers(world, trials.back(), point.layout.in_place);
   }
   const Subject::Attempt attempt = is_own ? target.make() : nullptr;

@@ -10,6 +10,7 @@ class Benchmarks : public Programme {
   Benchmarks(Settings settings, const Options& options);
 
   [[nodiscard]] std::vector<Test> tests(const Scope& scope) override;
+  [[nodiscard]] bool times_calls() const override { return true; }
   void check(const std::vector<Case>& plan, const Runtime& runtime) override;
   void describe(RunInfo& info) const override;
   [[nodiscard]] std::shared_ptr<Presenter> presenter(bool color) override;

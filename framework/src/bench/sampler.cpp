@@ -21,6 +21,17 @@ double one_time(const std::vector<double>& ranks, Average average) {
   }
 }
 
+class PausedPaths {
+ public:
+  explicit PausedPaths(PathLog& paths) : paths_(paths) { paths_.pause(true); }
+  PausedPaths(const PausedPaths&) = delete;
+  PausedPaths& operator=(const PausedPaths&) = delete;
+  ~PausedPaths() { paths_.pause(false); }
+
+ private:
+  PathLog& paths_;
+};
+
 }  // namespace
 
 u64 turns_in_trial(const Method& method, u64 bytes, bool on_gpu) {
@@ -58,7 +69,11 @@ void Sampler::sample(Loop& loop) {
   const u64 turns = turns_in_trial(method_, timing_->bytes, team_.context.services.runtime.has_streams());
   timing_->calls = turns * loop.calls_in_turn();
   team_.gate(step_);
+  PathLog& paths = team_.context.services.paths;
+  if (step_.call) paths.expect(team_, *step_.call);
   if (method_.warm_up > 0) loop.warm_up(method_.warm_up);
+  paths.read();
+  const PausedPaths paused{paths};
   for (u64 trial = 1; trial <= method_.trials; ++trial) {
     team_.gate(step_);
     times_.push_back(loop.run(turns, trial == method_.trials) / static_cast<double>(timing_->calls));

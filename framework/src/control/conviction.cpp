@@ -251,7 +251,8 @@ Failure judge_wrong_output(std::vector<Sighting> sightings, const std::vector<Ra
       .known = sightings.front().finding->known,
       .fits = {fits.begin(), fits.end()},
       .suspect = facts.guess.suspect,
-      .damage = picture(sightings, culprits)};
+      .damage = picture(sightings, culprits),
+      .call = sightings.front().finding->call};
 }
 
 void Precedents::weigh(Failure& failure) {

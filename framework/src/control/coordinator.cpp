@@ -30,7 +30,8 @@ constexpr double wait_for_next_state = 0.25;
 }  // namespace
 
 double StageClock::advance(const Stage& stage, double seconds) {
-  const bool same = stage.serial == stage_.serial && stage.limit == stage_.limit;
+  const bool same =
+      stage.serial == stage_.serial && stage.limit == stage_.limit && stage.renewals == stage_.renewals;
   stage_ = stage;
   return elapsed_ = same ? elapsed_ + credit(seconds) : 0;
 }

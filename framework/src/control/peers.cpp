@@ -108,10 +108,10 @@ std::vector<std::string> Peers::collect(Group group, const std::string& text) co
   return texts;
 }
 
-std::string Peers::broadcast(std::string text) const {
-  const auto share = [this](void* data, std::size_t bytes) {
+std::string Peers::broadcast(std::string text, MPI_Comm members) const {
+  const auto share = [comm = members == MPI_COMM_NULL ? comm_ : members](void* data, std::size_t bytes) {
     MPI_Request request = MPI_REQUEST_NULL;
-    check_mpi(PMPI_Ibcast(data, static_cast<int>(bytes), MPI_BYTE, 0, comm_, &request), "MPI_Ibcast");
+    check_mpi(PMPI_Ibcast(data, static_cast<int>(bytes), MPI_BYTE, 0, comm, &request), "MPI_Ibcast");
     wait_for(request);
   };
   std::size_t bytes = text.size();

@@ -59,8 +59,8 @@ class Peers {
   /// The members' texts on rank 0; nothing elsewhere.
   [[nodiscard]] std::vector<std::string> collect(Group group, const std::string& text) const;
 
-  /// Rank 0's text, on every rank.
-  [[nodiscard]] std::string broadcast(std::string text) const;
+  /// Rank 0's text, on every rank or on every member of a communicator from `make_comm`.
+  [[nodiscard]] std::string broadcast(std::string text, MPI_Comm members = MPI_COMM_NULL) const;
 
   /// A new communicator. Collective over the members only.
   [[nodiscard]] MPI_Comm make_comm(Group group) const;

@@ -19,6 +19,7 @@ struct Stage {
   std::uint64_t serial = start_up;  ///< Rises through the run, and means the same on every rank.
   double limit = 0;                 ///< Seconds; 0 for none.
   int group_size = 0;               ///< The first so many active ranks take part; 0 for all ranks.
+  int renewals = 0;                 ///< How often the deadline has started anew.
 };
 
 enum class Activity : std::uint8_t {

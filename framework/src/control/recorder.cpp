@@ -57,6 +57,11 @@ void Recorder::begin(Stage stage, Activity activity) {
   last_gate_ = Clock::now();
 }
 
+void Recorder::renew_deadline() {
+  const auto lock = lock_for_writing();
+  ++stage_.renewals;
+}
+
 Activity Recorder::enter(Activity activity) {
   const auto lock = lock_for_writing();
   return std::exchange(state_.activity, activity);

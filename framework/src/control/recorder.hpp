@@ -26,6 +26,8 @@ class Recorder {
   void set_rank(int rank);
   /// Forgets the previous stage.
   void begin(Stage stage, Activity activity);
+  /// The deadline of the stage starts anew.
+  void renew_deadline();
   /// Returns the activity that it replaces.
   Activity enter(Activity activity);
   void record(const Step& step);

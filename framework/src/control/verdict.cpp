@@ -120,6 +120,7 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
     const std::string message =
         first->kind == Kind::wrong_data ? texts.render(ranks, Statements::few) : texts.render(ranks);
     Failure failure{first->kind, first->site, {}, texts.ranks(), message, "", first->known};
+    failure.call = first->call;
     // When many ranks received something wrong, the sender may be the one that did not.
     const std::size_t seen = suspects.ranks().size();
     if ((first->received ? 2 * seen : seen) < group_size) failure.culprits = suspects.ranks();

@@ -1,5 +1,6 @@
 #include "core/json.hpp"
 
+#include "core/coverage.hpp"
 #include "core/timing.hpp"
 
 namespace dtest {
@@ -8,14 +9,28 @@ DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign, local)
 DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses, wrong,
                   map)
 DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
-DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue)
-DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage)
+DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call)
+DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage, path)
+DTEST_JSON_FIELDS(PathUse, collective, algorithm, protocol, min_bytes, max_bytes, ranks)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables, pid)
 DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
                   slowest_rank_us, slowest_rank)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, backend_version, platform,
                   notice, versions, variables, seed, level, rerun, rerun_repeats, rerun_selection, plan,
-                  ranks)
+                  ranks, reports_paths, blind_spot)
+
+void to_json(Json& json, const Coverage& coverage) {
+  if (json.is_null()) json = Json::object();
+  if (!coverage.paths.empty()) json["paths"] = coverage.paths;
+  if (!coverage.transports.empty()) json["transports"] = coverage.transports;
+  if (!coverage.offered.empty()) json["offered"] = coverage.offered;
+}
+
+void from_json(const Json& json, Coverage& coverage) {
+  coverage.paths = json.value("paths", std::vector<PathUse>{});
+  coverage.transports = json.value("transports", std::set<std::string>{});
+  coverage.offered = json.value("offered", std::vector<PathUse>{});
+}
 
 // Nearly every case passes, so empty fields are left out.
 void to_json(Json& json, const Outcome& outcome) {
@@ -26,6 +41,7 @@ void to_json(Json& json, const Outcome& outcome) {
   if (!outcome.notes.empty()) json["notes"] = outcome.notes;
   if (outcome.interrupted) json["interrupted"] = true;
   if (outcome.timing) json["timing"] = *outcome.timing;
+  if (outcome.coverage) to_json(json, *outcome.coverage);
   if (outcome.repeats == 0) return;
   json["repeats"] = outcome.repeats;
   json["failed_repeats"] = outcome.failed_repeats;
@@ -39,6 +55,8 @@ void from_json(const Json& json, Outcome& outcome) {
   outcome.notes = json.value("notes", std::vector<std::string>{});
   outcome.interrupted = json.value("interrupted", false);
   if (json.contains("timing")) outcome.timing = std::make_shared<Timing>(json.at("timing").get<Timing>());
+  if (auto coverage = json.get<Coverage>(); !coverage.empty())
+    outcome.coverage = std::make_shared<Coverage>(std::move(coverage));
   outcome.repeats = json.value("repeats", std::uint64_t{0});
   outcome.failed_repeats = json.value("failed_repeats", std::uint64_t{0});
 }

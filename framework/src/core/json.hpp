@@ -15,6 +15,8 @@ namespace dtest {
 
 using Json = nlohmann::json;
 
+struct PathUse;
+
 template <class Enum, std::size_t N>
 Enum enum_named(const Json& json, const std::array<std::string_view, N>& names) {
   const auto found = std::ranges::find(names, json.get<std::string>());
@@ -31,6 +33,11 @@ void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const Failure& failure);
 void from_json(const Json& json, Failure& failure);
+void to_json(Json& json, const PathUse& use);
+void from_json(const Json& json, PathUse& use);
+/// It adds its fields to those that `json` has.
+void to_json(Json& json, const Coverage& coverage);
+void from_json(const Json& json, Coverage& coverage);
 void to_json(Json& json, const Timing& timing);
 void from_json(const Json& json, Timing& timing);
 void to_json(Json& json, const Outcome& outcome);

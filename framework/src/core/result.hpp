@@ -36,10 +36,11 @@ struct Finding {
   Kind kind = Kind::assertion;
   std::string site;  ///< What failed, without values: the same on every rank and in every run.
   std::string text;
-  std::string known;      ///< The known defect that explains it, if any.
-  bool received = false;  ///< Another rank may have caused it.
-  bool witness = false;   ///< Another rank did.
-  Clue clue;              ///< For a wrong output.
+  std::string known;       ///< The known defect that explains it, if any.
+  bool received = false;   ///< Another rank may have caused it.
+  bool witness = false;    ///< Another rank did.
+  Clue clue;               ///< For a wrong output.
+  std::uint64_t call = 0;  ///< Stands for the call whose Trial found it, so that its path can be named.
 };
 
 /// Where one rank's output is wrong, for the report's picture.
@@ -64,9 +65,15 @@ struct Failure {
   std::vector<std::string> fits;  ///< For unexplained data, the diagnoses that fit it too loosely to count.
   int suspect = -1;  ///< The rank whose contribution went wrong, convicted or not. It is not stored.
   std::vector<Damage> damage;
+  std::string path;        ///< "Ring/Simple", or "Ring/LL or Tree/LL" if several calls could be the cause.
+  std::uint64_t call = 0;  ///< As in a Finding. It is not stored.
 };
 
+struct Coverage;
 struct Timing;
+
+/// How the reason starts for which a case is skipped when its buffers do not fit.
+inline constexpr std::string_view not_enough_memory = "NOT ENOUGH MEMORY";
 
 struct Outcome {
   Status status = Status::not_run;
@@ -78,6 +85,7 @@ struct Outcome {
   std::uint64_t repeats = 0;       ///< How often it ran, under --repeat or --duration.
   std::uint64_t failed_repeats = 0;
   std::shared_ptr<const Timing> timing;  ///< Of a benchmark.
+  std::shared_ptr<const Coverage> coverage;
 };
 
 struct RankInfo {
@@ -110,6 +118,8 @@ struct RunInfo {
   std::string rerun_selection;  ///< The options that it adds for the whole run.
   std::string plan;             ///< A digest of all that decides what runs.
   std::vector<RankInfo> ranks;
+  bool reports_paths = false;  ///< Whether the library names its paths and transports.
+  std::string blind_spot;      ///< What it could not name in this run, and why.
 };
 
 /// "rank 5 (node2, GPU 1)" or "ranks 0-5,7". `all` may be empty.

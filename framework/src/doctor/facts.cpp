@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pwd.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -75,6 +77,27 @@ std::string loaded_nccl() {
   return function != nullptr && dladdr(function, &found) != 0 ? found.dli_fname : "";
 }
 
+/// libibverbs takes the place of sysfs from the same variable.
+std::string active_rdma_port() {
+  const std::string sysfs = environment("SYSFS_PATH");
+  std::error_code ignored;
+  std::set<std::string> active;
+  for (const auto& device :
+       fs::directory_iterator{(sysfs.empty() ? "/sys" : sysfs) + "/class/infiniband", ignored}) {
+    for (const auto& port : fs::directory_iterator{device.path() / "ports", ignored}) {
+      if (line_of(port.path() / "state").ends_with(" ACTIVE"))
+        active.insert(device.path().filename().string() + ":" + port.path().filename().string());
+    }
+  }
+  return active.empty() ? "" : printable_line(*active.begin());
+}
+
+/// NCCL asks the user database, and not the variable HOME.
+std::string home_folder() {
+  const passwd* user = getpwuid(getuid());
+  return user == nullptr ? "" : user->pw_dir;
+}
+
 /// The environment comes first, then the user's file, then the system's.
 void add_settings(Facts& facts) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -88,7 +111,7 @@ void add_settings(Facts& facts) {
   if (!chosen.empty() && access(chosen.c_str(), R_OK) != 0)
     facts.file_faults.push_back(printable_line(chosen) + ", which NCCL_CONF_FILE names, cannot be read");
   for (const std::string& path :
-       {chosen.empty() ? environment("HOME") + "/.nccl.conf" : chosen, std::string{"/etc/nccl.conf"}}) {
+       {chosen.empty() ? home_folder() + "/.nccl.conf" : chosen, std::string{"/etc/nccl.conf"}}) {
     NcclFile file = parse_nccl_file(head_of(path, std::size_t{64} << 10), printable_line(path));
     facts.settings.merge(file.settings);
     std::ranges::move(file.faults, std::back_inserter(facts.file_faults));
@@ -152,6 +175,8 @@ Facts cheap_facts(bool with_nccl) {
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) facts.open_files = limit.rlim_max;
   facts.has_rdma = access("/dev/infiniband", F_OK) == 0;
   if (!with_nccl) return facts;
+  facts.rdma_port = active_rdma_port();
+  facts.libfabric_provider = printable_line(environment("FI_PROVIDER"));
   add_settings(facts);
   if (!std::ranges::all_of(facts.settings, [](const auto& entry) { return is_known_name(entry.first); }))
     mark_read(facts.settings, constants_of(loaded_nccl()));

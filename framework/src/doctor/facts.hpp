@@ -41,6 +41,8 @@ struct Facts {
   std::uint64_t locked_bytes = unlimited;
   std::uint64_t open_files = unlimited;  ///< The hard limit, up to which dtest and NCCL raise the soft one.
   bool has_rdma = false;
+  std::string rdma_port;           ///< One that is active, as "mlx5_0:1", even if this process cannot use it.
+  std::string libfabric_provider;  ///< FI_PROVIDER
 
   std::string machine;  ///< The same where processes share a kernel and its network.
   std::vector<int> cpus;

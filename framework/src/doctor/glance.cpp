@@ -11,12 +11,12 @@ namespace doctor {
 DTEST_JSON_FIELDS(Setting, value, file, read)
 DTEST_JSON_FIELDS(Plugin, kind, path, digest, error)
 DTEST_JSON_FIELDS(Facts, rank, host, settings, file_faults, knows_names, shm_free, shm_writable, locked_bytes,
-                  open_files, has_rdma, machine, cpus, host_cpus, threads_per_core, interfaces, plugins,
-                  versions, nccl_path, nccl_error, stalled)
+                  open_files, has_rdma, rdma_port, libfabric_provider, machine, cpus, host_cpus,
+                  threads_per_core, interfaces, plugins, versions, nccl_path, nccl_error, stalled)
 
-Json glance(bool on_nccl) {
+Json glance(const Facts& own) {
   // Without the fields that have their default, as rank 0 reads this from every rank.
-  Json facts = cheap_facts(on_nccl);
+  Json facts = own;
   const Json defaults = Facts{};
   for (const auto& field : defaults.items()) {
     if (facts.at(field.key()) == field.value()) facts.erase(field.key());
@@ -24,14 +24,17 @@ Json glance(bool on_nccl) {
   return facts;
 }
 
-std::vector<std::string> warnings(const std::vector<Json>& contributions, const std::vector<RankInfo>& ranks,
-                                  bool on_nccl) {
+std::vector<Facts> glances(const std::vector<Json>& contributions, const std::vector<RankInfo>& ranks) {
   Ranks all;
   for (const RankInfo& rank : ranks) {
     Facts& facts = all.emplace_back(contributions.at(all.size()).at("glance").get<Facts>());
     facts.rank = rank.rank;
     facts.host = rank.host;
   }
+  return all;
+}
+
+std::vector<std::string> warnings(const std::vector<Facts>& all, bool on_nccl) {
   std::vector<std::string> texts;
   for (const Check& check :
        {check_variables(all, on_nccl), check_names(all, false), check_shm(all, on_nccl), check_limits(all)}) {

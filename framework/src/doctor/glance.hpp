@@ -6,12 +6,14 @@
 
 namespace dtest::doctor {
 
-/// What a rank adds to a step of start-up, as "glance".
-Json glance(bool on_nccl);
+/// A rank's cheap facts, which it adds to a step of start-up as "glance".
+Json glance(const Facts& own);
 
-/// On rank 0, from every rank's contribution to that step. A sound set-up gives none.
-std::vector<std::string> warnings(const std::vector<Json>& contributions, const std::vector<RankInfo>& ranks,
-                                  bool on_nccl);
+/// On rank 0, from every rank's contribution to that step.
+std::vector<Facts> glances(const std::vector<Json>& contributions, const std::vector<RankInfo>& ranks);
+
+/// A sound set-up gives none.
+std::vector<std::string> warnings(const std::vector<Facts>& all, bool on_nccl);
 
 void to_json(Json& json, const Facts& facts);
 void from_json(const Json& json, Facts& facts);

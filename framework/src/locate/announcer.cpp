@@ -1,9 +1,12 @@
 #include "locate/announcer.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "core/text.hpp"
+#include "report/paths.hpp"
 
 namespace dtest::locate {
 namespace {
@@ -49,12 +52,16 @@ class Announcer final : public Presenter {
     if (!verdict.exclude.empty()) lines.push_back("for Slurm: " + shell_word("--exclude=" + verdict.exclude));
     if (!verdict.is_complete && run.state == Run::State::cut_short && !is_launched_)
       lines.emplace_back("`dtest launch -np N locate` goes on after a hang or crash, and finds its cause");
+    std::ranges::move(coverage_lines(run), std::back_inserter(lines));
     if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
 
     const bool passed = exit_code_of(run) == exit_code::passed;
     const bool is_clean = verdict.is_complete && verdict.findings.empty();
     const std::string summary =
-        is_clean && !passed ? "INCONCLUSIVE: the job failed, and no probe showed why" : verdict.summary;
+        is_clean && std::ranges::count(run.incidents, "transport", &Incident::stage) > 0
+            ? "FAILED: no part is bad, but the hosts use the wrong transport"
+        : is_clean && !passed ? "INCONCLUSIVE: the job failed, and no probe showed why"
+                              : verdict.summary;
     lines.push_back(fmt::format("{} ({} in {:.1f} s){}{}", painted(summary, passed ? 32 : 31, color_),
                                 counted(verdict.rounds, "round"), run.seconds,
                                 run.info.notice.empty() ? "" : ". ", run.info.notice));

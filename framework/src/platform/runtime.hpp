@@ -42,6 +42,7 @@ class Runtime : public Platform {
   virtual void make_wait(int /*waiting*/, int /*awaited*/) {}
   /// Either side may be pinned memory.
   virtual void queue_copy(void* to, const void* from, std::size_t bytes, int stream) = 0;
+  virtual void queue_delay(double /*seconds*/, int /*stream*/) {}
   [[nodiscard]] virtual bool is_idle() const { return true; }
   /// A graph of what `body` queues in stream 0.
   [[nodiscard]] virtual std::shared_ptr<void> capture(const std::function<void()>& /*body*/) {

@@ -14,6 +14,7 @@
 #include "core/text.hpp"
 #include "core/write_all.hpp"
 #include "report/overview.hpp"
+#include "report/paths.hpp"
 
 namespace dtest {
 namespace {
@@ -47,8 +48,9 @@ std::string setting(const RunInfo& info) {
   return fmt::format("{}, backend {} ({})", describe_job(info.ranks), info.backend, info.backend_version);
 }
 
-std::string with_notice(const std::string& line, const RunInfo& info) {
-  return info.notice.empty() ? line : line + ". " + info.notice;
+std::string with_notice(const std::string& line, const Run& run) {
+  const std::string notice = notice_of(run);
+  return notice.empty() ? line : line + ". " + notice;
 }
 
 struct Row {
@@ -132,14 +134,14 @@ void Console::opening(const Run& run) {
   if (run.attempts > 1) {
     print(with_notice(fmt::format("dtest: resuming with {} of {} left", run.cases.size() - run.next_case(),
                                   counted(run.cases.size(), "case")),
-                      info));
+                      run));
     return;
   }
   print(with_notice(
             fmt::format("dtest {}: {} {}, seed {}, {}", info.dtest_version, counted(run.cases.size(), "case"),
                         info.command == "run" ? "at level " + info.level : "of " + info.command, info.seed,
                         setting(info)),
-            info) +
+            run) +
         "\n" + rank_table(info.ranks));
 }
 
@@ -252,6 +254,7 @@ void Console::closing(const Run& run, const std::string& folder) {
   }
   if (reasons > most_listed)
     lines.push_back(fmt::format("  and skips for {}", counted(reasons - most_listed, "other reason")));
+  std::ranges::move(coverage_lines(run), std::back_inserter(lines));
   if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
 
   const int code = exit_code_of(run);
@@ -259,7 +262,7 @@ void Console::closing(const Run& run, const std::string& folder) {
       with_notice(fmt::format("{}: {} in {:.1f} s, {}",
                               label(verdict_word(run, code), code == exit_code::passed ? green : red),
                               Tally{run}.describe(), run.seconds, setting(run.info)),
-                  run.info));
+                  run));
   print(fmt::format("{}", fmt::join(lines, "\n")));
 }
 

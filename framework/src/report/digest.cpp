@@ -29,6 +29,7 @@ void add_failure(TestDigest& digest, const std::string& id, Status status, const
   }
   if (status == Status::failed) distinct->status = status;
   distinct->ids.push_back(lasting(id));
+  distinct->paths.insert(failure.path);
   if (!failure.culprits.empty()) ++distinct->convictions[failure.culprits];
 }
 
@@ -63,6 +64,7 @@ void TestDigest::fold() {
       continue;
     }
     home->ids.insert(home->ids.end(), stray.ids.begin(), stray.ids.end());
+    home->paths.merge(stray.paths);
     for (const auto& [culprits, cases] : stray.convictions) home->convictions[culprits] += cases;
     if (pull(*home) == 1 && size_of_case(stray.smallest_id) < size_of_case(home->smallest_id)) {
       home->smallest_id = std::move(stray.smallest_id);
@@ -77,6 +79,8 @@ std::string TestDigest::describe_others(const DistinctFailure& distinct) const {
   const std::string axes = shared_axes(distinct.ids, tried);
   std::string text = fmt::format("{} {} alike{}{}", counted(cases - 1, "more case"),
                                  cases == 2 ? "fails" : "fail", axes.empty() ? "" : ": ", axes);
+  if (distinct.paths.size() == 1 && !distinct.smallest.path.empty())
+    text += fmt::format("\nall {} ran on {}", cases, distinct.smallest.path);
   const auto most =
       std::ranges::max_element(distinct.convictions, {}, [](const auto& entry) { return entry.second; });
   if (most == distinct.convictions.end()) return text;
@@ -118,6 +122,7 @@ std::vector<TestDigest> digest_tests(const Run& run) {
 
 std::string explain(const Failure& failure, const std::string& others) {
   std::string text = failure.message;
+  if (!failure.path.empty()) text += "\npath: " + failure.path;
   if (!failure.known.empty()) text += "\nknown defect: " + failure.known;
   if (!failure.culprits.empty()) text += "\nculprit: " + name_ranks(failure.culprits);
   if (!others.empty()) text += "\n" + others;

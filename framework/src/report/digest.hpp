@@ -1,6 +1,8 @@
 // Thousands of cases boiled down to the few things that went wrong in each test.
 #pragma once
 
+#include <set>
+
 #include "report/run.hpp"
 
 namespace dtest {
@@ -12,6 +14,7 @@ struct DistinctFailure {
   Status status = Status::failed;  ///< `known` if none of its cases failed.
   std::vector<std::string_view> ids;
   std::map<std::vector<int>, std::size_t> convictions;  ///< Cases by their culprits.
+  std::set<std::string> paths;                          ///< Of its cases; empty text for a case without one.
 };
 
 /// It refers to the ids of the run's cases.

@@ -191,7 +191,8 @@ std::string summary(const Run& run, int code, const std::vector<TestDigest>& dig
                                       info.backend_version, info.level, info.seed, run.seconds)) +
             "\n\n";
   }
-  if (!info.notice.empty()) text += fmt::format("**Notice:** {}\n\n", markdown_text(info.notice));
+  if (const std::string notice = notice_of(run); !notice.empty())
+    text += fmt::format("**Notice:** {}\n\n", markdown_text(notice));
 
   std::size_t left_out = 0;
   for (const Item& item : items) {

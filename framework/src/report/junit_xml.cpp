@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "report/digest.hpp"
 #include "report/formats.hpp"
+#include "report/overview.hpp"
 
 namespace dtest {
 namespace {
@@ -39,14 +40,14 @@ pugi::xml_node add_testcase(pugi::xml_node suite, const TestRecord& test, const 
   return testcase;
 }
 
-void add_properties(pugi::xml_node suite, const RunInfo& info) {
+void add_properties(pugi::xml_node suite, const RunInfo& info, const std::string& notice) {
   pugi::xml_node properties = suite.append_child("properties");
   const auto add = [&](const std::string& name, const std::string& value) {
     pugi::xml_node property = properties.append_child("property");
     set(property, "name", name);
     set(property, "value", value);
   };
-  if (!info.notice.empty()) add("notice", info.notice);
+  if (!notice.empty()) add("notice", notice);
   add("backend", info.backend + " " + info.backend_version);
   add("platform", info.platform);
   add("ranks", std::to_string(info.ranks.size()));
@@ -117,15 +118,16 @@ std::string junit_xml(const Run& run) {
   set(root, "name", "dtest");
 
   std::map<std::string, std::pair<pugi::xml_node, double>> suites;
+  const std::string notice = notice_of(run);
   for (const TestDigest& digest : digest_tests(run)) {
     auto& [suite, seconds] = suites[digest.test.suite];
     if (!suite) {
       suite = root.append_child("testsuite");
       set(suite, "name", digest.test.suite);
       set(suite, "timestamp", run.info.started.substr(0, run.info.started.find('Z')));
-      add_properties(suite, run.info);
+      add_properties(suite, run.info, notice);
     }
-    add_test(suite, digest, run.info.notice);
+    add_test(suite, digest, notice);
     seconds += digest.seconds;
   }
   for (const auto& [name, suite] : suites) add_counts(suite.first, suite.second);

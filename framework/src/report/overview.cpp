@@ -17,6 +17,16 @@ const char* verdict_word(const Run& run, int code) {
   return nothing_ran ? "NOTHING RAN" : "SET-UP FAILED";
 }
 
+std::string notice_of(const Run& run) {
+  const std::string& notice = run.info.notice;
+  const auto cut = std::ranges::count_if(run.cases, [](const CaseRecord& record) {
+    return record.outcome.reason.starts_with(not_enough_memory);
+  });
+  if (cut == 0) return notice;
+  return fmt::format("{}{}Memory was too short for {}, so the largest sizes were NOT tested.", notice,
+                     notice.empty() ? "" : " ", counted(static_cast<std::size_t>(cut), "case"));
+}
+
 std::size_t count_active(const std::vector<RankInfo>& ranks) {
   return static_cast<std::size_t>(std::ranges::count(ranks, false, &RankInfo::idle));
 }

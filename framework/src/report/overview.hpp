@@ -8,6 +8,9 @@ namespace dtest {
 /// "PASSED", "CUT SHORT" and so on, for a command that exits with `code`.
 const char* verdict_word(const Run& run, int code);
 
+/// The run's notice, and what only its results show: that memory cut it short.
+std::string notice_of(const Run& run);
+
 /// The ranks that are not idle.
 std::size_t count_active(const std::vector<RankInfo>& ranks);
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <span>
 #include <unordered_map>
 
 #include "core/json.hpp"
@@ -6,6 +7,7 @@
 #include "report/fold.hpp"
 #include "report/overview.hpp"
 #include "report/page.hpp"
+#include "report/paths.hpp"
 
 namespace dtest::page {
 namespace {
@@ -95,6 +97,7 @@ class Details {
     if (!has_room() || kept_.contains(std::to_string(index))) return;
     Outcome outcome = *cases_[index].outcome;
     outcome.timing.reset();
+    outcome.coverage.reset();
     room_ -= std::min(room_, weight(outcome));
     kept_[std::to_string(index)] = outcome;
   }
@@ -182,6 +185,31 @@ Json timings(const Run& run) {
   return all;
 }
 
+/// Each path with the sizes that ran on it, four to an octave at most, and whether a case failed there.
+Json paths(const Run& run, RunCoverage coverage) {
+  std::vector<std::map<long, std::pair<std::uint64_t, bool>>> marks(coverage.all.paths.size());
+  for (const CaseRecord& record : run.cases) {
+    const Outcome& outcome = record.outcome;
+    for (const PathUse& use :
+         outcome.coverage ? std::span{outcome.coverage->paths} : std::span<const PathUse>{}) {
+      const bool failed = outcome.status == Status::failed &&
+                          std::ranges::count(outcome.failures, use.path(), &Failure::path) > 0;
+      for (const std::uint64_t bytes : {use.min_bytes, use.max_bytes}) {
+        auto& mark = marks[coverage.all.add(use)][std::lround(4 * std::log2(static_cast<double>(bytes) + 1))];
+        if (!mark.second) mark = {std::max<std::uint64_t>(bytes, 1), failed};
+      }
+    }
+  }
+  Json all = coverage.all.paths;
+  for (const PathUse& use : coverage.not_run) all.push_back(use);
+  marks.resize(all.size());
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    Json& sizes = all[index]["sizes"] = Json::array();
+    for (const auto& entry : marks[index]) sizes.push_back(entry.second);
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Entry> entries_of(const std::vector<TestDigest>& digests) {
@@ -220,6 +248,9 @@ std::string data(const Run& run, const std::vector<Entry>& entries) {
   all["info"]["seed"] = std::to_string(run.info.seed);  // It has more bits than JavaScript's numbers.
   all["attempts"] = run.attempts;
   all["timings"] = timings(run);
+  const RunCoverage coverage{run};
+  all["paths"] = paths(run, coverage);
+  all["transports"] = coverage.all.transports;
 
   Details details{cases};
   details.allow(most_bytes_for_entries);

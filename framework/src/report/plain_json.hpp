@@ -12,7 +12,7 @@ namespace dtest {
 inline bool is_plain_pass(const Outcome& outcome) {
   return outcome.status == Status::passed && std::isfinite(outcome.seconds) && outcome.reason.empty() &&
          outcome.failures.empty() && outcome.notes.empty() && !outcome.interrupted && outcome.repeats == 0 &&
-         !outcome.timing;
+         !outcome.timing && !outcome.coverage;
 }
 
 inline std::string json_string(const std::string& text) {

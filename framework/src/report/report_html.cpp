@@ -101,7 +101,7 @@ std::string notices(const Run& run) {
   const auto add = [&](const std::string& text) {
     html += fmt::format("<p class=\"notice\">{}</p>\n", escaped(text));
   };
-  if (!run.info.notice.empty()) add(run.info.notice);
+  if (const std::string notice = notice_of(run); !notice.empty()) add(notice);
   if (unchecked > 0 && run.info.notice.find("Checking was off") == std::string::npos) {
     add(fmt::format("Checking was off for {} of {}: wrong results would have gone unnoticed.", unchecked,
                     counted(timed, "timed case")));

@@ -5,6 +5,8 @@
 #include "core/json.hpp"
 #include "report/figures.hpp"
 #include "report/formats.hpp"
+#include "report/overview.hpp"
+#include "report/paths.hpp"
 #include "report/plain_json.hpp"
 
 namespace dtest {
@@ -29,13 +31,23 @@ std::string results_json(const Run& run) {
   for (std::size_t status = 0; status < status_names.size(); ++status) {
     summary[std::string{status_names[status]}] = tally[static_cast<Status>(status)];
   }
+  const RunCoverage coverage{run};
+  Json paths = coverage.all.paths;
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    paths[index]["cases"] = coverage.cases[index];
+    paths[index].erase("ranks");
+  }
+  Json not_run = Json::array();
+  for (const PathUse& use : coverage.not_run)
+    not_run.push_back(
+        {{"collective", use.collective}, {"algorithm", use.algorithm}, {"protocol", use.protocol}});
   const std::initializer_list<std::pair<std::string_view, Json>> fields{
       {"schema", results_schema},
       {"command", info.command},
       {"settings", info.settings},
       {"exit_code", exit_code_of(run)},
       {"summary", summary},
-      {"notice", info.notice},
+      {"notice", notice_of(run)},
       {"backend", {{"name", info.backend}, {"version", info.backend_version}}},
       {"platform", info.platform},
       {"dtest_version", info.dtest_version},
@@ -47,6 +59,9 @@ std::string results_json(const Run& run) {
       {"seconds", run.seconds},
       {"attempts", run.attempts},
       {"ranks", info.ranks},
+      {"paths", paths},
+      {"paths_not_run", not_run},
+      {"transports", coverage.all.transports},
   };
 
   std::string text = "{\n";
@@ -66,6 +81,9 @@ std::string results_json(const Run& run) {
       return;
     }
     Json record = outcome;
+    // These two say what the run as a whole had learnt by then.
+    record.erase("transports");
+    record.erase("offered");
     record["id"] = id;
     record["suite"] = test.suite;
     record["test"] = test.name;

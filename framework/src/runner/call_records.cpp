@@ -15,8 +15,6 @@ namespace {
 
 using monitor::Choice;
 
-constexpr std::string_view chose = "NCCL chose algorithm";
-constexpr std::string_view held = "NCCL was held to";
 /// Before this, NCCL fell back to its ring in silence.
 constexpr int first_to_obey = 22400;
 /// Calls under way, in one queue or group. Further ones count as dropped.
@@ -28,23 +26,12 @@ struct Open {
   monitor::Launches launches;
 };
 
-struct Recent {
-  u64 team = 0;
-  Call call;
-  u64 ticket = 0;
-};
-
 struct State {
   std::vector<Open> open;
   std::size_t launched = 0;  ///< The first so many of `open`.
   std::map<const Action*, u64> captured;
   std::map<u64, std::string_view> names;
   Choice forced;  ///< Where only one is allowed.
-
-  std::timed_mutex mutex;  ///< For the rest, which the watchdog reads.
-  std::string restriction;
-  std::array<Recent, 256> recent;
-  std::size_t recent_count = 0;
 };
 
 State& state() {
@@ -88,23 +75,6 @@ void publish(bool abandoned) {
   own.launched = 0;
 }
 
-/// `wanted` picks among the latest calls.
-template <class Wanted>
-std::string describe_choice(Wanted wanted) {
-  State& own = state();
-  // The test's thread may have died with the lock.
-  const std::unique_lock lock{own.mutex, std::chrono::system_clock::now() + std::chrono::milliseconds(100)};
-  if (!lock) return "";
-  for (std::size_t age = 1; age <= std::min(own.recent_count, own.recent.size()); ++age) {
-    const Recent& recent = own.recent[(own.recent_count - age) % own.recent.size()];
-    if (!wanted(recent)) continue;
-    const auto [algorithm, protocol] = monitor::choice_of(recent.ticket);
-    if (algorithm.empty()) break;
-    return fmt::format("\n{} {} and protocol {} for {}", chose, algorithm, protocol, describe(recent.call));
-  }
-  return own.restriction.empty() ? "" : fmt::format("\n{} {}", held, own.restriction);
-}
-
 }  // namespace
 
 void capture(const Action& action) {
@@ -117,11 +87,8 @@ void start(const Action& action, int stream, bool of_graph) {
   const Call& call = action.operation.call;
   const bool is_tuned = has_algorithm(team, call);
   u64 ticket = 0;
-  if (monitor::nccl_profiler_loaded && is_tuned) {
+  if (monitor::nccl_profiler_loaded && is_tuned)
     ticket = of_graph ? own.captured[&action] : monitor::expect_own_call();
-    const std::scoped_lock lock{own.mutex};
-    own.recent[own.recent_count++ % own.recent.size()] = {team.key(), call, ticket};
-  }
   if (!monitor::is_on()) return;
   if (own.open.size() == most_open) return monitor::count_lost_call();
   if (own.open.size() == own.launched) monitor::cupti::open_window();
@@ -158,43 +125,21 @@ void complete() {
 
 void abandon() { publish(true); }
 
-void begin_case(const Services& services, const CommSetup& setup, int ranks) {
+void begin_case(const Services& services, const CommSetup& setup) {
   State& own = state();
   own.open.clear();
   own.launched = 0;
   own.captured.clear();
   own.names.clear();
   if (services.backend_name != "nccl") return;
-  std::vector<std::string> limits;
-  const auto only_one = [&](const char* what, const std::string& option, const char* variable) {
+  const auto only_one = [&](const std::string& option, const char* variable) {
     const std::string value = option.empty() ? environment(variable) : option;
     const bool is_name = std::ranges::all_of(value, [](unsigned char c) { return std::isalnum(c) != 0; });
-    if (value.empty()) return std::string_view{};
-    limits.push_back(is_name ? fmt::format("{} {}", what, lower_case(value))
-                             : fmt::format("{}={}", variable, printable_line(value)));
-    return is_name && services.library.version >= first_to_obey ? monitor::intern(lower_case(value))
-                                                                : std::string_view{};
+    return !value.empty() && is_name && services.library.version >= first_to_obey
+               ? monitor::intern(lower_case(value))
+               : std::string_view{};
   };
-  own.forced = {only_one("algorithm", setup.algorithm, "NCCL_ALGO"),
-                only_one("protocol", setup.protocol, "NCCL_PROTO")};
-  const std::scoped_lock lock{own.mutex};
-  own.restriction = ranks > 1 ? fmt::format("{}", fmt::join(limits, " and ")) : "";
-  own.recent_count = 0;
-}
-
-std::string choice_for(const Team& team, const Call& call) {
-  if (!has_algorithm(team, call)) return "";
-  return describe_choice([&](const Recent& recent) {
-    return recent.team == team.key() && describe(recent.call) == describe(call);
-  });
-}
-
-void add_choice(Failure& failure) {
-  // A Trial speaks for its own call, and ranks that disagree have not entered the library.
-  const auto says = [&](std::string_view words) { return failure.message.find(words) != std::string::npos; };
-  if (failure.kind == Kind::mismatch || says(chose) || says(held)) return;
-  const std::string line = describe_choice([](const Recent&) { return true; });
-  failure.message += line.find(chose) == std::string::npos ? line : line + ", rank 0's latest collective";
+  own.forced = {only_one(setup.algorithm, "NCCL_ALGO"), only_one(setup.protocol, "NCCL_PROTO")};
 }
 
 }  // namespace dtest::detail::call_records

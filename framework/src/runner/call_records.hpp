@@ -1,7 +1,5 @@
-// What the dispatcher's calls leave for monitors and for failures. The functions are for the test's thread.
+// What the dispatcher's calls leave for monitors. The functions are for the test's thread.
 #pragma once
-
-#include <string>
 
 #include <dtest/backend.hpp>
 
@@ -9,7 +7,6 @@
 #include "monitor/nccl_profiler.hpp"
 
 namespace dtest {
-struct Failure;
 struct Services;
 }  // namespace dtest
 
@@ -32,11 +29,7 @@ void launch(bool as_graph);
 void complete();
 void abandon();
 
-void begin_case(const Services& services, const CommSetup& setup, int ranks);
-/// A line for a failure of this call, with its algorithm and protocol; empty if they are unknown.
-std::string choice_for(const Team& team, const Call& call);
-/// Adds such a line to a failure that is no Trial's. For any thread.
-void add_choice(Failure& failure);
+void begin_case(const Services& services, const CommSetup& setup);
 
 }  // namespace call_records
 

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "backend/aborts.hpp"
 #include "backend/mpi/lifetime.hpp"
 #include "control/capture.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
+#include "core/poll.hpp"
 #include "core/text.hpp"
 
 namespace dtest::detail {
@@ -113,6 +115,7 @@ void CaseContext::clean_up(const Ballot& result) const {
   // A message without its partner would reach a later case.
   const bool strays = !result.is_balanced() || (!agreed && (flags & skipped_a_gate) != 0);
   if (strays || (flags & broke_communicator) != 0) services.communicators.discard_of_backend(group, variant);
+  poll(aborts_have_ended);  // After the vote, every rank starts its own without waiting for this one.
   const bool finished = agreed && services.recorder.ending() == Ending::finished;
   settle_retired_comms(finished && !strays && (flags & (has_news | broke_communicator)) == 0);
   if ((flags & used_mpi) == 0) return;

@@ -9,6 +9,7 @@
 #include "runner/communicators.hpp"
 #include "runner/dispatcher.hpp"
 #include "runner/known_defects.hpp"
+#include "runner/path_log.hpp"
 #include "runner/suite_states.hpp"
 #include "runner/trial_history.hpp"
 
@@ -27,6 +28,7 @@ struct Services {
   int device = 0;
   bool shared_devices = false;
   bool strict = false;
+  PathLog& paths;
   TrialHistory history;
   SuiteStates suite_states;
 };
@@ -46,6 +48,7 @@ class CaseContext {
     skipped_a_gate = 16,
     last_repeat = 32,
     unmet_need = 64,  ///< A skip that counts under --fail-on-skip.
+    saw_paths = 128,  ///< A rank has paths or transports to tell rank 0.
   };
 
   /// `test` tells tests apart. `data_key` stands for the seed, the case and its repeat.
@@ -60,6 +63,11 @@ class CaseContext {
 
   /// The test promises to touch its Trials only in stream 0, so the host need not wait for their data.
   bool keeps_to_own_stream = false;
+
+  /// A Trial's values need not spare a switch, as the test does its own arithmetic.
+  bool own_arithmetic = false;
+  /// Whether the library made a call that needs an algorithm, or turned one down. Unset if there was none.
+  std::optional<bool> chose_algorithm;
 
   // For benchmarks.
   std::shared_ptr<Timing> timing;  ///< On rank 0, for the outcome.

@@ -25,6 +25,8 @@ class Programme {
 
   /// They take the place of the program's own.
   [[nodiscard]] virtual std::vector<Test> tests(const Scope& scope) = 0;
+  /// Whether the library's reporting of paths must stay out of its timed loops.
+  [[nodiscard]] virtual bool times_calls() const { return false; }
   /// Before anything runs, on each rank that has a device.
   virtual void check(const std::vector<Case>& /*plan*/, const Runtime& /*runtime*/) {}
 

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/coverage.hpp"
 #include "core/errors.hpp"
+#include "core/json.hpp"
 
 namespace dtest {
 
@@ -46,17 +48,57 @@ Communicator& Communicators::of_backend(Group group, Variant variant) {
   MPI_Comm bootstrap = control(group);
   auto made =
       guarded("the start of a communicator", [&] { return backend_.connect(bootstrap, setup_of(variant)); });
+  if (variant.algorithm == 0 && variant.protocol == 0 && backend_.reports_paths() &&
+      surveyed_.insert(group.size()).second)
+    share_offers(group, *made);
   return *(of_backend_[{group.size(), variant}] = std::move(made));
 }
 
+void Communicators::share_offers(Group group, const Communicator& made) {
+  Json offers = Json::array();
+  for (const auto& [collective, path] : made.offers())
+    offers.push_back({static_cast<int>(collective), path.algorithm, path.protocol});
+  const Doing doing{recorder_, Activity::gate};
+  offers_[group.size()].clear();
+  for (const Json& offer : parse_json(peers_.broadcast(to_line(offers), control(group))))
+    offers_[group.size()].push_back({static_cast<Collective>(offer[0].get<int>()), {offer[1], offer[2]}});
+}
+
+std::optional<std::string> Communicators::why_not_offered(Group group, Variant variant,
+                                                          std::optional<Collective> collective) {
+  if (!backend_.reports_paths()) return std::nullopt;
+  // The cases that left the choice to the library have run, and may have shown more of its offers.
+  if (surveyed_again_.insert(group.size()).second)
+    share_offers(group, of_backend(group, {.mode = variant.mode}));
+  if (may_offer(group, variant, collective)) return std::nullopt;
+  const CommSetup setup = setup_of(variant);
+  if (setup.protocol == "ll128")
+    return fmt::format("the library has not shown that {} with ll128 is safe here", setup.algorithm);
+  return fmt::format("the library does not offer {} with {} here", setup.algorithm, setup.protocol);
+}
+
+bool Communicators::may_offer(Group group, Variant variant, std::optional<Collective> collective) {
+  const CommSetup setup = setup_of(variant);
+  const std::vector<Offer>& all = offers(group);
+  // The library turns down any other that it lacks, but runs LL128 even on links where that corrupts data.
+  if (all.empty()) return setup.protocol != "ll128";
+  return std::ranges::any_of(all, [&](const Offer& offer) {
+    return collective.value_or(offer.collective) == offer.collective && is_allowed_by(setup, offer.path);
+  });
+}
+
 std::optional<std::string> Communicators::refusal(Group group, Variant variant, const Call& call) const {
-  const auto found = refusals_.find(key_of(group, variant, call));
+  if (!needs_algorithm(call, static_cast<int>(group.size()))) return std::nullopt;
+  auto found = refusals_.find(key_of(group, variant, call));
+  if (found == refusals_.end()) found = refusals_.find(key_of(group, variant, any_call(call.collective)));
   return found == refusals_.end() ? std::nullopt : std::optional{found->second};
 }
 
 std::string Communicators::breakage(Group group, Variant variant, const Call& call) const {
-  const auto found = breakages_.find({key_of(group, variant, call), variant.mode});
-  return found == breakages_.end() || call.count == 0 ? "" : found->second;
+  const auto found = breakages_.find(key_of(group, variant, call));
+  return found == breakages_.end() || call.count == 0 || is_blocking(scope_.modes.at(variant.mode))
+             ? ""
+             : found->second;
 }
 
 MPI_Comm Communicators::for_user(Group group, const void* test) {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include <dtest/backend.hpp>
 #include <dtest/sweep.hpp>
@@ -30,6 +31,15 @@ class Communicators {
   /// For bootstraps, and for making smaller ones.
   MPI_Comm control(Group group);
   Communicator& of_backend(Group group, Variant variant);
+  /// The paths that the library can take on this group when it is left to choose; empty if that is unknown.
+  /// All members have the same, once they have made such a communicator.
+  [[nodiscard]] const std::vector<Offer>& offers(Group group) { return offers_[group.size()]; }
+  /// Why the machine cannot run `variant`, for this collective or else for any. Collective over the group, as
+  /// it may have to make a communicator to learn that.
+  [[nodiscard]] std::optional<std::string> why_not_offered(Group group, Variant variant,
+                                                           std::optional<Collective> collective);
+  /// The answer by what is known so far, without asking the other ranks.
+  [[nodiscard]] bool may_offer(Group group, Variant variant, std::optional<Collective> collective);
   /// The one behind `World::mpi`. A test never gets one that another test used, and may have left messages
   /// on.
   MPI_Comm for_user(Group group, const void* test);
@@ -41,14 +51,15 @@ class Communicators {
 
   /// A call that the library turned down is not tried again with another count or mode, as each try costs a
   /// communicator.
-  void remember_refusal(Group group, Variant variant, const Call& call, const std::string& reason) {
-    refusals_[key_of(group, variant, call)] = reason;
+  void remember_refusal(Group group, Variant variant, const Call& call, const Unsupported& refusal) {
+    refusals_[key_of(group, variant, refusal.whatever_the_data() ? any_call(call.collective) : call)] =
+        refusal.what();
   }
   [[nodiscard]] std::optional<std::string> refusal(Group group, Variant variant, const Call& call) const;
 
-  /// Nor is one whose known defect broke the communicator, but that holds for its mode alone.
+  /// Nor is one that a known defect makes the library refuse, in the modes where that breaks a communicator.
   void remember_breakage(Group group, Variant variant, const Call& call, const std::string& defect) {
-    breakages_[{key_of(group, variant, call), variant.mode}] = defect;
+    breakages_[key_of(group, variant, call)] = defect;
   }
   /// The defect, or nothing.
   [[nodiscard]] std::string breakage(Group group, Variant variant, const Call& call) const;
@@ -63,6 +74,11 @@ class Communicators {
     return {group.size(), {variant.algorithm, variant.protocol}, call.collective, call.dtype, call.op};
   }
 
+  /// Stands for the collective with every type and op, as no real call has a type of this number.
+  static Call any_call(Collective collective) { return {collective, static_cast<Dtype>(0xff)}; }
+
+  void share_offers(Group group, const Communicator& made);
+
   template <class Action>
   auto guarded(const char* what, Action action);
 
@@ -75,7 +91,10 @@ class Communicators {
   std::map<std::size_t, MPI_Comm> control_;
   std::map<std::pair<std::size_t, Variant>, std::unique_ptr<Communicator>> of_backend_;
   std::map<RefusalKey, std::string> refusals_;
-  std::map<std::pair<RefusalKey, decltype(Variant::mode)>, std::string> breakages_;
+  std::map<RefusalKey, std::string> breakages_;
+  std::map<std::size_t, std::vector<Offer>> offers_;
+  std::set<std::size_t> surveyed_;        ///< The group sizes whose offers have been asked for.
+  std::set<std::size_t> surveyed_again_;  ///< Those for which that was repeated before the first forced case.
   ForcedChoices forced_choices_;
 
   struct UserComm {

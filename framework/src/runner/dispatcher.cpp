@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/aborts.hpp"
 #include "backend/groups.hpp"
 #include "core/calls.hpp"
 #include "core/errors.hpp"
@@ -95,10 +96,19 @@ void Dispatcher::submit(Team& team, Operation operation, Place place) {
 }
 
 void Dispatcher::copy(View from, View to, Place place) {
-  if (groups_ > 0) throw Error(fmt::format("copy at {}: a group has no order to put it in", describe(place)));
-  context_.require_own_thread(place);
+  add_to_stream("copy", {Action::Type::copy, nullptr, {.input = from, .output = to}, place, stream_});
+}
+
+void Dispatcher::delay(double seconds, Place place) {
+  add_to_stream("delay", {Action::Type::delay, nullptr, {}, place, stream_, seconds});
+}
+
+void Dispatcher::add_to_stream(const char* what, Action action) {
+  if (groups_ > 0)
+    throw Error(fmt::format("{} at {}: a group has no order to put it in", what, describe(action.place)));
+  context_.require_own_thread(action.place);
   gated_ = false;
-  if (context_.proceed()) add({Action::Type::copy, nullptr, {.input = from, .output = to}, place, stream_});
+  if (context_.proceed()) add(std::move(action));
 }
 
 void Dispatcher::add(Action action) {
@@ -227,8 +237,7 @@ void Dispatcher::run(const std::function<void()>& work) {
     if (queues_ > 0) return;
     await(true);
     if (call_records::are_wanted()) call_records::complete();
-    if (std::exchange(needs_algorithm_, false))
-      context_.services.communicators.forced_choices().note(context_.variant, true);
+    if (std::exchange(needs_algorithm_, false)) context_.chose_algorithm = true;
     in_flight_.clear();
   });
 }
@@ -246,6 +255,7 @@ void Dispatcher::perform(const Script& script, bool captured) {
           context_.services.runtime.queue_copy(action.operation.output.data, input.data, input.bytes(),
                                                action.stream);
           break;
+        case Action::Type::delay: context_.services.runtime.queue_delay(action.seconds, action.stream); break;
         case Action::Type::begin_group:
           backend.begin_group();
           ++depth;
@@ -254,6 +264,7 @@ void Dispatcher::perform(const Script& script, bool captured) {
       }
       if (depth > 0) continue;
       await(false);
+      context_.services.paths.launched();
       if (call_records::are_wanted())
         context_.services.runtime.has_streams() ? call_records::launch(false) : call_records::complete();
     }
@@ -273,7 +284,8 @@ void Dispatcher::start(const Action& action, bool grouped, bool captured) {
     // A later mark could be stuck behind another rank's fault.
     if (in_flight_.empty()) runtime.mark_collective(action.stream);
   }
-  needs_algorithm_ |= ForcedChoices::needs_one(action.operation.call, action.team->size());
+  needs_algorithm_ |= needs_algorithm(action.operation.call, action.team->size());
+  context_.services.paths.expect(*action.team, action.operation.call);
   involve(*action.team);
   Operation operation = action.operation;
   operation.grouped = grouped;
@@ -322,10 +334,10 @@ void Dispatcher::guard(const std::function<void()>& call) {
   } catch (const DeviceLost& error) {
     services.watchdog.fail(Fault::Cause::crash, error.what());
   } catch (const Unsupported& error) {
-    services.communicators.forced_choices().note(context_.variant, false);
+    context_.chose_algorithm = context_.chose_algorithm.value_or(false);
     const bool all_know = gated_ && in_flight_.back()->is_whole();
     if (all_know)
-      services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error.what());
+      services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error);
     context_.give_up(error.what(), all_know);
   } catch (const std::exception& error) {
     blame_library(error);
@@ -348,7 +360,7 @@ void Dispatcher::blame_library(const std::exception& error) {
   const std::string known =
       may_be_known ? known_error(in_flight_.back()->circumstances(*latest_.call), refusal->code()) : "";
   // Only a rank that is alone knows that all agree.
-  if (!known.empty() && gated_ && context_.group.size() == 1 && !in_flight_.back()->communicator().survived())
+  if (!known.empty() && gated_ && context_.group.size() == 1)
     services.communicators.remember_breakage(context_.group, context_.variant, *latest_.call, known);
   context_.leave_with({Kind::exception,
                        latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
@@ -362,11 +374,19 @@ void Dispatcher::abandon() {
   needs_algorithm_ = false;
   stream_ = 0;
   Runtime& runtime = context_.services.runtime;
+  if (in_flight_.empty()) return;
   // On the host nothing can stop a call, which may write to its buffers at any later time.
-  if (!in_flight_.empty() && !runtime.has_streams()) runtime.retire_memory_in_use();
+  if (!runtime.has_streams()) runtime.retire_memory_in_use();
   for (Team* team : std::exchange(in_flight_, {})) {
     forget(*team);
     team->abort();
+  }
+  // An abort may go on waiting for other ranks, but its kernels must have exited.
+  const Doing doing{context_.services.recorder, Activity::library};
+  try {
+    poll([&] { return aborts_have_ended() || runtime.is_idle(); });
+  } catch (const Error&) {
+    // ignored: the device is asked again after the test
   }
 }
 

@@ -16,13 +16,14 @@ class Dispatcher;
 class Team;
 
 struct Action {
-  enum class Type : std::uint8_t { operation, copy, begin_group, end_group };
+  enum class Type : std::uint8_t { operation, copy, delay, begin_group, end_group };
 
   Type type = Type::operation;
   Team* team = nullptr;
   Operation operation;
   Place place{nullptr, 0};
   int stream = 0;
+  double seconds = 0;  ///< Of a delay.
 };
 using Script = std::vector<Action>;
 
@@ -54,6 +55,7 @@ class Dispatcher {
 
   void submit(Team& team, Operation operation, Place place);
   void copy(View from, View to, Place place);
+  void delay(double seconds, Place place);
   void group(const std::function<void()>& body);
   void queue(const std::function<void()>& body);
   [[nodiscard]] std::shared_ptr<Recording> capture(const std::function<void()>& body);
@@ -78,6 +80,7 @@ class Dispatcher {
  private:
   [[nodiscard]] bool is_inside() const { return groups_ > 0 || queues_ > 0 || capturing_; }
   [[nodiscard]] Script record(const std::function<void()>& body);
+  void add_to_stream(const char* what, Action action);
   void add(Action action);
   void run(const std::function<void()>& work);
   void perform(const Script& script, bool captured = false);
@@ -95,7 +98,7 @@ class Dispatcher {
   bool capturing_ = false;
   int stream_ = 0;
   bool gated_ = false;            ///< Whether what is in flight is one call that passed a gate.
-  bool needs_algorithm_ = false;  ///< Whether a call in flight does.
+  bool needs_algorithm_ = false;  ///< Whether the library has to choose one for a call in flight.
   Script script_;                 ///< Of the group or the capture that is open.
   std::vector<Team*> in_flight_;
   Step latest_;

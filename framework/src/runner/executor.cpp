@@ -17,6 +17,7 @@
 #include "runner/call_records.hpp"
 #include "runner/doctest_bridge.hpp"
 #include "runner/run_info.hpp"
+#include "runner/schedule.hpp"
 #include "runner/team.hpp"
 #include "runner/trace.hpp"
 
@@ -83,10 +84,19 @@ double Executor::limit_of(const Test& test) const {
   return options_.timeout > 0 && test.timeout > 0 ? test.timeout : options_.timeout;
 }
 
-void Executor::run(const std::vector<Case>& plan, std::size_t first) {
-  // Each case gets an equal share of the duration, and makes up for those before it.
-  const std::chrono::duration<double> share{options_.duration / static_cast<double>(plan.size())};
-  const auto began = Clock::now();
+int Executor::expected_ranks(const Case& planned) const {
+  const Group group = active_.first(static_cast<std::size_t>(planned.ranks));
+  const bool runs = planned.skip_reason.empty() &&
+                    (!planned.if_offered ||
+                     services_.communicators.may_offer(group, planned.variant, planned.test->only_call));
+  return runs ? planned.ranks : 0;
+}
+
+std::optional<Failure> Executor::run(const std::vector<Case>& plan, std::size_t first) {
+  std::vector<int> ranks(plan.size());
+  if (options_.duration > 0)
+    std::ranges::transform(plan, ranks.begin(), [&](const Case& planned) { return expected_ranks(planned); });
+  Schedule schedule{std::move(ranks), first, options_.duration};
   const capture::Session capturing{!options_.no_capture && options_.timeout > 0};
   filter_subcases(options_.doctest);
   for (std::size_t index = first; index < plan.size(); ++index) {
@@ -95,12 +105,15 @@ void Executor::run(const std::vector<Case>& plan, std::size_t first) {
     const bool logs = log_ != nullptr && !wants_stop_;
     if (logs) log_->start(index);
     if (planned.skip_reason.empty()) {
-      run_case(planned, index, began + std::chrono::round<Clock::duration>(share * (index - first + 1)));
+      const auto began = Clock::now();
+      run_case(planned, index, began + schedule.allow(index));
+      schedule.spend(index, Clock::now() - began);
     } else if (logs) {
       finish(index, apply_options({.status = Status::skipped, .reason = planned.skip_reason}, planned, true));
     }
   }
   enter({Stage::shutdown, options_.timeout}, services_.peers.everyone());
+  return options_.repeat || stopped_ ? std::nullopt : schedule.shortfall();
 }
 
 void Executor::run_case(const Case& planned, std::size_t index, Clock::time_point due) {
@@ -141,6 +154,9 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
     for (const Failure& failure : worst.failures) log_->note(failure, false);
   }
   if (log_ == nullptr) return;
+  if (group.size() == active_.size())
+    services_.paths.add_offers(services_.communicators.offers(group), planned.ranks);
+  worst.coverage = services_.paths.take_coverage();
   if (most > 1) {
     worst.repeats = repeats;
     worst.failed_repeats = failed;
@@ -184,19 +200,26 @@ void Executor::enter(Stage stage, Group group) {
 
 Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last) {
   const monitor::NvtxRange range{planned.id.c_str()};
-  detail::call_records::begin_case(services_, services_.communicators.setup_of(planned.variant),
-                                   planned.ranks);
+  detail::call_records::begin_case(services_, services_.communicators.setup_of(planned.variant));
+  services_.paths.begin_repeat();
   CaseContext context{services_,       group,  planned.test,
                       planned.variant, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
   if (last) context.raise(CaseContext::last_repeat);
   services_.runtime.set_group_size(planned.ranks);
-  {
+  const auto lacking = planned.if_offered ? services_.communicators.why_not_offered(group, planned.variant,
+                                                                                    planned.test->only_call)
+                                          : std::nullopt;
+  if (lacking) {
+    context.give_up(*lacking, true);
+  } else {
     World world{std::make_unique<detail::Team>(context)};
     const Doing doing{services_.recorder, Activity::test};
     run_under_doctest(context, [&] { planned.test->body(world, planned.point.data()); });
     detail::stop_monitors();
   }
   settle_device(context);
+  services_.paths.read();
+  if (log_ == nullptr && services_.paths.has_news()) context.raise(CaseContext::saw_paths);
   if (trace_ != nullptr) trace_->end_case();
   return agree(context, planned);
 }
@@ -210,16 +233,24 @@ void Executor::hold_or_wait(Group group, Ballot& ballot) {
   }
 }
 
-/// The outcome is whole on rank 0 only. A clean case takes one vote, and details travel for any other,
-/// and for a trace.
+/// The outcome is whole on rank 0 only. A clean case takes one vote. Details travel for any other, for a
+/// trace, and for paths and transports that rank 0 has not seen itself.
 Outcome Executor::agree(CaseContext& context, const Case& planned) {
   const Peers& peers = services_.peers;
   Recorder& recorder = services_.recorder;
   const Group group = context.group;
   Ballot result =
       context.disagreement() ? *context.disagreement() : peers.tally(group, context.parting_ballot());
+  const auto paths_travel = [&] {
+    return services_.paths.is_on() && (!is_clean(result) || (result.flags() & CaseContext::saw_paths) != 0);
+  };
+  // Rank 0 must not hold back the news of a broken communicator, as its abort may wait for the others'.
+  const auto details_travel = [&] {
+    return !is_clean(result) || paths_travel() || trace_ != nullptr ||
+           (result.flags() & CaseContext::broke_communicator) != 0;
+  };
   if (!context.disagreement()) {
-    if (log_ != nullptr && (!is_clean(result) || trace_ != nullptr)) {
+    if (log_ != nullptr && details_travel()) {
       peers.announce(group, result);
     } else {
       hold_or_wait(group, result);
@@ -235,8 +266,13 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
     for (const std::string& text : peers.collect(group, encode(abridged(std::move(own), group.size()))))
       states.push_back(decode_rank_state(text));
   }
+  if (paths_travel()) {
+    for (const std::string& news : peers.collect(group, log_ == nullptr ? services_.paths.take_news() : "")) {
+      if (!news.empty()) services_.paths.add_news(news);
+    }
+  }
   if (trace_ != nullptr) trace_->gather(group);
-  if (!is_clean(result) || trace_ != nullptr) hold_or_wait(group, result);
+  if (details_travel()) hold_or_wait(group, result);
   if (log_ == nullptr) return {};
 
   recorder.enter(Activity::framework);
@@ -246,8 +282,9 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   for (Failure& failure : outcome.failures) {
     if (planned.test->no_blame && failure.kind == Kind::assertion) failure.culprits.clear();
     precedents_.weigh(failure);
-    detail::call_records::add_choice(failure);
+    services_.paths.name_path(failure);
   }
+  require_forced_path(context, planned, outcome);
   if (outcome.status == Status::passed && missed_all_subcases())
     outcome = {.status = Status::skipped, .reason = "no subcase matches --subcase", .notes = outcome.notes};
   apply_expectations(outcome, *planned.test, states);
@@ -258,6 +295,22 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   }
   outcome.timing = context.timing;
   return apply_options(std::move(outcome), planned, (result.flags() & CaseContext::unmet_need) != 0);
+}
+
+/// Before 2.24 NCCL falls back to its ring in silence.
+void Executor::require_forced_path(const CaseContext& context, const Case& planned, Outcome& outcome) const {
+  if (!context.chose_algorithm || (planned.variant.algorithm == 0 && planned.variant.protocol == 0)) return;
+  const CommSetup setup = services_.communicators.setup_of(planned.variant);
+  const std::vector<Path> taken = services_.paths.paths();
+  const bool fell_back = !taken.empty() && std::ranges::none_of(taken, [&](const Path& path) {
+    return is_allowed_by(setup, path);
+  });
+  if (!planned.if_offered)
+    services_.communicators.forced_choices().note(planned.variant, *context.chose_algorithm && !fell_back);
+  if (!fell_back || outcome.status != Status::passed) return;
+  outcome.status = Status::skipped;
+  outcome.reason = fmt::format("the library ran {}/{} in place of what was forced", taken.front().algorithm,
+                               taken.front().protocol);
 }
 
 Outcome Executor::apply_options(Outcome outcome, const Case& planned, bool unmet_need) const {

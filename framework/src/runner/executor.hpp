@@ -31,16 +31,21 @@ class Executor {
         trace_(trace) {}
 
   /// Ends with every rank in the shutdown stage.
-  void run(const std::vector<Case>& plan, std::size_t first);
+  /// On rank 0 it returns a failure if the run fell short of --duration.
+  [[nodiscard]] std::optional<Failure> run(const std::vector<Case>& plan, std::size_t first);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   /// Under --duration, it repeats until `due`.
   void run_case(const Case& planned, std::size_t index, Clock::time_point due);
+  /// The size of its group, or 0 if it is going to be skipped.
+  [[nodiscard]] int expected_ranks(const Case& planned) const;
   void enter(Stage stage, Group group);
   Outcome run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last);
   Outcome agree(detail::CaseContext& context, const Case& planned);
+  /// Turns a pass into a skip if the library took another path than the one that was forced.
+  void require_forced_path(const detail::CaseContext& context, const Case& planned, Outcome& outcome) const;
   /// Applies the options that change a verdict. `unmet_need` tells whether a skip counts.
   [[nodiscard]] Outcome apply_options(Outcome outcome, const Case& planned, bool unmet_need) const;
   void finish(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});

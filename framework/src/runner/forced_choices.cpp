@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/calls.hpp"
+#include "core/spelling.hpp"
 
 namespace dtest {
 
-bool ForcedChoices::needs_one(const Call& call, int ranks) {
-  const Collective collective = call.collective;
-  return ranks > 1 && call.count > 0 &&
-         (reduces(collective) || collective == Collective::broadcast || collective == Collective::all_gather);
+bool is_allowed_by(const CommSetup& setup, const Path& path) {
+  const auto fits = [](const std::string& forced, const std::string& taken) {
+    return forced.empty() || taken == unknown_path || forced == normalized(taken);
+  };
+  return fits(setup.algorithm, path.algorithm) && fits(setup.protocol, path.protocol);
 }
 
 void ForcedChoices::note(Variant variant, bool made) {
@@ -28,12 +29,11 @@ std::optional<Failure> ForcedChoices::untested(const Scope& scope, bool each_cou
     if (variant.protocol != 0) text += " --proto " + scope.protocols.at(variant.protocol);
   }
   if (choices.empty()) return std::nullopt;
-  return Failure{
-      .kind = Kind::assertion,
-      .site = "skipped",
-      .message = fmt::format("never tested:{}\nThe library turned down every call that would have used it. "
-                             "The cases that passed do not depend on it.",
-                             fmt::join(choices, ";"))};
+  return Failure{.kind = Kind::assertion,
+                 .site = "skipped",
+                 .message = fmt::format("never tested:{}\nThe library ran no call on it. "
+                                        "The cases that passed do not depend on it.",
+                                        fmt::join(choices, ";"))};
 }
 
 }  // namespace dtest

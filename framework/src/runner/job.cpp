@@ -18,7 +18,7 @@
 #include "doctor/glance.hpp"
 #include "monitor/nccl_profiler.hpp"
 #include "report/github.hpp"
-#include "runner/call_records.hpp"
+#include "report/paths.hpp"
 #include "runner/doctest_selection.hpp"
 #include "runner/executor.hpp"
 #include "runner/meeting.hpp"
@@ -26,6 +26,7 @@
 #include "runner/rerun.hpp"
 #include "runner/shard.hpp"
 #include "runner/trace.hpp"
+#include "runner/transport_check.hpp"
 
 namespace dtest {
 
@@ -62,13 +63,33 @@ void require_nccl_from(const std::filesystem::path& folder, const std::string& b
                   loaded.dli_fname, folder.string()));
 }
 
-/// A run in which nothing passed says so by itself.
-void report_untested(RunLog& log, std::optional<Failure> failure) {
-  if (!failure) return;
+/// Fails a run for what no single case shows. A run in which nothing ran says so by itself.
+void fail_run(RunLog& log, const std::string& stage, std::optional<Failure> failure) {
+  if (!failure || std::ranges::count(log.run().incidents, stage, &Incident::stage) > 0) return;
   const Tally tally{log.run()};
-  if (tally[Status::passed] + tally[Status::known] == 0) return;
+  if (tally[Status::passed] + tally[Status::known] + tally[Status::failed] == 0) return;
   failure->rerun = rerun_line(log.run().info, "");
-  log.add_incident({"algorithms", {.status = Status::failed, .failures = {*failure}}});
+  log.add_incident({stage, {.status = Status::failed, .failures = {*failure}}});
+}
+
+/// Each algorithm with each protocol that the library has for some collective, on any hardware.
+std::vector<detail::Choice> choices_of(const Backend& backend, const Scope& scope, CommSetup setup) {
+  std::vector<detail::Choice> choices;
+  for (std::size_t algorithm = 1; algorithm < scope.algorithms.size(); ++algorithm) {
+    for (std::size_t protocol = scope.protocols.size() > 1 ? 1 : 0; protocol < scope.protocols.size();
+         ++protocol) {
+      setup.algorithm = scope.algorithms[algorithm];
+      setup.protocol = protocol == 0 ? "" : scope.protocols[protocol];
+      std::vector<Collective> collectives{Collective::all_reduce, Collective::broadcast, Collective::reduce,
+                                          Collective::all_gather, Collective::reduce_scatter};
+      std::erase_if(collectives, [&](Collective collective) {
+        return backend.why_unsupported({.collective = collective, .count = 1}, scope.ranks, setup)
+            .has_value();
+      });
+      if (!collectives.empty()) choices.push_back({algorithm, protocol, std::move(collectives)});
+    }
+  }
+  return choices;
 }
 
 }  // namespace
@@ -121,7 +142,7 @@ void Job::begin_step(double extra_seconds) const {
                   Activity::gate);
 }
 
-Watchdog::Scribe Job::scribe() const {
+Watchdog::Scribe Job::scribe() {
   const auto note = [log = log_.get()](const Failure& failure) {
     try {
       log->note(failure, true);
@@ -129,7 +150,7 @@ Watchdog::Scribe Job::scribe() const {
       // ignored: the conclusion meets the same full disk, and says so
     }
   };
-  const auto conclude = [log = log_.get(), programme = invocation_.programme,
+  const auto conclude = [log = log_.get(), programme = invocation_.programme, paths = &paths_,
                          trace = options_.trace](Conclusion conclusion) {
     try {
       if (programme) programme->cut_short(*log, conclusion);
@@ -137,18 +158,21 @@ Watchdog::Scribe Job::scribe() const {
       // ignored: as above
     }
     const u64 serial = conclusion.stage.serial;
-    if (serial != Stage::start_up && serial != Stage::shutdown)
-      std::ranges::for_each(conclusion.failures, detail::call_records::add_choice);
+    if (serial != Stage::start_up && serial != Stage::shutdown) {
+      for (Failure& failure : conclusion.failures) paths->name_path(failure);
+    }
     if (!trace.empty() && serial != Stage::shutdown) {
       print_problem(fmt::format("warning: the trace {} has no records of {}", trace,
                                 serial == Stage::start_up ? "this attempt" : "the case that was cut short"));
     }
-    return log->cut_short(
-        {.status = Status::failed, .failures = conclusion.failures, .interrupted = conclusion.interrupted},
-        serial == Stage::start_up   ? "start-up"
-        : serial == Stage::shutdown ? "shutdown"
-                                    : "between cases",
-        conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short);
+    return log->cut_short({.status = Status::failed,
+                           .failures = conclusion.failures,
+                           .interrupted = conclusion.interrupted,
+                           .coverage = paths->take_coverage()},
+                          serial == Stage::start_up   ? "start-up"
+                          : serial == Stage::shutdown ? "shutdown"
+                                                      : "between cases",
+                          conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short);
   };
   return {note, conclude};
 }
@@ -250,6 +274,16 @@ Scope Job::scope() const {
     if (!backend_->why_unsupported(Broadcast{dtype, 1, 0}, scope.ranks, setup))
       scope.moved_dtypes.push_back(dtype);
   }
+  scope.on_gpus = runtime_->has_streams();
+  // A site may have turned a path off for a reason, so only an option that names it overrules that.
+  for (const char* variable : {"NCCL_ALGO", "NCCL_PROTO"}) {
+    const auto set = setup_.settings.find(variable);
+    if (set == setup_.settings.end() || set->second.empty()) continue;
+    if (!wants_every_algorithm(options_.selection, Level::standard)) return scope;
+    throw UsageError(fmt::format("--algo all would overrule {}={}; leave out one of them", variable,
+                                 printable_line(set->second)));
+  }
+  scope.choices = choices_of(*backend_, scope, setup);
   return scope;
 }
 
@@ -264,7 +298,9 @@ RunInfo Job::describe_run() const {
                .variables = recorded_variables(),
                .seed = options_.seed,
                .level = std::string{name(options_.level)},
-               .ranks = placement_.ranks};
+               .ranks = placement_.ranks,
+               .reports_paths = backend_->reports_paths(),
+               .blind_spot = backend_->blind_spot()};
   std::vector<std::string_view> unheeded;
   for (const auto& [key, value] : list_comm_options(options_.comm_options)) {
     if (key != "blocking" && !backend_->heeds(key)) unheeded.push_back(key);
@@ -317,8 +353,15 @@ std::size_t Job::agree_on_plan() {
       watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
     }
     if (!options_.nccl_from.empty() && !options_.list) require_nccl_from(options_.nccl_from, entry_->name);
-    const Json glance = doctor::glance(entry_->name == "nccl");  // before the backend sets variables
+    const doctor::Facts facts =
+        doctor::cheap_facts(entry_->name == "nccl");  // before the backend sets variables
+    for (const auto& [name, setting] : facts.settings)
+      setup_.settings[name] = setting.file.empty() ? environment(name.c_str()) : setting.value;
+    setup_.times_calls = invocation_.programme && invocation_.programme->times_calls();
     backend_ = entry_->make(*runtime_, setup_);
+    paths_.attach(*backend_);
+    if (!options_.expect_transport.empty() && !backend_->reports_paths())
+      throw UsageError(fmt::format("--expect-transport: the backend {} names no transport", entry_->name));
     if (options_.nccl_profiler && entry_->name == "nccl" && !options_.list)
       monitor::load_nccl_profiler(backend_->library().version, device_);
     Programme* const programme = invocation_.programme.get();
@@ -331,7 +374,7 @@ std::size_t Job::agree_on_plan() {
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
                 {"variables", recorded_variables()},
-                {"glance", glance}};
+                {"glance", doctor::glance(facts)}};
   };
   const auto open = [&](const Contributions& all) -> Json {
     require_same(all, "library",
@@ -357,8 +400,11 @@ std::size_t Job::agree_on_plan() {
                                    info.variables);
     }
     const std::size_t first = log_->open(planned_run(std::move(info), plan_, options_));
-    for (const std::string& warning : doctor::warnings(all, placement_.ranks, entry_->name == "nccl"))
+    facts_ = doctor::glances(all, placement_.ranks);
+    for (const std::string& warning : doctor::warnings(facts_, entry_->name == "nccl"))
       print_problem(warning);
+    std::erase_if(
+        facts_, [&](const doctor::Facts& facts) { return !std::ranges::binary_search(active_, facts.rank); });
     if (invocation_.programme) invocation_.programme->opened(*log_);
     return first;
   };
@@ -367,9 +413,9 @@ std::size_t Job::agree_on_plan() {
 
 void Job::execute(std::size_t first_case) {
   Communicators communicators{peers_, *backend_, recorder_, watchdog_, scope(), options_.comm_options};
-  Services services{peers_,         recorder_,    watchdog_,           *runtime_, *backend_,
-                    communicators,  entry_->name, backend_->library(), device_,   setup_.shared_devices,
-                    options_.strict};
+  Services services{peers_,          recorder_,    watchdog_,           *runtime_, *backend_,
+                    communicators,   entry_->name, backend_->library(), device_,   setup_.shared_devices,
+                    options_.strict, paths_};
 
   if (!options_.trace.empty()) {
     // CUPTI would slow down what a command times.
@@ -382,13 +428,19 @@ void Job::execute(std::size_t first_case) {
   const auto first = std::ranges::find(std::span{plan_}.subspan(first_case), "", &Case::skip_reason);
   if (std::to_address(first) != plan_.data() + plan_.size()) {
     const Group group = Group{active_}.first(static_cast<std::size_t>(first->ranks));
-    if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, first->variant);
+    const Variant variant = first->if_offered ? Variant{.mode = first->variant.mode} : first->variant;
+    if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, variant);
   }
   peers_.barrier(peers_.everyone());
 
-  Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, trace_.get()}.run(
-      plan_, first_case);
-  if (log_) report_untested(*log_, communicators.forced_choices().untested(scope(), options_.fail_on_skip));
+  const auto shortfall =
+      Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, trace_.get()}.run(
+          plan_, first_case);
+  if (log_) {
+    fail_run(*log_, "duration", shortfall);
+    fail_run(*log_, "algorithms", communicators.forced_choices().untested(scope(), options_.fail_on_skip));
+    fail_run(*log_, "transport", judge_transports(RunCoverage{log_->run()}.all.transports, facts_, options_));
+  }
   if (trace_) trace_->stop();
   communicators.close_all();
   peers_.barrier(peers_.everyone());

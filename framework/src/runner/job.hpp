@@ -1,6 +1,7 @@
 // One rank's way through a run, from just after MPI_Init to just before MPI_Finalize.
 #pragma once
 
+#include "doctor/facts.hpp"
 #include "report/run_log.hpp"
 #include "runner/case_context.hpp"
 #include "runner/command.hpp"
@@ -41,7 +42,7 @@ class Job {
   void find_devices();
   std::size_t agree_on_plan();
   void execute(std::size_t first_case);
-  [[nodiscard]] Watchdog::Scribe scribe() const;
+  [[nodiscard]] Watchdog::Scribe scribe();
   [[nodiscard]] Scope scope() const;
   [[nodiscard]] RunInfo describe_run() const;
   void begin_step(double extra_seconds = 0) const;
@@ -56,7 +57,9 @@ class Job {
   const BackendEntry* entry_ = nullptr;
   ExpectedFailures expected_;  ///< On rank 0.
   BackendSetup setup_;
-  Placement placement_;  ///< On rank 0.
+  Placement placement_;               ///< On rank 0.
+  std::vector<doctor::Facts> facts_;  ///< On rank 0, of the ranks that are not idle.
+  PathLog paths_;
   std::vector<int> active_;
   int device_ = 0;
   std::unique_ptr<Runtime> runtime_;

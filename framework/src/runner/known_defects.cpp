@@ -101,6 +101,13 @@ std::string known_crash(const Circumstances& circumstances) {
   return found == crashes.end() ? "" : found->description;
 }
 
+std::string known_leak(const Library& library, std::string_view resource, int ranks) {
+  if (library.name != "NCCL" || library.version / 100 != 223 || resource != "open files" || ranks == 1)
+    return "";
+  return "NCCL 2.23 leaks a file descriptor for each buffer that it imports from a peer "
+         "(https://github.com/NVIDIA/nccl/blob/v2.23.4-1/src/proxy.cc#L1691-L1698)";
+}
+
 std::string known_error(const Circumstances& circumstances, int code) {
   constexpr int nccl_invalid_argument = 4;
   // Host code there tests __CUDA_ARCH__, which host code never has, so the float8 kernels are left out.

@@ -21,6 +21,9 @@ std::string known_wrong_output(const Circumstances& circumstances, const oracle:
 /// The defect that explains why the library refused the call with `code`; or nothing.
 std::string known_error(const Circumstances& circumstances, int code);
 
+/// The defect that explains a leak of this resource on so many ranks; or nothing.
+std::string known_leak(const Library& library, std::string_view resource, int ranks);
+
 /// The defect with which the call would end the process; or nothing.
 std::string known_crash(const Circumstances& circumstances);
 

@@ -90,8 +90,9 @@ void require(World& world, const needs& needed, Place place) {
     wanted *= 1.125;  // The pool rounds up by as much.
     if (wanted <= available) continue;
     constexpr double gibibyte = 1 << 30;
-    world.skip(fmt::format("NOT ENOUGH MEMORY: rank {} needs {:.1f} GiB, and has {:.1f}",
-                           team.members()[rank], wanted / gibibyte, available / gibibyte));
+    const int digits = wanted < gibibyte ? 2 : 1;
+    world.skip(fmt::format("{}: rank {} needs {:.{}f} GiB, and has {:.{}f}", not_enough_memory,
+                           team.members()[rank], wanted / gibibyte, digits, available / gibibyte, digits));
   }
   if (std::ssize(hosts) < needed.hosts)
     lacks(fmt::format("{} hosts, and has {}", needed.hosts, hosts.size()));

@@ -10,6 +10,7 @@
 #include "core/comm_options.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
+#include "core/text.hpp"
 #include "runner/command.hpp"
 #include "runner/shard.hpp"
 
@@ -24,6 +25,11 @@ void set_switch(Options& options, const std::string&, const std::string& value) 
 template <auto Member>
 void set_text(Options& options, const std::string&, const std::string& value) {
   options.*Member = value;
+}
+
+void set_transport(Options& options, const std::string&, const std::string& value) {
+  options.expect_transport = printable_line(trimmed(value));
+  if (options.expect_transport.empty()) throw UsageError("it needs a name, such as IB");
 }
 
 template <auto Member>
@@ -106,7 +112,7 @@ const Sections& common_sections() {
         {"layout", "LIST", "Replace the buffer layouts: inplace,send+1:recv+3", add_to_axis, true},
         {"mode", "LIST", "Replace the modes: blocking,nonblocking", add_to_axis, true},
         {"root", "LIST", "Replace the roots: 0,3", add_to_axis, true},
-        {"algo", "LIST", "Run each case with these algorithms: ring,tree", add_to_axis, true},
+        {"algo", "LIST", "Run each case with these algorithms: ring,tree; or all", add_to_axis, true},
         {"proto", "LIST", "Run each case with these protocols: ll,ll128,simple", add_to_axis, true}}},
       {"Running",
        {{"backend", "NAME", "auto (default), nccl, mpi or gloo", set_backend},
@@ -133,6 +139,8 @@ const Sections& common_sections() {
          set_positive<&Options::expect_ranks>},
         {"expect-hosts", "N", "Refuse to run unless exactly N hosts take part",
          set_positive<&Options::expect_hosts>},
+        {"expect-transport", "NAME", "Fail unless the traffic between hosts used it: IB, GDRDMA, Socket",
+         set_transport},
         {"results", "DIR", "Write journal.jsonl, results.json, junit.xml and report.html",
          set_text<&Options::results>},
         {"resume", nullptr, "Go on with the run in the results folder", set_switch<&Options::resume>},

@@ -49,6 +49,7 @@ struct Options {
   std::string expected_failures;
   std::optional<std::uint64_t> expect_ranks;
   std::optional<std::uint64_t> expect_hosts;
+  std::string expect_transport;
   std::string results;
   bool resume = false;
   Color color = Color::automatic;

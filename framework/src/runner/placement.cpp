@@ -64,6 +64,10 @@ void assign_gpus(const std::vector<Probe>& probes, Surplus surplus, Placement& p
   if (binding.shared) {
     placement.notice = "Ranks share GPUs and talk over the network, so P2P, SHM and NVLS were not exercised.";
   }
+  if (placement.ranks.front().device.ends_with("(not a GPU)")) {
+    placement.notice += (placement.notice.empty() ? "" : " ") +
+                        std::string{"This was NO GPU, but dtest's stand-in for CUDA and NCCL."};
+  }
 }
 
 void check_expectation(const char* noun, const std::optional<std::uint64_t>& expected, std::size_t found,
@@ -106,6 +110,8 @@ Placement place_job(const std::vector<Probe>& probes, const Options& options) {
   }
   check_expectation("rank", options.expect_ranks, active, probes.size() - active);
   check_expectation("host", options.expect_hosts, hosts, 0);
+  if (!options.expect_transport.empty() && hosts == 1)
+    throw UsageError("--expect-transport is about the traffic between hosts, and the job has only one");
   return placement;
 }
 

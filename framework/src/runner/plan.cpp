@@ -34,6 +34,14 @@ bool may_match_under(std::string_view pattern, std::string_view path) {
          path.starts_with(pattern.substr(0, std::min(wildcard, path.size())));
 }
 
+bool names_all(const Selection& selection) {
+  const auto named = selection.axes.find("algo");
+  if (named == selection.axes.end() || std::ranges::count(named->second, "all", normalized) == 0)
+    return false;
+  if (named->second.size() > 1) throw UsageError("--algo: all cannot stand beside other algorithms");
+  return true;
+}
+
 /// The axes of one product.
 struct Grid {
   std::vector<std::vector<Value>> values;
@@ -106,7 +114,51 @@ class TestPlanner {
     return make_case(std::move(point));
   }
 
+  /// A case from `from_id` with each of the named algorithms and protocols, unless its id has one already.
+  [[nodiscard]] std::vector<Case> with_choices(const Case& spelt, const Replacements& named) const {
+    std::vector<Case> cases{spelt};
+    for (const char* axis : {"algo", "proto"}) {
+      if (!named.contains(axis) || spelt.point[place_of(axis)] != 0) continue;
+      for (const Case& each : std::exchange(cases, {})) {
+        std::vector<Value> point = each.point;
+        for (const Value value : named.at(axis)) {
+          point[place_of(axis)] = value;
+          cases.push_back(make_case(point));
+        }
+      }
+    }
+    return cases;
+  }
+
+  /// The cases again with each algorithm and protocol that the test can use. A communicator is costly, so
+  /// that is only for its largest group and first mode, unless the user has named others.
+  [[nodiscard]] std::vector<Case> forced(const std::vector<Case>& cases, const Replacements& named) const {
+    std::vector<Case> copies;
+    if (test_.one_algorithm || cases.empty()) return copies;
+    const int largest = std::ranges::max(cases, {}, &Case::ranks).ranks;
+    for (const auto& [algorithm, protocol, collectives] : scope_.choices) {
+      if (test_.only_call && std::ranges::count(collectives, *test_.only_call) == 0) continue;
+      for (const Case& each : cases) {
+        if (!each.skip_reason.empty() || each.ranks == 1 || each.variant.algorithm != 0 ||
+            (each.ranks < largest && !named.contains("ranks")) ||
+            (each.variant.mode != 0 && !named.contains("mode")) ||
+            (each.variant.protocol != 0 && each.variant.protocol != protocol))
+          continue;
+        std::vector<Value> point = each.point;
+        point[place_of("algo")] = static_cast<Value>(algorithm);
+        point[place_of("proto")] = static_cast<Value>(protocol);
+        copies.push_back(make_case(std::move(point)));
+        copies.back().if_offered = true;
+      }
+    }
+    return copies;
+  }
+
  private:
+  [[nodiscard]] std::size_t place_of(std::string_view axis) const {
+    return static_cast<std::size_t>(std::ranges::find(names_, axis) - names_.begin());
+  }
+
   [[nodiscard]] std::optional<Value> default_of(std::size_t axis) const {
     return products_.front()[axis].usually_zero ? 0 : default_value(names_[axis], scope_);
   }
@@ -168,6 +220,10 @@ class TestPlanner {
     for (const auto& row : cover(dimensions)) {
       std::vector<Value> point(row.size());
       for (std::size_t axis = 0; axis < row.size(); ++axis) point[axis] = values[axis][row[axis]];
+      for (std::size_t axis = 0; axis < row.size(); ++axis) {
+        if (product[axis].convert && !replacements.contains(names_[axis]))
+          point[axis] = product[axis].convert(point[axis], point.data());
+      }
       if (fit_into_group(point, [&](const std::string& name) { return replacements.contains(name); }))
         cases.push_back(make_case(std::move(point)));
     }
@@ -176,7 +232,7 @@ class TestPlanner {
   /// Wraps a root or shift around a smaller group. False if it is too large and the user has named it.
   template <class IsNamed>
   [[nodiscard]] bool fit_into_group(std::vector<Value>& point, IsNamed is_named) const {
-    const Value ranks = point[static_cast<std::size_t>(std::ranges::find(names_, "ranks") - names_.begin())];
+    const Value ranks = point[place_of("ranks")];
     for (std::size_t axis = 0; axis < names_.size(); ++axis) {
       if (!is_within_group(names_[axis])) continue;
       if ((point[axis] < 0 || point[axis] >= ranks) && is_named(names_[axis])) return false;
@@ -223,6 +279,7 @@ class Planner {
         scope_(scope),
         unmatched_(selection.cases.begin(), selection.cases.end()) {
     for (const auto& [axis, texts] : selection.axes) {
+      if (axis == "algo" && every_algorithm_) continue;
       for (const std::string& text : texts)
         replacements_[axis].push_back(
             prefixed("--" + axis + ": ", [&] { return parse_value(axis, text, scope); }));
@@ -274,9 +331,20 @@ class Planner {
     return chosen;
   }
 
+  /// A whole id fixes every axis but the two that a user adds to a rerun line to try other paths.
+  void add_named(const TestPlanner& planner, const Case& named, std::vector<Case>& cases) {
+    const std::vector<Case> chosen = planner.with_choices(named, replacements_);
+    const auto is_choice = [](const auto& axis) { return axis.first == "algo" || axis.first == "proto"; };
+    replaced_ |= chosen.back().id != named.id && std::ranges::all_of(replacements_, is_choice);
+    cases.insert(cases.end(), chosen.begin(), chosen.end());
+    if (names_all(selection_))
+      std::ranges::move(planner.forced(chosen, {{"mode", {}}}), std::back_inserter(cases));
+  }
+
   void add_test(const Test& test) {
     // A program may have thousands of these, and every rank plans them.
-    if (!test.sweep && !test.opt_in && replacements_.empty() && selection_.cases.empty())
+    if (!test.sweep && !test.opt_in && replacements_.empty() && selection_.cases.empty() &&
+        test.from_level <= scope_.level && (!every_algorithm_ || scope_.choices.empty()))
       return plan_.push_back({&test, path_of(test), {}, scope_.ranks, {}, why_skipped(test, scope_.ranks)});
     const TestPlanner planner{test, scope_};
     // A test that ignored --dtype would give a pass for a type that was never tried.
@@ -289,10 +357,14 @@ class Planner {
     };
     if (test.opt_in && selection_.suites.empty() && std::ranges::none_of(selection_.cases, names_suite))
       return;
+    const auto names_test = [&](const std::string& pattern) {
+      return pattern == test.name || pattern == path_of(test) || pattern.starts_with(path_of(test) + "/");
+    };
+    if (test.from_level > scope_.level && std::ranges::none_of(selection_.cases, names_test)) return;
     bool whole_test = selection_.cases.empty();
     for (const std::string& pattern : selection_.cases) {
       if (auto named = prefixed("--case: ", [&] { return planner.from_id(pattern); })) {
-        cases.push_back(std::move(*named));
+        add_named(planner, *named, cases);
         unmatched_.erase(pattern);
       } else if (matches_glob(pattern, path_of(test)) || matches_glob(pattern, test.name)) {
         whole_test = true;
@@ -304,7 +376,9 @@ class Planner {
 
     const std::size_t named = cases.size();
     const bool sweeps = has_axes && (whole_test || !globs.empty());
-    for (Case& swept : sweeps ? planner.sweep(replacements_) : std::vector<Case>{}) {
+    std::vector<Case> all = sweeps ? planner.sweep(replacements_) : std::vector<Case>{};
+    if (every_algorithm_) std::ranges::move(planner.forced(all, replacements_), std::back_inserter(all));
+    for (Case& swept : all) {
       bool wanted = whole_test;
       for (const std::string* glob : globs) {
         if (!matches_glob(*glob, swept.id)) continue;
@@ -364,11 +438,16 @@ class Planner {
   const Scope& scope_;
   Replacements replacements_;
   std::set<std::string> unmatched_;
+  bool every_algorithm_ = wants_every_algorithm(selection_, scope_.level);
   bool replaced_ = false;
   std::vector<Case> plan_;
 };
 
 }  // namespace
+
+bool wants_every_algorithm(const Selection& selection, Level level) {
+  return names_all(selection) || (level == Level::full && !selection.axes.contains("algo"));
+}
 
 std::vector<Case> make_plan(const std::vector<Test>& tests, const Selection& selection, const Scope& scope) {
   return Planner{tests, selection, scope}.plan();

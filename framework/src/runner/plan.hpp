@@ -17,7 +17,12 @@ struct Case {
   int ranks = 1;
   Variant variant;
   std::string skip_reason;  ///< Set if it is not to run.
+  /// Its algorithm and protocol come from `--algo all`, so it runs only if the machine offers them.
+  bool if_offered = false;
 };
+
+/// Whether the plan repeats cases for each of `Scope::choices`.
+bool wants_every_algorithm(const Selection& selection, Level level);
 
 /// The cases point into `tests`, and follow their order within each algorithm and protocol. Throws UsageError
 /// for any part of `selection` that has no effect.

@@ -105,12 +105,19 @@ Json read_leftovers(const Options& options, const std::string& backend, std::siz
   }
   if (run.cases.empty()) refuse(fmt::format("the run in {} ended before it had a plan", folder));
 
+  if (std::ranges::count(run.incidents, "transport", &Incident::stage) > 0)
+    refuse(fmt::format(
+        "the run in {} used the wrong transport, which some of its cases may not show; run them all again",
+        folder));
+
   // By now the journal is the rerun's own, and its plan is the one to go on with.
   const bool all = options.resume && reruns_in_place(options);
   Json tests = Json::array();
+  std::set<std::string> failed;
   const TestRecord* latest = nullptr;
   for (const CaseRecord& record : run.cases) {
     const Status status = record.outcome.status;
+    if (status == Status::failed) failed.insert(record.id);
     if (!all && status != Status::failed && status != Status::not_run) continue;
     if (latest != &run.tests[record.test]) {
       latest = &run.tests[record.test];
@@ -123,7 +130,12 @@ Json read_leftovers(const Options& options, const std::string& backend, std::siz
                        run.incidents.empty() ? "" : "; it failed in " + run.incidents.back().stage));
   }
   require_same_setting(run.info, options, backend, ranks);
-  return {{"level", run.info.level}, {"tests", std::move(tests)}};
+  const bool every_algorithm = run.info.level == name(Level::full) ||
+                               lower_case(run.info.rerun_selection).find(" --algo all") != std::string::npos;
+  return {{"level", run.info.level},
+          {"every_algorithm", every_algorithm},
+          {"failed", failed},
+          {"tests", std::move(tests)}};
 }
 
 std::vector<Case> plan_leftovers(const Json& leftovers, const std::vector<Test>& tests,
@@ -132,6 +144,11 @@ std::vector<Case> plan_leftovers(const Json& leftovers, const std::vector<Test>&
       static_cast<Level>(parse_choice("level", leftovers.at("level").get<std::string>(), level_names));
   std::vector<Case> plan;
   for (const Json& entry : leftovers.at("tests")) rebuild(entry, tests, scope, plan);
+  // Forcing a protocol that the machine does not offer can corrupt data. A case that failed had its offer.
+  if (leftovers.at("every_algorithm").get<bool>()) {
+    const auto failed = leftovers.at("failed").get<std::set<std::string>>();
+    for (Case& each : plan) each.if_offered = each.variant.algorithm != 0 && !failed.contains(each.id);
+  }
   require_chosen(plan, tests, selection, scope);
   return plan;
 }

@@ -77,6 +77,7 @@ std::string selection_options(const Options& options) {
     for (const std::string& value : values)
       text += fmt::format(" --{} {}", option, printable_line(shell_word(value)));
   };
+  if (!options.expect_transport.empty()) add("expect-transport", {options.expect_transport});
   add("suite", selection.suites);
   add("case", selection.cases);
   add("exclude", selection.excluded);
@@ -104,6 +105,7 @@ Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& opti
   for (const auto& [name, value] : nccl_settings(info.variables))
     decisive += fmt::format(" {}={}", name, value);
   for (const auto& [name, value] : info.settings) decisive += fmt::format(" {}={}", name, value);
+  if (!options.expect_transport.empty()) decisive += " transport=" + options.expect_transport;
   decisive += rerun_flags(options.doctest);
   info.plan = fmt::format("{:016x}", hash_text(decisive));
   Run run{std::move(info)};

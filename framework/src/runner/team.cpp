@@ -14,15 +14,12 @@
 #include "core/text.hpp"
 
 namespace dtest::detail {
-namespace {
 
 u64 signature_of(const Call& call) {
   const u64 kinds =
       static_cast<u64>(call.collective) << 16 | static_cast<u64>(call.dtype) << 8 | static_cast<u64>(call.op);
   return combine(combine(kinds, call.count), static_cast<u64>(call.root));
 }
-
-}  // namespace
 
 Team::Team(CaseContext& whole)
     : context(whole),
@@ -100,6 +97,16 @@ bool Team::gate(const Step& step, u64 extra) {
   return context.proceed();
 }
 
+// A late member finds the gate open even if another has given up on it. It must learn that, or it would wait
+// for that member in a call that nothing can release, such as ncclCommFinalize from NCCL 2.31.2.
+MPI_Request Team::start_confirming(std::vector<int>& stayed) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(
+      PMPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, stayed.data(), 1, MPI_INT, control_, &request),
+      "MPI_Iallgather");
+  return request;
+}
+
 // A rank that leaves the test votes with the whole case, so this wait has to be one that can be abandoned.
 void Team::gate_among_members(const Step& step, u64 signature) {
   static std::list<std::vector<u64>> in_use;  // MPI may write to an abandoned one until the process ends.
@@ -115,12 +122,25 @@ void Team::gate_among_members(const Step& step, u64 signature) {
     check_mpi(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
     return done != 0 || patience.is_over();
   });
-  if (done == 0) return context.end(Ending::released);
+  if (done == 0) {
+    static std::list<std::vector<int>> withdrawals;
+    static_cast<void>(start_confirming(withdrawals.emplace_back(members_.size(), 0)));
+    return context.end(Ending::released);
+  }
   const auto alike = std::ranges::count(all, signature);
   const bool has_majority = std::ranges::any_of(
       all, [&](u64 other) { return alike == size() || 2 * std::ranges::count(all, other) > size(); });
   in_use.pop_back();
-  if (alike == size()) return;
+  if (alike == size()) {
+    std::vector<int> stayed(members_.size(), 1);
+    request = start_confirming(stayed);
+    poll([&] {
+      check_mpi(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+      return done != 0;
+    });
+    if (std::ranges::count(stayed, 0) > 0) context.end(Ending::released);
+    return;
+  }
   std::vector<int> sorted = own_members_;
   std::ranges::sort(sorted);
   context.leave_with(
@@ -180,6 +200,21 @@ std::optional<std::string> Team::why_spared(const Call& call) const {
       is_whole_ ? context.services.communicators.breakage(members_, context.variant, call) : "";
   if (defect.empty()) return std::nullopt;
   return "an earlier case met this known defect, which --strict tries every time: " + defect;
+}
+
+Semantics Team::semantics(const Call& call) const {
+  const Backend& backend = context.services.backend;
+  if (context.own_arithmetic) return backend.semantics_on({}, call, size());
+  // A forced choice must not depend on the offers, which a rerun of its case alone would not know.
+  std::vector<Path> paths;
+  if (!setup.algorithm.empty()) {
+    paths.push_back({setup.algorithm, setup.protocol});
+  } else if (is_whole_ && setup.protocol.empty()) {
+    for (const Offer& offer : context.services.communicators.offers(members_)) {
+      if (offer.collective == call.collective) paths.push_back(offer.path);
+    }
+  }
+  return paths.empty() ? backend.semantics(call, size()) : backend.semantics_on(paths, call, size());
 }
 
 Circumstances Team::circumstances(const Call& call) const {

@@ -7,6 +7,9 @@
 
 namespace dtest::detail {
 
+/// The same for equal calls.
+u64 signature_of(const Call& call);
+
 class Team {
  public:
   /// All ranks of the case.
@@ -59,6 +62,8 @@ class Team {
 
   /// A Trial's call need not reach the library, as a test may make it of other calls.
   void skip_if_unsupported(const Call& call, bool reaches_library) const;
+  /// What the library promises for a reduction on this communicator. The same on all its ranks.
+  [[nodiscard]] Semantics semantics(const Call& call) const;
   [[nodiscard]] Circumstances circumstances(const Call& call) const;
 
   /// From 1.
@@ -71,6 +76,8 @@ class Team {
   [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call) const;
   [[nodiscard]] std::optional<std::string> why_spared(const Call& call) const;
   void gate_among_members(const Step& step, u64 signature);
+  /// The second round of that gate. It gathers each member's entry of `stayed`, which is 0 if it gave up.
+  [[nodiscard]] MPI_Request start_confirming(std::vector<int>& stayed) const;
   void close();
 
   bool is_whole_;

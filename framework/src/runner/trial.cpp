@@ -8,7 +8,6 @@
 #include "core/errors.hpp"
 #include "oracle/explain.hpp"
 #include "oracle/oracle.hpp"
-#include "runner/call_records.hpp"
 #include "runner/team.hpp"
 
 namespace dtest {
@@ -36,6 +35,7 @@ struct Trial::State {
   detail::CaseContext& context;
   Call call;
   Place place;
+  Allocator allocator;
   oracle::Job job;
   Memory input;
   Memory output;
@@ -47,7 +47,9 @@ struct Trial::State {
     const std::size_t size = size_of(call.dtype);
     const auto place_in = [&](Memory& memory, std::size_t count, std::size_t offset) {
       const std::size_t guard = oracle::guard_bytes / size;
-      memory = world.allocate_elements(count + offset + 2 * guard, size);
+      const std::size_t all = count + offset + 2 * guard;
+      if (allocator == Allocator::library) memory = context.services.backend.allocate_registrable(all * size);
+      if (memory.data() == nullptr) memory = world.allocate_elements(all, size);
       return static_cast<std::byte*>(memory.data()) + (guard + offset) * size;
     };
     const auto elements = [&](bool has_blocks) {
@@ -112,15 +114,18 @@ struct Trial::State {
       }
       finding.text = fmt::format("{}{}: {}", describe(call),
                                  number > 1 ? fmt::format(", trial {}", number) : "", finding.text);
-      finding.text += detail::call_records::choice_for(team, call);
+      finding.call = PathLog::key_of(team, call);
       context.add(std::move(finding));
     }
   }
 };
 
 Trial::Trial(World& world, const Call& call, Pattern pattern, Layout layout, Place place)
-    : state_(std::make_unique<State>(
-          State{world, *world.team_, world.team_->context, checked(call, world.size(), place), place})) {
+    : Trial(world, call, Allocator::platform, pattern, layout, place) {}
+
+Trial::Trial(World& world, const Call& call, Allocator allocator, Pattern pattern, Layout layout, Place place)
+    : state_(std::make_unique<State>(State{world, *world.team_, world.team_->context,
+                                           checked(call, world.size(), place), place, allocator})) {
   detail::Team& team = state_->team;
   detail::CaseContext& context = state_->context;
   static_cast<void>(context.proceed());
@@ -136,7 +141,7 @@ Trial::Trial(World& world, const Call& call, Pattern pattern, Layout layout, Pla
   const u64 key = combine(team.key(), state_->number = team.next_trial());
   state_->job = {.recipe = reduces(call.collective)
                                ? oracle::make_recipe(call.dtype, call.op, pattern, world.size(), key,
-                                                     context.services.backend.semantics(call, world.size()))
+                                                     team.semantics(call))
                                : oracle::make_move_recipe(call.dtype, pattern, world.size(), key),
                  .rank = static_cast<u32>(world.rank()),
                  .count = call.count,

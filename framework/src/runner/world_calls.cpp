@@ -199,4 +199,6 @@ void World::copy(View from, View to, Place place) {
   team_->context.dispatcher.copy(from, to, place);
 }
 
+void World::delay(double seconds, Place place) { team_->context.dispatcher.delay(seconds, place); }
+
 }  // namespace dtest

@@ -63,6 +63,12 @@ struct TooEager {
   int calls = 0;
 };
 
+struct Forwards {
+  static void all_reduce(World& world, View input, View output, Op op) {
+    world.all_reduce(input, output, op);
+  }
+};
+
 double seconds_for(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
@@ -188,3 +194,22 @@ TEST_SUITE("bad") {
 }
 
 TEST_SUITE("race") { DTEST_CONFORMANCE("eager", TooEager); }
+
+TEST_SUITE("own") {
+  DTEST_CONFORMANCE("forwards", Forwards);
+
+  DTEST_CASE("on sockets") {
+    const Configured sockets{{.net_name = "Socket"}};
+    CHECK(sum_of_ranks(*sockets, world) == sum_of_ranks(world, world));
+  }
+
+  DTEST_CASE("first calls in a graph") {
+    Trial trial{world, AllReduce{Dtype::float32, Op::sum, 500'001}};
+    const Graph graph = world.capture([&] {
+      trial.run();
+      world.library_barrier();
+    });
+    graph.launch();
+    trial.verify();
+  }
+}

@@ -20,7 +20,7 @@ void finish(ncclComm_t comm, ncclResult_t result) {
 
 DTEST_SWEEP("profiler: each call has its own choice", all_modes) {
   const auto small = world.upload(std::vector<int>(8, 1));
-  const auto large = world.upload(std::vector<int>(20'000, 1));
+  const auto large = world.upload(std::vector<int>(1'000'000, 1));
   const auto both = [&] {
     world.all_reduce(small, Op::max);
     world.all_reduce(large, Op::max);
@@ -34,7 +34,7 @@ DTEST_SWEEP("profiler: each call has its own choice", all_modes) {
   const auto calls = monitor.records(ActivityKind::communication);
   REQUIRE(calls.size() == 4);
   for (std::size_t i = 0; i < calls.size(); ++i) {
-    CHECK(choice_of(calls[i]) == (i % 2 == 0 ? "tree/ll" : "ring/simple"));
+    CHECK(choice_of(calls[i]) == (i % 2 == 0 ? "ring/ll" : "ring/ll128"));
     CHECK((calls[i].device_times && !calls[i].direct));
   }
 }
@@ -57,7 +57,7 @@ DTEST_SWEEP("profiler: direct calls", all_modes) {
   const auto calls = monitor.records(ActivityKind::communication);
   REQUIRE(calls.size() == 3);
   CHECK(describe(calls[0].call) == "all_gather(bfloat16, 4096)");
-  CHECK(choice_of(calls[0]) == "ring/ll128");
+  CHECK(choice_of(calls[0]) == "ring/ll");
   CHECK(describe(calls[1].call) == "send(uint8, 5, to " + std::to_string(peer) + ")");
   CHECK(describe(calls[2].call) == "recv(uint8, 5, from " + std::to_string(peer) + ")");
   const auto kernels = monitor.records(ActivityKind::kernel);

@@ -21,7 +21,7 @@ void replay(std::istream& ids) {
   runtime->bind(0, peers.size());
   const auto backend = mpi_entry().make(*runtime, {});
   std::map<std::pair<std::size_t, std::string>, std::unique_ptr<Communicator>> communicators;
-  std::vector<std::byte> input(std::size_t{9} << 20);
+  std::vector<std::byte> input(std::size_t{65} << 20);
   std::vector<std::byte> output(input.size());
 
   for (std::string id; std::getline(ids, id);) {

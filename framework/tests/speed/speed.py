@@ -89,6 +89,12 @@ class Bench:
         own, replay, bare = self.in_turns(3, 8, *((job, {}) for job in jobs))
         self.at_most(f"--suite allreduce, 8 ranks, {len(ids):,} cases / their bare replay", own, replay, 1.75)
         self.at_most("the same / an empty MPI program", own, bare, 20)
+        timed = ["/usr/bin/time", "-o", "usage", "-f", "%e %M"]
+        self.run(*timed, *MPIRUN, "-np", 8, self.dtest, *ON_MPI)
+        seconds, kibibytes = map(float, (self.folder / "usage").read_text().split())
+        self.row("the default run, 8 ranks", f"{seconds:.0f} s", target="<= 90 s", met=seconds <= 90)
+        peak = kibibytes / 1024
+        self.row("the same: its largest rank", f"{peak:.0f} MiB", target="<= 768 MiB", met=peak <= 768)
 
     def harness(self):
         text = self.run(self.programs / "bench_overhead", *ON_MPI, ranks=2).stdout
@@ -127,18 +133,21 @@ class Bench:
     def nccl(self):
         if not self.standin.exists():
             return self.row("communicators and waits on the stand-in", "no CUDA")
-        preload = ["env", f"LD_PRELOAD={self.programs / 'libcount_waits.so'}"]
-        env = {"LD_LIBRARY_PATH": self.standin, "STANDIN_KERNEL_ELEMENTS": 0}
-        run = [self.dtest, *RESULTS]
-        done = self.run(*preload, *run, ":", "-np", 3, *run, ranks=1, STANDIN_LOG="all", **env)
-        self.run(self.dtest, "--suite", "comm", ranks=4, STANDIN_LOG="comm", **env)
+        preload = [f"LD_PRELOAD={self.programs / 'libcount_waits.so'}"]
+        # So little memory cuts the ladder short, and skips the one communicator for registered buffers.
+        env = {"LD_LIBRARY_PATH": self.standin, "STANDIN_KERNEL_ELEMENTS": 0, "STANDIN_MEMORY": 30 << 20}
+        for name, options, most in (("main job", ["--suite", "allreduce"], 10), ("default run", [], 40)):
+            run = [self.dtest, *RESULTS, *options]
+            done = self.run("env", f"STANDIN_LOG={name}", *preload, *run, ":", "-np", 7, *run, ranks=1, **env)
+            made = (self.folder / name).read_text().count("communicator ")
+            self.row(
+                f"stand-in, {name}, 8 ranks: communicators of rank 0",
+                f"{made}",
+                target=f"<= {most}",
+                met=made <= most,
+            )
         summary = json.loads((self.folder / "results/results.json").read_text())["summary"]
         cases = summary["passed"] + summary["known"]
-        made, tested = (
-            (self.folder / log).read_text().count("communicator rank=0 ") for log in ("all", "comm")
-        )
-        self.row(f"stand-in, default run, 4 ranks, {cases:,} cases: communicators made", f"{made}")
-        self.row("the same: by the suite comm alone, which tests making them", f"{tested}")
         for what, count in zip(
             ("stream", "device"), re.search(r"waits (\d+) (\d+)", done.stderr).groups(), strict=True
         ):

@@ -166,9 +166,9 @@ def test_scaling_gives_the_efficiency_against_two_ranks(shell, kind, counts):
 
 
 def test_cases_beyond_the_suites_are_listed(shell):
-    job = bench(shell, 1, *ALLREDUCE, "--count", "1K,4M", *QUICK)
+    job = bench(shell, 1, *ALLREDUCE, "--count", "1K,17M", *QUICK)
     assert [timing["covered"] for timing in timings(job).values()] == [True, False]
-    assert "1 case timed that no correctness suite" in job.out and "from count 4194304" in job.out
+    assert "1 case timed that no correctness suite" in job.out and "from count 17825792" in job.out
 
 
 @pytest.mark.skipif(bool(SANITIZE), reason="the examples are not built")

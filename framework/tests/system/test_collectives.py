@@ -153,12 +153,14 @@ def test_algorithms_and_protocols_sweep_in_one_launch(shell):
             suite,
             algo,
             proto,
-            "passed" if algo == "ring" or (algo, suite) == ("tree", "allreduce") else "skipped",
+            "passed"
+            if algo == "ring" or (suite == "allreduce" and (algo, proto) != ("nvls", "ll"))
+            else "skipped",
         )
         for suite in ("allreduce", "broadcast")
         for algo in ("ring", "tree", "nvls")
         for proto in ("ll", "simple")
-    }
+    } | {("allreduce", "nvls", "simple", "skipped")}  # NVLS has only some of the ops.
     made = set(re.findall(r"algo=(\w+) proto=(\w+)", log.read_text().lower()))
     assert made >= {
         ("ring", "ll"),
@@ -199,7 +201,7 @@ def test_streams_are_real(shell):
 def test_an_old_nccl_gets_sends_and_receives_for_the_calls_that_it_lacks(shell):
     arguments = ["--suite", "alltoall,gather,scatter,comm", "--level", "smoke"]
     job = shell.mpirun(3, DTEST, *arguments, backend="nccl", env={"STANDIN_NCCL_VERSION": 21803})
-    assert job.code == 0 and "shrinking needs NCCL 2.27" in job.out and "buffer needs NCCL 2.19" in job.out, (
+    assert job.code == 0 and "shrinking needs NCCL 2.27" in job.out and "buffer needs NCCL 2.20" in job.out, (
         job
     )
 

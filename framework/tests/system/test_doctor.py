@@ -27,7 +27,7 @@ def assert_report(job, code, *texts):
 
 
 def test_a_sound_host_alone(shell):
-    job = shell.run(*DOCTOR, "--strict", "--suite", "allreduce", env={"HOME": shell.folder})
+    job = shell.run(*DOCTOR, "--strict", "--suite", "allreduce")
     assert_report(job, 0, "ok       /dev/shm", "skipped  network", "Without effect here: --suite.")
     assert job.err == ""
 
@@ -90,7 +90,7 @@ def test_ranks_that_differ(shell):
 def test_names_are_looked_up_in_files_and_plugins(shell):
     (shell.folder / ".nccl.conf").write_text("KEY=hunter2\nNCCL_IB_DISABEL=1\nexport NCCL_ALGO=Ring\n")
     plugin(shell, "libnccl-net-own.so", 'const char *name = "NCCL_IB_TCX";')
-    env = {"HOME": shell.folder, "NCCL_IB_TCX": 1, "LD_LIBRARY_PATH": shell.folder}
+    env = {"NCCL_CONF_FILE": ".nccl.conf", "NCCL_IB_TCX": 1, "LD_LIBRARY_PATH": shell.folder}
     job = shell.run(*DOCTOR, env=env | {"NCCL_NET_PLUGIN": "own"})
     assert_report(job, 0, "Did you mean NCCL_IB_DISABLE?", ".nccl.conf, line 3", "libnccl-net-own.so (build")
     assert "NCCL_IB_TCX" not in job.out and "hunter2" not in job.out, job

@@ -38,10 +38,13 @@ def test_the_default_matrix_gives_one_report_and_one_verdict(shell):
     assert ids(job, "passed")[1:] == [f"{ids(job)[0]}/{title}" for title in titles[1:]]
     assert [path.parent for path in job.results_folder.rglob("junit.xml")] == [job.results_folder]
     assert ("no effect" in job.results["notice"]) != HAS_NCCL
+    assert job.results["transports"] == (
+        ["NET/IB", "NET/IB/GDRDMA", "P2P/CUMEM", "SHM/direct"] if HAS_NCCL else []
+    )
     lines = job.out.splitlines()
     assert lines[:4] == [f"dtest: combination {n} of 4: {title}" for n, title in enumerate(titles, 1)]
     assert all(title in line and "1 passed" in line for title, line in zip(titles, lines[-5:-1], strict=True))
-    assert lines[-1].startswith("PASSED: 4 passed") and len(lines) == 10, job
+    assert lines[-1].startswith("PASSED: 4 passed") and len(lines) == (14 if HAS_NCCL else 10), job
 
 
 def test_a_fatal_case_restarts_its_combination_and_has_a_rerun_line(shell):

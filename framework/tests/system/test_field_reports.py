@@ -174,8 +174,8 @@ def test_rocm_systems_11661_bits_that_change_with_the_size_are_a_note_and_no_fai
     # The stretch that is rounded the other way moves with the count.
     fault = faulty("round_differently", extent="range")
     job = shell.mpirun(4, DTEST, "--case", "numerics/*two message sizes*", env=fault)
-    assert (job.code, job.statuses) == (0, ["passed"]), job
-    assert "not deterministic across sizes" in "".join(job.results["cases"][0]["notes"])
+    assert (job.code, job.statuses) == (0, ["passed"] * 2), job
+    assert all("not deterministic across sizes" in "".join(case["notes"]) for case in job.results["cases"])
     assert "not deterministic across sizes" in job.out
 
 

@@ -52,7 +52,7 @@ def test_uses_and_misuses(shell, backend):
 
 @with_cupti
 def test_the_suite_and_its_trace_with_the_profiler(shell):
-    env = {"NVTX_INJECTION64_PATH": CUPTI[0], "STANDIN_LOG": "log"}
+    env = {"NVTX_INJECTION64_PATH": CUPTI[0], "STANDIN_LOG": "log", "NCCL_PROTO": "^LL"}
     job = shell.mpirun(3, DTEST, "--suite", "monitor", "--nccl-profiler", *TRACE, backend="nccl", env=env)
     assert (job.code, job.err) == (0, "") and "NOTE" not in job.out, job
     slices, summary = read_trace(job)
@@ -102,24 +102,19 @@ def test_the_profiler_is_refused_where_it_cannot_work(shell):
 
 @on_standin
 @pytest.mark.parametrize(
-    "fault,arguments,env,text",
+    "fault,arguments,env,path",
     [
-        ("flip_bit", ["--nccl-profiler"], {}, "NCCL chose algorithm ring and protocol ll128 for all_reduce("),
-        (
-            "flip_bit",
-            ["--algo=tree", "--proto=simple"],
-            {},
-            "NCCL was held to algorithm tree and protocol simple",
-        ),
-        ("async_error", [], {"NCCL_PROTO": "^LL"}, "NCCL was held to NCCL_PROTO=^LL"),
-        ("sticky_error", ["--nccl-profiler"], {"NCCL_ALGO": "Tree"}, "algorithm tree and protocol ll128"),
+        ("flip_bit", ["--nccl-profiler"], {}, "Ring/LL"),
+        ("flip_bit", ["--algo=tree", "--proto=simple"], {}, "Tree/Simple"),
+        ("async_error", [], {"NCCL_PROTO": "^LL"}, "Ring/LL128"),
+        ("sticky_error", ["--nccl-profiler"], {"NCCL_ALGO": "Tree"}, "Tree/LL"),
     ],
 )
-def test_a_failure_names_the_algorithm_and_protocol(shell, fault, arguments, env, text):
+def test_a_failure_names_the_algorithm_and_protocol(shell, fault, arguments, env, path):
     case = ["--case=allreduce/exact/*", "--dtype=float32", "--op=sum", "--count=4097", "--ranks=2"]
     env = env | {"STANDIN_FAULT": f"{fault},rank=0"}
     job = shell.mpirun(2, DTEST, *case, "--fail-fast", *arguments, backend="nccl", env=env)
-    assert job.failures and all(text in failure["message"] for failure in job.failures), job
+    assert job.failures and all(failure["path"] == path for failure in job.failures), job
     assert ("--nccl-profiler" in job.failures[0]["rerun"]) == ("--nccl-profiler" in arguments)
 
 

@@ -139,9 +139,9 @@ def test_a_known_refusal_costs_one_communicator_unless_strict(shell, strict):
     case = "--case=allreduce/exact/dtype=float8_e4m3,op=avg,count={1},ranks=1{0}"
     arguments = [case.format(*point) for point in points] + ["--case=adds*"] + ["--strict"] * strict
     job = nccl(shell, 1, *arguments, log="log")
-    expected = ["failed"] * 6 if strict else ["known"] * 4 + ["skipped"] * 2
+    expected = ["failed"] * 6 if strict else ["known"] * 3 + ["skipped"] * 3
     assert sorted(job.statuses) == sorted(["passed", *expected]), job
-    assert (shell.folder / "log").read_text().count("blocking=0") == (3 if strict else 2)
+    assert (shell.folder / "log").read_text().count("blocking=0") == (3 if strict else 1)
 
 
 @pytest.mark.parametrize(
@@ -197,13 +197,13 @@ def test_a_call_that_an_inherited_setting_rules_out_fails(shell):
     case = ["--case", "allgather/exact/dtype=float32,count=1021,ranks=2"]
     job = shell.mpirun(2, DTEST, *case, backend="nccl", env={"NCCL_ALGO": "Tree"})
     assert (job.code, job.failures[0]["culprits"]) == (1, []), job
-    assert "no algorithm/protocol" in job.out and "NCCL was held to algorithm tree" in job.out, job
+    assert "no algorithm/protocol" in job.out and "NCCL_ALGO=Tree" in job.failures[0]["rerun"], job
     assert nccl(shell, 2, "--case", "allgather/exact/*", "--count", 1021, "--algo", "nvls,ring").code == 0
 
 
 def test_a_protocol_does_not_excuse_an_inherited_algorithm(shell):
     arguments = [*SMOKE, "--dtype", "float32", "--op", "sum", "--proto", "simple"]
-    job = shell.mpirun(2, DTEST, *arguments, backend="nccl", env={"NCCL_ALGO": "nvls"})
+    job = shell.mpirun(2, DTEST, *arguments, backend="nccl", env={"NCCL_ALGO": "nvls", "STANDIN_NVLS": 0})
     assert job.code == 1 and "no algorithm/protocol" in job.failures[0]["message"], job
 
 
@@ -221,7 +221,14 @@ def test_a_protocol_does_not_excuse_an_inherited_algorithm(shell):
 def test_an_algorithm_that_never_ran_is_no_pass(shell, command, arguments, untested):
     brief = ["--level=smoke", "--dtype=float32"] if command is None else ["-b8", "-e8", "--trials=2", "-n2"]
     job = shell.mpirun(
-        2, DTEST, "--suite=allreduce,gather", *brief, *arguments, backend="nccl", command=command
+        2,
+        DTEST,
+        "--suite=allreduce,gather",
+        *brief,
+        *arguments,
+        backend="nccl",
+        command=command,
+        env={"STANDIN_NVLS": 0},
     )
     assert job.code == (1 if untested else 0) and "passed" in job.statuses, job
     first_lines = [failure["message"].splitlines()[0] for failure in job.failures]

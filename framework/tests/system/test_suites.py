@@ -86,6 +86,7 @@ def test_standard_has_every_root_of_every_group(shell, suite, axis):
 
 def test_standard_covers_every_pair_and_is_dense_for_the_common_sums(shell):
     points = [point(line) for line in listed(shell, 8) if "dtype=" in line]
+    points = [each for each in points if int(each["count"]) <= 2**20 + 1]  # Above is only the ladder.
     values = defaultdict(set)
     for each in points:
         for axis, value in each.items():

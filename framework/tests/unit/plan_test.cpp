@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runner/cover.hpp"
+#include "runner/schedule.hpp"
 #include "support.hpp"
 
 namespace dtest::testing {
@@ -107,6 +108,26 @@ TEST_SUITE("plan") {
            Ids{"all_reduce/swept/dtype=float16,count=5,ranks=4"}));
     CHECK(plan_refusal({.excluded = {"nothing"}}) == Has{"'nothing' matches none"});
     CHECK(plan_refusal({.excluded = {"*"}}) == Has{"leaves no case"});
+  }
+
+  TEST_CASE("a duration goes to the largest group, however many cases the others have") {
+    std::vector<int> ranks(100, 2);
+    ranks[10] = ranks[50] = 8;
+    ranks[70] = 0;
+    const auto seconds_by_ranks = [&](std::size_t first) {
+      Schedule schedule{ranks, first, 100};
+      std::map<int, double> seconds;
+      for (std::size_t index = first; index < ranks.size(); ++index) {
+        const auto time = schedule.allow(index);
+        schedule.spend(index, time);
+        seconds[ranks[index]] += std::chrono::duration<double>{time}.count();
+      }
+      CHECK_FALSE(schedule.shortfall().has_value());
+      return seconds;
+    };
+    CHECK(seconds_by_ranks(0)[8] == doctest::Approx(95));
+    CHECK(seconds_by_ranks(0)[2] == doctest::Approx(5));
+    CHECK(seconds_by_ranks(20)[8] == doctest::Approx(47.5));
   }
 
   TEST_CASE("a choice that has no effect is refused") {

@@ -1,4 +1,5 @@
 // What NCCL can do, by version and hardware.
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 
@@ -17,8 +18,18 @@ namespace {
 constexpr int float8_version = 22400;
 constexpr int hopper = 90;
 
-/// What no hardware can do. Before 2.24 NCCL would fall back to its ring in silence.
-std::optional<std::string> why_impossible(Collective collective, const CommSetup& setup) {
+/// The reductions that an NVLink switch can do, as in NCCL's ncclNvlsSupported.
+bool nvls_reduces(const Call& call) {
+  const Format format = format_of(call.dtype);
+  if (call.collective == Collective::barrier || format.bytes == 1) return false;
+  const bool compares = call.op == Op::min || call.op == Op::max;
+  return call.op == Op::sum || (compares && (!format.is_float || format.bytes == 2));
+}
+
+/// What no hardware can do. Before 2.24 NCCL would fall back to its ring in silence, and from then on each
+/// refusal would cost a communicator.
+std::optional<std::string> why_impossible(const Call& call, const CommSetup& setup) {
+  const Collective collective = call.collective;
   const std::string& algorithm = setup.algorithm;
   if (algorithm.empty() && setup.protocol.empty()) return std::nullopt;
   const bool gathers_or_scatters =
@@ -33,6 +44,10 @@ std::optional<std::string> why_impossible(Collective collective, const CommSetup
     return fmt::format("NCCL has no {} {}", algorithm, name(collective));
   if (algorithm != "tree" && !setup.protocol.empty() && setup.protocol != "simple")
     return fmt::format("NCCL's {} needs the protocol simple", algorithm);
+  if (algorithm.starts_with("nvls") && collective != Collective::all_gather && !nvls_reduces(call))
+    return "NVLS has only sums of 16 bits and more, and their min and max but for float32 and float64";
+  if (algorithm == "pat" && reduces(collective) && (call.op == Op::avg || call.op == Op::premulsum))
+    return "NCCL's pat has no avg or premulsum";
   return std::nullopt;
 }
 
@@ -50,7 +65,8 @@ void pose_as_separate_hosts(const BackendSetup& setup) {
 
 class NcclBackend final : public Backend {
  public:
-  explicit NcclBackend(int compute_capability) : compute_capability_(compute_capability) {}
+  explicit NcclBackend(const BackendSetup& setup)
+      : library_(setup), compute_capability_(setup.compute_capability) {}
 
   [[nodiscard]] Library library() const override {
     return {"NCCL", library_.version, nccl_version_text(library_.version)};
@@ -75,12 +91,12 @@ class NcclBackend final : public Backend {
   [[nodiscard]] std::optional<std::string> why_lacking(Feature feature) const override {
     if (feature == Feature::shrink)
       return library_.shrink != nullptr ? std::nullopt : too_old("shrinking", "2.27");
-    return library_.register_buffer != nullptr ? std::nullopt : too_old("registering a buffer", "2.19");
+    return library_.register_buffer != nullptr ? std::nullopt : too_old("registering a buffer", "2.20");
   }
 
   [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call, int /*ranks*/,
                                                            const CommSetup& setup) const override {
-    if (auto reason = why_impossible(call.collective, setup)) return reason;
+    if (auto reason = why_impossible(call, setup)) return reason;
     const Format format = format_of(call.dtype);
     if (!format.is_float && format.bytes == 2) return "NCCL has no 16-bit integers";
     if (!format.is_float || format.bytes > 1) return std::nullopt;
@@ -92,15 +108,27 @@ class NcclBackend final : public Backend {
     return std::nullopt;
   }
 
-  /// An NVLink switch (NVLS) may do the arithmetic, and NVIDIA does not say what it makes of subnormals
-  /// or NaN. It takes sums of 16 bits and more, and min and max of 16 bits.
+  /// A switch may do the arithmetic, and NVIDIA does not say what it makes of subnormals or NaN.
   [[nodiscard]] Semantics semantics(const Call& call, int ranks) const override {
-    const std::size_t bytes = size_of(call.dtype);
-    const bool compares = call.op == Op::min || call.op == Op::max;
-    const bool in_switch = compute_capability_ >= hopper && ranks > 1 &&
-                           (compares ? bytes == 2 : call.op == Op::sum && bytes > 1);
+    const bool in_switch = compute_capability_ >= hopper && ranks > 1 && nvls_reduces(call);
     return {.keeps_subnormals = !in_switch, .nan_loses_min_max = !in_switch};
   }
+
+  [[nodiscard]] Semantics semantics_on(const std::vector<Path>& paths, const Call& call,
+                                       int ranks) const override {
+    const bool on_gpus_alone = std::ranges::all_of(paths, [](const Path& path) {
+      const std::string algorithm = lower_case(path.algorithm);
+      return algorithm == "ring" || algorithm == "tree" || algorithm == "pat";
+    });
+    return on_gpus_alone ? Semantics{.nan_loses_min_max = true} : semantics(call, ranks);
+  }
+
+  [[nodiscard]] Memory allocate_registrable(std::size_t bytes) override { return library_.allocate(bytes); }
+
+  [[nodiscard]] bool reports_paths() const override { return true; }
+  [[nodiscard]] Observations observe() override { return library_.observe(); }
+  void pause_reporting(bool paused) override { library_.log.pause(paused); }
+  [[nodiscard]] std::string blind_spot() const override { return library_.log.blind_spot(); }
 
   [[nodiscard]] std::unique_ptr<Communicator> connect(MPI_Comm members, const CommSetup& setup) override {
     return connect_nccl(members, setup, library_);
@@ -124,7 +152,7 @@ class NcclBackend final : public Backend {
 std::optional<BackendEntry> nccl_entry() {
   return BackendEntry{"nccl", "cuda", [](Platform&, const BackendSetup& setup) {
                         if (setup.shared_devices) pose_as_separate_hosts(setup);
-                        return std::make_unique<NcclBackend>(setup.compute_capability);
+                        return std::make_unique<NcclBackend>(setup);
                       }};
 }
 

@@ -2,9 +2,13 @@
 
 #include <utility>
 
+#include <cuda_runtime_api.h>
+
+#include "backend/aborts.hpp"
 #include "backend/mpi/library.hpp"
 #include "backend/nccl/nccl_calls.hpp"
 #include "backend/nccl/nccl_config.hpp"
+#include "core/coverage.hpp"
 #include "core/format.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
@@ -13,11 +17,20 @@
 namespace dtest {
 namespace {
 
+void abort_nccl(ncclComm_t comm) {
+  int device = 0;
+  cudaGetDevice(&device);
+  start_abort([comm, device] {
+    cudaSetDevice(device);  // A new thread would otherwise make a context on device 0.
+    ncclCommAbort(comm);
+  });
+}
+
 class NcclCommunicator final : public Communicator {
  public:
   NcclCommunicator(CommSetup setup, NcclLibrary& library) : setup_(std::move(setup)), library_(library) {}
   ~NcclCommunicator() override {
-    if (*comm_ != nullptr) ncclCommAbort(*comm_);
+    if (*comm_ != nullptr) abort_nccl(*comm_);
     if (starting_) static_cast<void>(comm_.release());  // NCCL's thread may still write the handle
   }
 
@@ -28,24 +41,34 @@ class NcclCommunicator final : public Communicator {
     const ScopedVariable algorithm{"NCCL_ALGO", setup_.algorithm};
     const ScopedVariable protocol{"NCCL_PROTO", setup_.protocol};
     ncclConfig_t config = make_nccl_config(setup_.options);
+    if (setup_.options.net_name) library_.log.excuse_network(*setup_.options.net_name);
     starting_ = parent != nullptr;
-    check_nccl(make(comm_.get(), &config), call);
+    library_.log.around_init([&] { check_nccl(make(comm_.get(), &config), call); });
     if (parent != nullptr) parent->await(call);
     starting_ = false;
     if (*comm_ == nullptr) return false;
     await(call);
     check_nccl(ncclCommUserRank(*comm_, &rank_), "ncclCommUserRank");
     check_nccl(ncclCommCount(*comm_, &size_), "ncclCommCount");
+    offers_ = library_.log.take_offers();
     return true;
   }
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
+  [[nodiscard]] std::vector<Offer> offers() const override {
+    std::vector<Offer> safe = offers_;
+    // From 2.31 NCCL's table lists LL128 even on links where NCCL shuns it, because it would corrupt data.
+    if (library_.version >= 23100 && !*has_run_ll128_)
+      std::erase_if(safe, [](const Offer& offer) { return offer.path.protocol == "LL128"; });
+    return safe;
+  }
   [[nodiscard]] void* native() const override { return *comm_; }
 
   void start(const Operation& operation) override {
     const monitor::OwnCall own;
     const Call& call = operation.call;
+    require_provable_algorithm(call);
     ncclRedOp_t reduction = nccl_op(call.op);
     refused_ = false;
     if (call.op == Op::premulsum) {
@@ -57,7 +80,9 @@ class NcclCommunicator final : public Communicator {
       reductions_.push_back(reduction);
     }
     latest_ = nccl_name(call.collective);
-    library_.forced = forced_;
+    library_.refusal = refusal_of(call);
+    library_.callers.insert(has_run_ll128_);
+    joined_ = false;
     const ncclResult_t queued = issue({library_, *comm_, rank_, size_}, operation, reduction);
     refused_ = queued == ncclInvalidArgument;
     library_.check_operation(queued, latest_);
@@ -68,6 +93,7 @@ class NcclCommunicator final : public Communicator {
     const ncclResult_t now = state();
     library_.check_operation(now, latest_);
     if (now == ncclInProgress) return false;
+    if (!std::exchange(joined_, true)) join();
     // A launched operation has its own copy of the scalar.
     for (const ncclRedOp_t reduction : std::exchange(reductions_, {}))
       check_nccl(ncclRedOpDestroy(reduction, *comm_), "ncclRedOpDestroy");
@@ -93,7 +119,8 @@ class NcclCommunicator final : public Communicator {
 
   void register_buffer(View buffer) override {
     void* handle = nullptr;
-    check_nccl(library_.register_buffer(*comm_, buffer.data, buffer.bytes(), &handle), "ncclCommRegister");
+    const std::span<std::byte> block = library_.block_of(buffer);
+    check_nccl(library_.register_buffer(*comm_, block.data(), block.size(), &handle), "ncclCommRegister");
     if (handle != nullptr) registrations_.push_back(handle);
   }
 
@@ -119,6 +146,39 @@ class NcclCommunicator final : public Communicator {
       check_nccl(now, call);
       return now != ncclInProgress;
     });
+    join();
+  }
+
+  /// Before 2.26.2, asking for the state does not join the thread that made a non-blocking call, and the next
+  /// blocking call then crashes. Any call that needs the communicator to be ready joins it.
+  void join() const {
+    int size = 0;
+    if (library_.version < 22602) check_nccl(ncclCommCount(*comm_, &size), "ncclCommCount");
+    if (library_.version >= 21803) return;
+    // Until its next group starts, the thread would refuse to finalize or split a blocking communicator.
+    check_nccl(ncclGroupStart(), "ncclGroupStart");
+    check_nccl(ncclGroupEnd(), "ncclGroupEnd");
+  }
+
+  /// Before 2.24 NCCL runs its ring in place of an algorithm that it lacks. Every machine has rings and
+  /// trees.
+  void require_provable_algorithm(const Call& call) const {
+    const std::string& algorithm = setup_.algorithm;
+    if (library_.version >= 22400 || library_.log.names_paths() || algorithm.empty() || algorithm == "ring" ||
+        algorithm == "tree" || !needs_algorithm(call, size_))
+      return;
+    throw Unsupported(
+        "this NCCL runs its ring in silence where it lacks the algorithm, and this run cannot see which ran",
+        true);
+  }
+
+  [[nodiscard]] NcclLibrary::Refusal refusal_of(const Call& call) const {
+    using enum NcclLibrary::Refusal;
+    if (!forced_) return error;
+    // What NVLS and PAT lack never gets this far. What CollNet can reduce is up to its plugin.
+    const bool depends_on_data = setup_.algorithm.starts_with("collnet") && reduces(call.collective) &&
+                                 (call.dtype != Dtype::float32 || call.op != Op::sum);
+    return depends_on_data ? skips_call : skips_collective;
   }
 
   template <class Make>
@@ -137,6 +197,9 @@ class NcclCommunicator final : public Communicator {
   int size_ = 0;
   bool starting_ = false;
   bool refused_ = false;
+  bool joined_ = true;
+  std::vector<Offer> offers_;
+  std::shared_ptr<bool> has_run_ll128_ = std::make_shared<bool>(false);
   const char* latest_ = "NCCL";
   std::vector<ncclRedOp_t> reductions_;
   std::vector<void*> registrations_;
@@ -158,6 +221,7 @@ std::unique_ptr<Communicator> connect_nccl(MPI_Comm group, const CommSetup& setu
   int size = 0;
   MPI_Comm_rank(group, &rank);
   MPI_Comm_size(group, &size);
+  library.prepare();
   const ncclUniqueId id = share_unique_id(group);
   // The plain form is what most applications call.
   const bool plain = setup.options == CommOptions{.blocking = true};

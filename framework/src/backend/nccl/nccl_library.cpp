@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "core/errors.hpp"
@@ -18,10 +20,27 @@ std::string_view last_warning() {
   return trimmed(last == nullptr ? "" : last);
 }
 
+int loaded_version() {
+  int version = 0;
+  check_nccl(ncclGetVersion(&version), "ncclGetVersion");
+  if (version < oldest_version)
+    throw UsageError(
+        fmt::format("NCCL {} is loaded, and dtest needs 2.18 or newer", nccl_version_text(version)));
+  return version;
+}
+
 }  // namespace
 
 void check_nccl(ncclResult_t result, const char* call) {
   if (result == ncclSuccess || result == ncclInProgress) return;
+  // NCCL calls it an unhandled error if it is the first to meet a dead device.
+  if (result == ncclUnhandledCudaError) {
+    try {
+      check_cuda(cudaStreamQuery(nullptr), call);
+    } catch (const LibraryError&) {
+      // ignored: the device lives, and NCCL's own words follow
+    }
+  }
   const std::string_view detail = last_warning();
   throw LibraryError(
       fmt::format("{} failed with NCCL error {}: {}{}{}", call, static_cast<int>(result),
@@ -35,38 +54,71 @@ std::string nccl_version_text(int version) {
   return fmt::format("{}.{}.{}", version / major, version % major / 100, version % 100);
 }
 
-NcclLibrary::NcclLibrary() {
-  check_nccl(ncclGetVersion(&version), "ncclGetVersion");
-  if (version < oldest_version)
-    throw UsageError(
-        fmt::format("NCCL {} is loaded, and dtest needs 2.18 or newer", nccl_version_text(version)));
+NcclLibrary::NcclLibrary(const BackendSetup& setup)
+    : version(loaded_version()), log(NcclLog::make(version, setup)) {
   const auto find = [&]<class Function>(Function& function, const char* name, int since) {
     if (version >= since) function = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
   };
-  find(register_buffer, "ncclCommRegister", 21900);
-  find(deregister_buffer, "ncclCommDeregister", 21900);
+  // 2.19 has the first two as well, but refuses an unaligned buffer where there is NVLS.
+  find(register_buffer, "ncclCommRegister", 22000);
+  find(deregister_buffer, "ncclCommDeregister", 22000);
+  find(allocate_, "ncclMemAlloc", 21900);
+  find(free_, "ncclMemFree", 21900);
   find(shrink, "ncclCommShrink", 22700);
   find(all_to_all, "ncclAlltoAll", 22803);
   find(gather, "ncclGather", 22803);
   find(scatter, "ncclScatter", 22803);
 }
 
+void NcclLibrary::prepare() {
+  log.start();
+  static_cast<void>(log.take_offers());  // They belong to earlier communicators.
+  // The first barrier may be in a capture or a queue, where allocating would fail or wait.
+  if (barrier_byte_) return;
+  void* memory = nullptr;
+  check_cuda(cudaMalloc(&memory, 1), "cudaMalloc");
+  barrier_byte_.reset(memory);
+}
+
 void NcclLibrary::check_operation(ncclResult_t result, const char* call) const {
-  // The code depends on the version, and on whether the variable is still set.
-  if (forced && (result == ncclInvalidUsage || result == ncclInternalError) &&
-      last_warning().find("no algorithm/protocol available") != std::string_view::npos) {
-    throw Unsupported("NCCL cannot make the call with this algorithm and protocol on this hardware");
+  // The code depends on the version, and on whether the variable is still set. So do the words around these.
+  if (refusal != Refusal::error && (result == ncclInvalidUsage || result == ncclInternalError) &&
+      last_warning().find("algorithm/protocol") != std::string_view::npos) {
+    throw Unsupported("NCCL cannot make the call with this algorithm and protocol on this hardware",
+                      refusal == Refusal::skips_collective);
   }
   check_nccl(result, call);
 }
 
-void* NcclLibrary::barrier_byte() {
-  if (!barrier_byte_) {
-    void* memory = nullptr;
-    check_cuda(cudaMalloc(&memory, 1), "cudaMalloc");
-    barrier_byte_.reset(memory);
+Observations NcclLibrary::observe() {
+  Observations seen = log.take();
+  // A line does not name its communicator.
+  if (callers.size() == 1 &&
+      std::ranges::any_of(seen.calls, [](const auto& call) { return call.path.protocol == "LL128"; }))
+    **callers.begin() = true;
+  callers.clear();
+  return seen;
+}
+
+Memory NcclLibrary::allocate(std::size_t bytes) {
+  if (allocate_ == nullptr) return {};
+  // NVLS takes a registered range only in whole pages.
+  constexpr std::size_t page = std::size_t{2} << 20;
+  bytes = (bytes / page + 1) * page;
+  void* memory = nullptr;
+  check_nccl(allocate_(&memory, bytes), "ncclMemAlloc");
+  const std::shared_ptr<void> owner{memory, free_};
+  std::erase_if(blocks_, [](const auto& block) { return block.first.expired(); });
+  blocks_.emplace_back(owner, std::span{static_cast<std::byte*>(memory), bytes});
+  return Memory{owner};
+}
+
+std::span<std::byte> NcclLibrary::block_of(View buffer) const {
+  auto* const start = static_cast<std::byte*>(buffer.data);
+  for (const auto& [owner, block] : blocks_) {
+    if (!owner.expired() && start >= block.data() && start < block.data() + block.size()) return block;
   }
-  return barrier_byte_.get();
+  return {start, buffer.bytes()};
 }
 
 }  // namespace dtest

@@ -47,6 +47,7 @@ class CudaRuntime final : public Runtime {
   [[nodiscard]] void* stream(int number) override { return native_stream(number); }
   void make_wait(int waiting, int awaited) override;
   void queue_copy(void* to, const void* from, std::size_t bytes, int stream) override;
+  void queue_delay(double seconds, int stream) override;
   [[nodiscard]] bool is_idle() const override;
   [[nodiscard]] std::shared_ptr<void> capture(const std::function<void()>& body) override;
   void launch_graph(void* graph, int stream) override;

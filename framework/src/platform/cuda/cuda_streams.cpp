@@ -1,4 +1,7 @@
 // The part of CudaRuntime that queues work and waits for it.
+#include <bit>
+#include <thread>
+
 #include "core/poll.hpp"
 #include "monitor/cupti.hpp"
 #include "platform/cuda/cuda_runtime.hpp"
@@ -34,6 +37,15 @@ void CudaRuntime::queue_copy(void* to, const void* from, std::size_t bytes, int 
   check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native_stream(stream)), "cudaMemcpyAsync");
 }
 
+void CudaRuntime::queue_delay(double seconds, int stream) {
+  // The time travels in the pointer's bits, as a graph may run the function at any later time.
+  const auto sleep = [](void* bits) {
+    std::this_thread::sleep_for(std::chrono::duration<double>{std::bit_cast<double>(bits)});
+  };
+  check_cuda(cudaLaunchHostFunc(native_stream(stream), sleep, std::bit_cast<void*>(seconds)),
+             "cudaLaunchHostFunc");
+}
+
 bool CudaRuntime::is_idle() const {
   return std::ranges::count_if(streams_, [](const auto& stream) { return !is_done(stream.get()); }) == 0;
 }
@@ -43,9 +55,8 @@ void CudaRuntime::wait() const {
 }
 
 std::shared_ptr<void> CudaRuntime::capture(const std::function<void()>& body) {
-  // Thread-locally, as NCCL's threads and the watchdog go on making CUDA calls.
-  check_cuda(cudaStreamBeginCapture(own_stream(), cudaStreamCaptureModeThreadLocal),
-             "cudaStreamBeginCapture");
+  // Relaxed, as NCCL allocates when it first connects an algorithm: from 2.28.3 on this very thread.
+  check_cuda(cudaStreamBeginCapture(own_stream(), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
   cudaGraph_t graph = nullptr;
   try {
     body();

@@ -3,6 +3,7 @@
 function failureText(failure) {
   return [
     html('pre', {}, failure.message),
+    failure.path && html('p', {}, html('b', {}, 'Path: '), failure.path),
     failure.known && html('p', {}, html('b', {}, 'Known defect: '), failure.known),
     failure.culprits.length > 0 && html('p', {}, html('b', {}, 'Culprit: '), nameRanks(failure.culprits, 2000)),
   ];

@@ -7,6 +7,7 @@ const views = [
   ['slower', 'Slower cases', () => findingsView('slower')],
   ['scaling', 'Scaling', scalingView],
   ['benchmarks', 'Benchmarks', benchView],
+  ['paths', 'Paths', pathsView],
   ['map', 'Map', mapView],
   ['known', 'Known defects', () => findingsView('known')],
   ['cases', 'Cases', casesView],
