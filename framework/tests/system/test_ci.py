@@ -5,15 +5,10 @@ import shlex
 from pathlib import Path
 
 import pytest
+import yaml
 from harness import DTEST, FAULTS, SAMPLES, assert_refused, fault
 
 ROOT = Path(__file__).resolve().parents[3]
-TEMPLATES = [
-    "ci/templates/github-actions.yml",
-    "ci/templates/gitlab-ci.yml",
-    "launch/slurm.sbatch",
-    "launch/mpijob.yaml",
-]
 GITHUB = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md", "GITHUB_WORKSPACE": ROOT}
 TABLE = ["--suite", "table"]
 UNSCALED = ["--case", "bad/unscaled*", "--level", "smoke"]
@@ -35,13 +30,51 @@ def summary(shell):
     return (shell.folder / "summary.md").read_text()
 
 
-@pytest.mark.parametrize("template", TEMPLATES)
-def test_a_template_pins_its_job_in_a_line_that_is_accepted(shell, template):
-    (line,) = re.findall(r"^[^#\n]*dtest (launch .*)", (ROOT / template).read_text(), re.MULTILINE)
-    assert re.search(r"-np (\d+) .*--backend nccl --expect-ranks \1 .*--results ", line)
+def template(path):
+    return yaml.safe_load((ROOT / path).read_text())
+
+
+def assert_pins_its_job(shell, command):
+    """`command` is a line that starts dtest."""
+    line = command.partition("dtest ")[2]
+    assert re.search(r"^launch -np (\d+) .*--backend nccl --expect-ranks \1 .*--results ", line)
     # Every option is read before --version is heeded.
     assert shell.run(DTEST, *shlex.split(line), "--version").code == 0
     assert shell.run(DTEST, *shlex.split(line), "--mistake", "--version").code == 2
+
+
+def test_the_templates_for_github_and_gitlab(shell):
+    steps = template("ci/templates/github-actions.yml")["jobs"]["dtest"]["steps"]
+    assert_pins_its_job(shell, next(step["run"] for step in steps if step.get("name") == "Test"))
+    assert_pins_its_job(shell, template("ci/templates/gitlab-ci.yml")["dtest"]["script"][-1])
+
+
+def test_the_template_for_kubernetes_has_rdma_and_waits_for_sshd(shell):
+    job = template("launch/mpijob.yaml")["spec"]
+    (launcher,), (worker,) = (
+        job["mpiReplicaSpecs"][role]["template"]["spec"]["containers"] for role in ("Launcher", "Worker")
+    )
+    assert any(name.startswith("rdma/") for name in worker["resources"]["limits"])
+    assert worker["securityContext"]["capabilities"]["add"] == ["IPC_LOCK"]
+    assert job["launcherCreationPolicy"] == "WaitForWorkersReady"
+    assert worker["readinessProbe"]["tcpSocket"] == {"port": 22}
+    assert " --expect-transport IB " in launcher["command"][-1]
+    assert_pins_its_job(shell, launcher["command"][-1])
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_the_template_for_slurm_has_whole_nodes_and_expects_a_transport_between_them(shell, nodes):
+    script = ROOT / "launch/slurm.sbatch"
+    # sbatch reads directives only up to the first command.
+    assert "#SBATCH --exclusive" in re.match(r"(#.*\n)+", script.read_text())[0].splitlines()
+    program = shell.folder / "build/dtest"
+    program.parent.mkdir()
+    program.write_text('#!/bin/sh\necho dtest "$@"\n')
+    program.chmod(0o755)
+    env = {"SLURM_JOB_NUM_NODES": nodes, "SLURM_JOB_ID": 7, "SLURM_CPUS_PER_TASK": 4}
+    command = shell.run("bash", script, env=env).out
+    assert (" --expect-transport IB " in command) == (nodes > 1)
+    assert_pins_its_job(shell, command)
 
 
 def test_shards_are_a_balanced_partition(shell):
