@@ -28,7 +28,7 @@ set_tests_properties(gpu.oracle_on_standin gpu.bandwidth_on_host PROPERTIES
   TIMEOUT 180
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/standin)
 
-foreach(rehearsal bundle passes keeps_going needs_gpu clean_root)
+foreach(rehearsal bundle passes keeps_going needs_gpu clean_root refuses_early budget)
   add_test(NAME gpu.${rehearsal}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rehearse ${rehearsal} ${PROJECT_BINARY_DIR}
             ${CMAKE_CURRENT_BINARY_DIR}/rehearsals)
