@@ -26,7 +26,7 @@ if(DTEST_WITH_NCCL)
 endif()
 
 install(DIRECTORY framework/include/ fixtures/include/ TYPE INCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 # What the pages link to, at the same paths as in the checkout.
 install(DIRECTORY fixtures/examples DESTINATION "${CMAKE_INSTALL_DOCDIR}/fixtures" FILES_MATCHING PATTERN "*.cpp")
