@@ -10,8 +10,10 @@ RUNS = [(ranks, "smoke") for ranks in (1, 2, 3, 8)] + ([] if SANITIZE else [(1, 
 
 @pytest.mark.parametrize("ranks,level", RUNS)
 def test_every_suite(shell, ranks, level):
-    # So much memory ends the ladder at 32 MiB, or in place at 64.
+    # 100 MiB end the ladder at 32 MiB, or in place at 64.
+    # Under a sanitizer the calls of 64 MiB run on 2 ranks alone.
     env = SMALL_KERNELS | {"STANDIN_MEMORY": 100 << 20} if level == "standard" else {}
+    env |= {"STANDIN_MEMORY": 60 << 20} if SANITIZE and ranks != 2 else {}
     arguments = ["--level", level, "--expect-ranks", ranks]
     job = shell.mpirun(ranks, DTEST, *arguments, backend="nccl", env=env, seconds=600)
     assert job.code == 0, job
@@ -19,7 +21,7 @@ def test_every_suite(shell, ranks, level):
     assert {rank["device"] for rank in job.results["ranks"]} == {"dtest stand-in (not a GPU)"}
     skipped = {case["reason"] for case in job.results["cases"] if case["status"] == "skipped"}
     spared = {reason for reason in skipped if "one-rank avg or premulsum of float8" in reason}
-    spared |= {reason for reason in skipped if level == "standard" and "NOT ENOUGH MEMORY" in reason}
+    spared |= {reason for reason in skipped if "STANDIN_MEMORY" in env and "NOT ENOUGH MEMORY" in reason}
     assert skipped - spared - {"needs at least 2 ranks"} == {"NCCL has no 16-bit integers"}
     assert all("ranks=1" in case["id"] for case in job.results["cases"] if case["status"] == "known")
 

@@ -48,9 +48,9 @@ NcclLog::NcclLog(int version, const BackendSetup& setup)
 bool NcclLog::names_paths() const { return version_ >= first_to_name_paths && with_tuning_; }
 
 std::string NcclLog::blind_spot() const {
-  const std::string paths = version_ < first_to_name_paths ? "NCCL names the path of a call from 2.20 on."
-                            : with_tuning_                 ? ""
-                                           : "This NCCL cannot name paths without slowing the timed calls.";
+  std::string paths = version_ < first_to_name_paths ? "NCCL names the path of a call from 2.20 on."
+                      : with_tuning_                 ? ""
+                                     : "This NCCL cannot name paths without slowing the timed calls.";
   if (with_init_) return paths;
   return paths + (paths.empty() ? "" : " ") +
          "NCCL_DEBUG_SUBSYS leaves out INIT, which names the transports.";

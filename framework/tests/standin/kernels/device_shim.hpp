@@ -49,9 +49,8 @@ void for_each_index(dim3 shape, uint3& index, Body body) {
   }
 }
 
-/// Flattened, so that a kernel's helpers are inlined as they are on a GPU.
 template <class Body>
-[[gnu::flatten]] void for_each_thread(const Launch& launch, Body body) {
+void for_each_thread(const Launch& launch, Body body) {
   gridDim = launch.grid;
   blockDim = launch.block;
   for_each_index(launch.grid, blockIdx, [&] { for_each_index(launch.block, threadIdx, body); });

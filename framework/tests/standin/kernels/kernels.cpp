@@ -48,6 +48,11 @@ bool translate(Job& job, const Launch& launch, const char* what) {
 /// The host's oracle gives the same bits many times faster.
 bool is_left_to_host(const Job& job) { return job.elements() > settings().kernel_elements; }
 
+// These two have their helpers inlined, as on a GPU. For the kernels of packs that would take minutes to
+// compile.
+[[gnu::flatten]] void fill_inlined(Job job) { dtest_fill(job); }
+[[gnu::flatten]] void verify_inlined(Job job, Summary* summary) { dtest_verify(job, summary); }
+
 template <void (*Run)(Job)>
 std::function<void()> fill(const Launch& launch, void** arguments) {
   return [launch, job = argument<Job>(arguments, 0)]() mutable {
@@ -79,9 +84,9 @@ std::function<void()> probe(const Launch& launch, void** arguments) {
 }  // namespace
 
 Kernel find_kernel(std::string_view name) {
-  if (name == "dtest_fill") return fill<dtest_fill>;
+  if (name == "dtest_fill") return fill<fill_inlined>;
   if (name == "dtest_fill_packs") return fill<dtest_fill_packs>;
-  if (name == "dtest_verify") return verify<dtest_verify>;
+  if (name == "dtest_verify") return verify<verify_inlined>;
   if (name == "dtest_verify_packs") return verify<dtest_verify_packs>;
   if (name == "standin_probe") return probe;
   return nullptr;
