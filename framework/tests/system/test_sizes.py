@@ -92,13 +92,14 @@ def test_few_communicators_and_a_verdict_that_says_what_memory_cut(shell, argume
     env = STANDIN | {"STANDIN_MEMORY": 30 << 20, "STANDIN_KERNEL_ELEMENTS": 0}
     each_logs = ["sh", "-c", 'STANDIN_LOG=log.$$ exec "$@"', "sh"]
     command = [DTEST, "--backend=nccl", "--results=results", *arguments]
-    job = shell.spawn(MPIRUN, "-np", 8, *each_logs, *command, env=env).wait(900)
+    # From 5 ranks on, a job has all five sizes of group, and more ranks add no communicator.
+    job = shell.spawn(MPIRUN, "-np", 5, *each_logs, *command, env=env).wait(900)
     assert job.code == 0, job
     cut = sum(case.get("reason", "").startswith("NOT ENOUGH MEMORY") for case in job.results["cases"])
     words = f"Memory was too short for {cut} cases, so the largest sizes were NOT tested."
     assert cut > 0 and words in job.out.splitlines()[-1] and words in job.results["notice"], job
     made = [path.read_text().count("communicator ") for path in shell.folder.glob("log.*")]
-    assert len(made) == 8 and max(made) <= most
+    assert len(made) == 5 and max(made) <= most
 
 
 def test_a_duration_is_spent_on_all_ranks(shell):
