@@ -112,6 +112,9 @@ Placement place_job(const std::vector<Probe>& probes, const Options& options) {
   check_expectation("host", options.expect_hosts, hosts, 0);
   if (!options.expect_transport.empty() && hosts == 1)
     throw UsageError("--expect-transport is about the traffic between hosts, and the job has only one");
+  if (!options.expect_transport.empty() && placement.shared_devices)
+    throw UsageError(
+        "--expect-transport cannot be judged, as ranks that share a GPU use the network within a host too");
   return placement;
 }
 

@@ -34,6 +34,12 @@ def test_a_blocking_call_may_follow_a_non_blocking_one(shell, version):
     assert nccl(shell, 2, "--case=a subgroup may block*", nccl_version=version).code == 0
 
 
+def test_2_18_1_ends_a_blocking_communicator_after_a_non_blocking_one(shell):
+    cases = ["--case=allreduce/exact/*", "--case=sendrecv/exact/*", "--count=5", "--dtype=float32"]
+    assert nccl(shell, 2, *cases, nccl_version=21801).code == 0
+    assert nccl(shell, 2, "--case=a subgroup may block*", "--level=full", nccl_version=21801).code == 0
+
+
 @pytest.mark.parametrize("version", [22403, 23003, 23207])
 def test_a_refusal_is_a_skip_in_any_wording_and_costs_one_communicator(shell, version):
     arguments = ["--suite=allreduce", "--level=smoke", "--ranks=3", "--mode=blocking", "--algo=nvls,ring"]

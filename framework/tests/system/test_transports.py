@@ -72,4 +72,8 @@ def test_an_expectation_that_cannot_be_judged_is_refused(shell):
     env = FAULTY_MPI | {"FAULTY_MPI_HOSTS": "a,b"}
     job = shell.mpirun(2, DTEST, "--expect-transport=IB", "--control-address=lo", env=env)
     assert_refused(job, "the backend mpi names no transport")
+    job = on_two_hosts(
+        shell, "--expect-transport=IB", "--surplus-ranks=share", network="IB", STANDIN_DEVICES=1
+    )
+    assert_refused(job, "ranks that share a GPU")
     assert_refused(on_two_hosts(shell, "--expect-transport", " ", network="IB"), "--expect-transport")
