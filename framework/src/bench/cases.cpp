@@ -192,6 +192,25 @@ std::vector<Product> sweep_of(const Target& target, const Settings& settings, co
   return std::move(sweeper.products);
 }
 
+void require_cases(const std::vector<Target>& targets, const Settings& settings, const Scope& scope) {
+  for (const Workload& workload : settings.workloads) {
+    if (workload.origin.empty()) continue;
+    for (const std::string& suite :
+         workload.suites.empty() ? std::vector<std::string>{""} : workload.suites) {
+      const auto has_cases = [&](const Target& target) {
+        if (!suite.empty() && normalized(suite) != normalized(target.test.suite)) return false;
+        if (target.type != Target::Type::library && workload.issue != Issue{}) return false;
+        Sweeper sweeper{target, settings, scope};
+        sweeper.add(workload, 0);
+        return !sweeper.products.empty();
+      };
+      if (std::ranges::none_of(targets, has_cases))
+        throw UsageError(fmt::format("{}: these options leave nothing to time{}", workload.origin,
+                                     suite.empty() ? "" : " in " + suite));
+    }
+  }
+}
+
 Point point_at(const Target& target, const Value* values) {
   Point point{{target.collective, Dtype::uint8}};
   each_axis(target, point, [&]<class Member>(const char* name, Member& member, bool usually_zero) {

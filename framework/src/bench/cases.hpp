@@ -34,6 +34,9 @@ std::vector<Target> all_targets();
 /// Throws UsageError for a root or a group that the job does not have.
 std::vector<detail::Product> sweep_of(const Target& target, const Settings& settings, const Scope& scope);
 
+/// Throws UsageError if a line of --workloads, or a suite that it names, would time nothing.
+void require_cases(const std::vector<Target>& targets, const Settings& settings, const Scope& scope);
+
 /// Throws UsageError for values that only a typed id can have.
 Point point_at(const Target& target, const detail::Value* values);
 

@@ -63,6 +63,7 @@ std::vector<Test> Benchmarks::tests(const Scope& scope) {
         "benchmarks use blocking communicators; unset NCCL_COMM_BLOCKING or leave out --comm-option "
         "blocking, or ask for --mode nonblocking");
   scope_ = scope;
+  require_cases(targets_, settings_, scope);
   std::vector<Test> tests;
   for (const Target& target : targets_) {
     auto products = sweep_of(target, settings_, scope);

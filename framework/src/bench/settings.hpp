@@ -33,6 +33,7 @@ struct Workload {
   std::vector<std::uint64_t> counts;  ///< In place of `sizes`.
   std::vector<Layout> layouts;
   Issue issue;
+  std::string origin;  ///< "FILE, line 3", or empty for the command line.
 };
 
 /// The values of -a: which rank's time is a trial's.

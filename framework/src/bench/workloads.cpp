@@ -53,7 +53,11 @@ std::vector<u64> read_sizes(const Reader& own, bool is_perf) {
   if (factor < 1) own.refuse("stepfactor", "a factor cannot be below 1");
   const u64 most = std::max(given_most, least);
   const bool adds = factor == 1 && least < most;
-  return size_range(least, most, own.number("stepbytes", 1 << 20, adds ? 1 : 0, largest_size), factor);
+  std::vector<u64> sizes =
+      size_range(least, most, own.number("stepbytes", 1 << 20, adds ? 1 : 0, largest_size), factor);
+  // Under the names of nccl-tests the rows are those of nccl-tests, which stops short of -e.
+  if (!is_perf && own.has("maxbytes") && sizes.back() < most) sizes.push_back(most);
+  return sizes;
 }
 
 Issue read_issue(const Reader& own) {
@@ -121,10 +125,15 @@ std::vector<Workload> read_file_of(const Givens& own) {
   std::string bytes = read_file(path);
   std::vector<Workload> workloads;
   std::string where;
+  std::size_t sizes = 0;
   try {
     for (const WorkloadLine& line : workload_lines(std::move(bytes), groups)) {
       where = fmt::format("line {}: ", line.number);
       workloads.push_back(read_line(line, own));
+      workloads.back().origin = fmt::format("{}, line {}", path, line.number);
+      sizes += workloads.back().sizes.size() + workloads.back().counts.size();
+      if (sizes > most_sizes)
+        throw UsageError(fmt::format("the lines have more than {} sizes in all", most_sizes));
     }
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}, {}{}", path, where, error.what()));

@@ -199,7 +199,17 @@ def test_workloads_come_from_a_file_as_windows_saves_it(shell):
     assert_refused(alone(shell, "--workloads", "load", "--group", "smal"), "smal", "Small")
     (shell.folder / "load").write_text("--suite allreduce -b 8 -e 16 -i 4")
     assert len(alone(shell, "--workloads", "load", "-f", 8, "--list").out.split()) == 3
-    for line, word in [("-b x", "line 1: -b"), ("--seed 2", "whole run"), ("--suite alreduce", "allreduce")]:
+    for line, word in [
+        ("-b x", "line 1: -b"),
+        ("--seed 2", "whole run"),
+        ("--suite alreduce", "allreduce"),
+        (
+            "--suite allreduce,alltoall --layout inplace",
+            "line 1: these options leave nothing to time in alltoall",
+        ),
+        ("--suite allreduce\n--suite copy -m 2", "line 2: these options"),
+        ("-b 1 -e 60000 -i 1\n" * 2, "line 2: the lines have more than 100000 sizes"),
+    ]:
         (shell.folder / "load").write_text(line)
         assert_refused(alone(shell, "--workloads", "load"), word)
 
@@ -208,12 +218,13 @@ def test_workloads_come_from_a_file_as_windows_saves_it(shell):
     ("flags", "counts"),
     [
         ("-b 0 -e 4 -f 2", [0, 1, 2, 4]),
-        ("-b 4 -e 14 -f 1.5", [4, 6, 9, 13]),
+        ("-b 4 -e 14 -f 1.5", [4, 6, 9, 13, 14]),
         ("-b1K -e 2k -i 512", [1024, 1536, 2048]),
         ("-b 1.5G", [3 << 29]),
         ("-e 4", [4]),
         ("-e 4 --datatype half --dtype=int8", [4]),
         ("-e 1M -e 32", [8, 32]),
+        ("-b 128M -e 1G", [1 << 27, 1 << 29, 1 << 30]),
     ],
 )
 def test_sizes(shell, flags, counts):
