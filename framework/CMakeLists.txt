@@ -67,7 +67,7 @@ dtest_layer(control
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
-dtest_layer(stats SOURCES holm.cpp mann_whitney.cpp quantile.cpp USES dtest_core)
+dtest_layer(stats SOURCES holm.cpp mann_whitney.cpp quantile.cpp stretches.cpp USES dtest_core)
 dtest_hot(dtest_stats)
 
 dtest_layer(report
@@ -94,7 +94,8 @@ set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES
   COMPILE_DEFINITIONS DOCTEST_CONFIG_IMPLEMENT)
 
 dtest_layer(compare
-  SOURCES compare.cpp describe.cpp log_cases.cpp log_tables.cpp log_text.cpp read_side.cpp record.cpp side.cpp
+  SOURCES compare.cpp describe.cpp judge.cpp log_cases.cpp log_json.cpp log_lines.cpp log_parser.cpp log_ranks.cpp
+          log_text.cpp match.cpp read_side.cpp record.cpp side.cpp
   USES dtest_runner)
 
 dtest_layer(bench

@@ -4,14 +4,35 @@
 
 #include <fmt/format.h>
 
+#include "bench/nccl_tests.hpp"
 #include "core/errors.hpp"
 #include "core/prefixed.hpp"
+#include "core/text.hpp"
 
 namespace dtest::bench {
 
 namespace fs = std::filesystem;
 
-Baseline::Baseline(const Options& options, bool has_rival) : results_(options.results) {
+namespace {
+
+/// Whether the user left the case out by name. Other sizes or types than the baseline's do not count as that.
+bool is_deselected(const Selection& selection, const std::string& id) {
+  const auto names_it = [&](const std::string& pattern) { return pattern_names_case(pattern, id); };
+  const auto lacks_it = [&](const auto& patterns) {
+    return !patterns.empty() && std::ranges::none_of(patterns, names_it);
+  };
+  return selection.shard.count > 1 || lacks_it(selection.suites) || lacks_it(selection.cases) ||
+         std::ranges::any_of(selection.excluded, names_it);
+}
+
+}  // namespace
+
+Baseline::Baseline(const Options& options, bool has_rival)
+    : results_(options.results), selection_(options.selection) {
+  if (options.own.contains("perf-name")) {
+    if (const PerfProgram* perf = find_perf_program(options.own.at("perf-name").back().value))
+      selection_.suites = {std::string{perf->suite}};
+  }
   if (options.own.contains("baseline")) path_ = options.own.at("baseline").back().value;
   if (has_rival && !path_.empty())
     throw UsageError("--baseline and a second --nccl-lib both name the old side; leave out one");
@@ -39,7 +60,21 @@ void Baseline::read() {
 
 std::optional<Comparison> Baseline::compare_with(const Run& run) const {
   if (!side_) return std::nullopt;
-  return compare(*side_, side_of(run, results_.empty() ? "this run" : results_), options_);
+  const Side now = side_of(run, results_.empty() ? "this run" : results_);
+  Side before = *side_;
+  if (!now.cases.empty()) {
+    // One run cannot cover a fleet, so of a baseline that knows its hosts it takes their part.
+    const std::string& hosts = now.cases.front().hosts;
+    const auto is_own = [&](const Series& series) { return series.hosts == hosts && series.has_figure(); };
+    if (std::ranges::any_of(before.cases, is_own))
+      before.remove_if([&](const Series& series) { return series.hosts != hosts; });
+    const std::size_t deselected = before.remove_if([&](const Series& series) {
+      return now.find(series.id, hosts) == nullptr && is_deselected(selection_, series.id);
+    });
+    if (deselected > 0)
+      before.notes.insert(fmt::format("This run's selection leaves out {}.", counted(deselected, "case")));
+  }
+  return compare(before, now, options_);
 }
 
 void add_comparison(Run& run, const Comparison& comparison) {

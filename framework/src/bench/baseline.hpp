@@ -15,12 +15,13 @@ class Baseline {
   void read();
 
   [[nodiscard]] const CompareOptions& options() const { return options_; }
-  /// None without a baseline.
+  /// None without a baseline. The baseline's cases that the user's selection leaves out are not compared.
   [[nodiscard]] std::optional<Comparison> compare_with(const Run& run) const;
 
  private:
   std::string path_;
   std::string results_;
+  Selection selection_;
   CompareOptions options_;
   std::optional<Side> side_;
 };

@@ -7,8 +7,10 @@
 #include <boost/program_options/value_semantic.hpp>
 
 #include "commands/commands.hpp"
+#include "compare/limits.hpp"
 #include "compare/log_cases.hpp"
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "report/console.hpp"
@@ -25,25 +27,30 @@ constexpr std::string_view help = R"(Judges two benchmarks case by case: is NEW 
 Usage:
   {0} compare OLD NEW [options]
 
-OLD and NEW are each a results folder of bench, its results.json or journal.jsonl, a log of nccl-tests,
-or a folder of these. One launch is one sample: '{0} launch -np N bench' makes ten.
+OLD and NEW are each a results folder of bench, its results.json or journal.jsonl, a log or the JSON
+of nccl-tests, or a folder of these. Each host is judged by itself.
+One launch is one sample: '{0} launch -np N bench' makes ten.
 
 Options:
   --alpha P          The chance of any false alarm among all cases (default 1%)
   --min-effect E     A smaller slowdown passes, however certain it is (default 10%)
-  --threshold E      The slowdown that fails when the launches are too few for a test (default 50%)
+  --threshold E      The slowdown that fails when the launches are too few for a test. Without it,
+                     50% fails if it stands out from the noise, and is inconclusive if not.
+  --exclude GLOB     Leave these cases out on both sides; may be repeated
   --results DIR      Write the comparison's journal and reports
   --collective NAME  For a log that does not name its collective
-  --ranks N          For a log without its '#  Rank' lines
+  --ranks N          For a log whose '#  Rank' lines and figures do not give the job's size
   --color WHEN       auto (default), always or never
   --github on|off    Annotations and a step summary (default: on in GitHub Actions)
 
-Exit code: 0 nothing is slower, 1 a case is slower or NEW had a failure, 2 bad input or no case in common.)";
+Exit code: 0 nothing is slower, 1 a case is slower, or NEW had a failure or lacks a case or host of OLD,
+2 bad input, no case in common, or inconclusive.)";
 
 struct CompareRequest {
   Arguments sides;
   CompareOptions options;
   LogHints hints;
+  Arguments excluded;
   std::string results;
   Arguments common;  ///< The options that mean what they do for any command.
   bool help = false;
@@ -53,7 +60,7 @@ std::vector<po::option> split_options(const Arguments& arguments) {
   po::options_description known;
   known.add_options()("help,h", "");
   for (const char* name :
-       {"alpha", "min-effect", "threshold", "results", "collective", "ranks", "color", "github"})
+       {"alpha", "min-effect", "threshold", "exclude", "results", "collective", "ranks", "color", "github"})
     known.add_options()(name, po::value<std::string>());
   try {
     namespace style = po::command_line_style;
@@ -80,11 +87,14 @@ CompareRequest parse_compare_request(const Arguments& arguments) {
       request.sides.push_back(value);
     } else if (name == "results") {
       request.results = value;
+    } else if (name == "exclude") {
+      request.excluded.push_back(value);
     } else if (name == "collective") {
       request.hints.collective = parse_log_collective(value);
     } else if (name == "ranks") {
       request.hints.ranks = parse_number(value);
       if (request.hints.ranks == 0) throw UsageError("--ranks must be at least 1");
+      prefixed("--ranks: ", [&] { side_limits::ranks.check(request.hints.ranks); });
     } else if (name == "color" || name == "github") {
       request.common.insert(request.common.end(), {"--" + name, value});
     } else {
@@ -111,8 +121,15 @@ int compare_command(const std::string& program, const Arguments& arguments) {
   const Options common = parse_options(request.common, {"DTEST_GITHUB=" + environment("DTEST_GITHUB"),
                                                         "DTEST_COLOR=" + environment("DTEST_COLOR")});
 
-  const Side old_side = read_side(request.sides[0], request.hints);
+  Side old_side = read_side(request.sides[0], request.hints);
   Side new_side = read_side(request.sides[1], request.hints);
+  for (const std::string& glob : request.excluded) {
+    const auto is_named = [&](const Series& series) { return pattern_names_case(glob, series.id); };
+    if (old_side.remove_if(is_named) + new_side.remove_if(is_named) == 0)
+      throw UsageError(fmt::format("--exclude '{}' matches none of the cases that are left", glob));
+    for (Side* side : {&old_side, &new_side})
+      side->notes.insert(printable_line(fmt::format("'{}' is excluded.", glob)));
+  }
   if (std::error_code ignored; std::filesystem::equivalent(request.sides[0], request.sides[1], ignored))
     new_side.notes.insert("It is the same file or folder as OLD.");
   const Comparison comparison = compare(old_side, new_side, request.options);

@@ -2,98 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "compare/log_text.hpp"
+#include "compare/match.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "stats/holm.hpp"
-#include "stats/mann_whitney.hpp"
 
 namespace dtest {
 namespace {
 
 constexpr std::size_t most_values = 4;
-
-/// With room for rounding, so that 10% more than 1 is 10%.
-bool reaches(double ratio, double effect) { return ratio > 1 && ratio >= (1 + effect) * (1 - 1e-12); }
-
-Change change_beyond(double ratio, double effect) {
-  return reaches(ratio, effect) ? Change::slower : reaches(1 / ratio, effect) ? Change::faster : Change::same;
-}
-
-void match_cases(Comparison& comparison, const Side& old_side, const Side& new_side) {
-  for (const Series& now : new_side.cases) {
-    const Series* before = old_side.find(now.id);
-    const bool had_figure = before != nullptr && before->has_figure();
-    if (!now.failure && !(had_figure && now.has_figure())) {
-      if (now.has_figure()) comparison.only_new.push_back(now.id);
-      continue;
-    }
-    ComparedCase& compared = comparison.cases.emplace_back(
-        ComparedCase{now.id, now.bytes, now.failure ? Change::failed : Change::same, now.failure});
-    if (had_figure) {
-      compared.bytes = std::max(now.bytes, before->bytes);
-      compared.old_launches = before->launches.size();
-      compared.old_us = stats::median(before->launches);
-    }
-    if (!now.failure) {
-      compared.new_launches = now.launches.size();
-      compared.new_us = stats::median(now.launches);
-    }
-  }
-  for (const Series& before : old_side.cases) {
-    const Series* now = new_side.find(before.id);
-    if (before.has_figure() && (now == nullptr || (!now->failure && !now->has_figure())))
-      comparison.only_old.push_back(before.id);
-  }
-}
-
-// Slower and faster are two families of one-sided tests, as only the first can fail a comparison.
-void judge_cases(Comparison& comparison, const Side& old_side, const Side& new_side) {
-  const CompareOptions& options = comparison.options;
-  const auto family = static_cast<double>(comparison.cases.size() - comparison.count(Change::failed));
-  if (family == 0) return;
-  stats::MannWhitney statistics;
-  std::vector<ComparedCase*> tested;
-  std::vector<double> p_slower;
-  std::vector<double> p_faster;
-  double logarithms = 0;
-  for (ComparedCase& compared : comparison.cases) {
-    if (compared.failure) continue;
-    const std::vector<double>& before = old_side.find(compared.id)->launches;
-    const std::vector<double>& now = new_side.find(compared.id)->launches;
-    const stats::Ratio ratio = statistics.ratio(before, now);
-    compared.ratio = ratio.estimate;
-    compared.interval = ratio.interval;
-    logarithms += std::log(ratio.estimate);
-    // The test has to be able to convict this case when it is the only slow one.
-    if (statistics.least_p(before.size(), now.size()) * family > options.alpha) {
-      compared.change = change_beyond(compared.ratio, options.threshold());
-      ++comparison.by_threshold;
-      continue;
-    }
-    const stats::Tails tails = statistics.test(before, now);
-    tested.push_back(&compared);
-    p_slower.push_back(tails.greater);
-    p_faster.push_back(tails.less);
-  }
-  p_slower = stats::holm(p_slower);
-  p_faster = stats::holm(p_faster);
-  for (std::size_t i = 0; i < tested.size(); ++i) {
-    ComparedCase& compared = *tested[i];
-    compared.p = compared.ratio >= 1 ? p_slower[i] : p_faster[i];
-    if (compared.p <= options.alpha) compared.change = change_beyond(compared.ratio, options.min_effect);
-  }
-  for (ComparedCase& compared : comparison.cases)
-    compared.unsettled = compared.change == Change::same && reaches(compared.ratio, options.min_effect);
-  comparison.tested = tested.size();
-  comparison.rounds_needed = statistics.size_to_reach(options.alpha / family);
-  comparison.geomean = std::exp(logarithms / family);
-}
 
 std::string listed(const std::set<std::string>& values) {
   if (values.empty()) return "(none)";
@@ -163,7 +84,8 @@ void set_compare_option(CompareOptions& options, std::string_view name, const st
 }
 
 std::string_view name(Change change) {
-  constexpr auto names = std::to_array<std::string_view>({"same", "slower", "faster", "failed"});
+  constexpr auto names =
+      std::to_array<std::string_view>({"same", "slower", "faster", "failed", "inconclusive"});
   return names.at(static_cast<std::size_t>(change));
 }
 
@@ -174,10 +96,9 @@ std::size_t Comparison::count(Change change) const {
 Comparison compare(const Side& old_side, const Side& new_side, const CompareOptions& options) {
   Comparison comparison{
       options, {old_side.label, old_side.launches()}, {new_side.label, new_side.launches()}};
-  match_cases(comparison, old_side, new_side);
-  judge_cases(comparison, old_side, new_side);
-  comparison.differences = differences_between(old_side, new_side);
   comparison.problems = new_side.problems;
+  judge_cases(comparison, match_cases(comparison, old_side, new_side));
+  comparison.differences = differences_between(old_side, new_side);
   comparison.notes = notes_on(old_side, new_side);
   comparison.info = new_side.info;
   comparison.inputs = old_side.inputs;
@@ -188,7 +109,9 @@ Comparison compare(const Side& old_side, const Side& new_side, const CompareOpti
 int exit_code_of(const Comparison& comparison) {
   if (comparison.count(Change::slower) + comparison.count(Change::failed) > 0 || !comparison.problems.empty())
     return exit_code::failed;
-  return comparison.compared() > 0 ? exit_code::passed : exit_code::usage;
+  if (comparison.compared() == 0) return exit_code::usage;
+  if (!comparison.only_old.empty()) return exit_code::failed;
+  return comparison.count(Change::inconclusive) > 0 ? exit_code::usage : exit_code::passed;
 }
 
 }  // namespace dtest

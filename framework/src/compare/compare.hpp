@@ -13,19 +13,21 @@ struct CompareOptions {
   double min_effect = 0.10;  ///< A smaller slowdown passes, however certain it is.
   std::optional<double> given_threshold;
 
-  /// The slowdown that fails a case with too few launches for the test.
+  /// The slowdown that cannot pass in a case with too few launches for the test. A given one fails it.
   [[nodiscard]] double threshold() const { return given_threshold.value_or(std::max(0.50, min_effect)); }
 };
 
 /// `name` is "alpha", "min-effect" or "threshold", and `value` is like "10%" or "0.1". Throws UsageError.
 void set_compare_option(CompareOptions& options, std::string_view name, const std::string& value);
 
-enum class Change : std::uint8_t { same, slower, faster, failed };
+/// `inconclusive` is too slow to pass, with too few launches to tell that from noise.
+enum class Change : std::uint8_t { same, slower, faster, failed, inconclusive };
 std::string_view name(Change change);
 
 /// A case that has figures on both sides, or that failed in NEW and so has none.
 struct ComparedCase {
-  std::string id;
+  std::string id;     ///< It ends in the axis `host` if NEW has the case on several sets of hosts.
+  std::string hosts;  ///< NEW's.
   std::uint64_t bytes = 0;
   Change change = Change::same;
   std::optional<Failure> failure;
@@ -35,7 +37,7 @@ struct ComparedCase {
   double new_us = 0;
   double ratio = 1;  ///< Of the new time to the old.
   std::optional<stats::Interval> interval;
-  /// One-sided towards `ratio`, and adjusted for the number of cases. None where the threshold decides.
+  /// One-sided towards `ratio`, and adjusted for the number of cases. None with too few launches.
   std::optional<double> p;
   bool unsettled = false;  ///< Slower by the minimum effect, yet not shown to be: it passes.
 };
@@ -44,6 +46,7 @@ struct Comparison {
   struct Summary {
     std::string label;
     std::size_t launches = 0;
+    std::size_t hosts = 0;  ///< Different sets of them.
   };
   struct Difference {
     std::string name;
@@ -55,25 +58,26 @@ struct Comparison {
   Summary old_side;
   Summary new_side;
   std::vector<ComparedCase> cases;
-  std::vector<std::string> only_old;
+  std::vector<std::string> only_old;  ///< Any of them fails the comparison.
   std::vector<std::string> only_new;
   std::vector<Difference> differences;
   std::vector<std::string> problems;  ///< NEW's. Any of them fails the comparison.
   std::vector<std::string> notes;
   std::optional<double> geomean;  ///< Of the ratios.
   std::size_t tested = 0;         ///< Cases that the test judged.
-  std::size_t by_threshold = 0;   ///< Cases that had too few launches for it.
+  std::size_t untested = 0;       ///< Cases that had too few launches for it.
   std::size_t rounds_needed = 0;  ///< On each side, for the test to judge all.
   RunInfo info;                   ///< NEW's.
   std::vector<std::filesystem::path> inputs;
 
   [[nodiscard]] std::size_t count(Change change) const;
-  [[nodiscard]] std::size_t compared() const { return tested + by_threshold; }
+  [[nodiscard]] std::size_t compared() const { return tested + untested; }
 };
 
 Comparison compare(const Side& old_side, const Side& new_side, const CompareOptions& options);
 
-/// 1 if a case is slower or NEW had a failure, else 2 if no case was compared, else 0.
+/// 1 if a case is slower or missing, or NEW had a failure; else 2 if a case is inconclusive or none was
+/// compared; else 0.
 int exit_code_of(const Comparison& comparison);
 
 // One sentence each.
@@ -89,8 +93,8 @@ inline constexpr const char* comparison_section = "comparison";
 /// For that section of a run.
 std::string comparison_json(const Comparison& comparison);
 
-/// What fails a benchmark that is NEW, beside its own failures: an incident "compare/<id>" for each slower
-/// case, or one incident "compare" if no case was compared.
+/// What fails a benchmark that is NEW, beside its own failures: an incident "compare/<id>" for each slower or
+/// inconclusive case, and one incident "compare" if cases are missing or none was compared.
 std::vector<Incident> regressions(const Comparison& comparison);
 
 /// A run with the comparison's exit code, a case for each id, and the section.

@@ -26,11 +26,36 @@ std::string microseconds(double time) {
 }
 
 std::string launches(const Comparison::Summary& side) {
-  return fmt::format("{} ({} {})", side.label, side.launches, side.launches == 1 ? "launch" : "launches");
+  return fmt::format("{} ({} {}{})", side.label, side.launches, side.launches == 1 ? "launch" : "launches",
+                     side.hosts > 1 ? fmt::format(" on each of {} hosts or sets of hosts", side.hosts) : "");
 }
 
 std::size_t count_unsettled(const Comparison& comparison) {
   return static_cast<std::size_t>(std::ranges::count(comparison.cases, true, &ComparedCase::unsettled));
+}
+
+/// "node2, node5"
+std::string hosts_with(const Comparison& comparison, Change change) {
+  std::set<std::string> hosts;
+  for (const ComparedCase& compared : comparison.cases) {
+    if (compared.change == change) hosts.insert(compared.hosts);
+  }
+  const Lines named(hosts.begin(),
+                    std::next(hosts.begin(), static_cast<int>(std::min(hosts.size(), most_rows))));
+  return fmt::format(
+      "{}{}", fmt::join(named, ", "),
+      hosts.size() > named.size() ? fmt::format(" and {} more", hosts.size() - named.size()) : "");
+}
+
+std::string word_for(const ComparedCase& row, bool color) {
+  switch (row.change) {
+    case Change::same: return row.unsettled ? "same? " : "same  ";
+    case Change::faster: return painted("faster", green, color);
+    case Change::slower: return painted("SLOWER", red, color);
+    case Change::failed: return painted("FAILED", red, color);
+    case Change::inconclusive: return painted("SLOW? ", red, color);
+  }
+  return {};
 }
 
 /// All cases if they are few. Otherwise those that changed most, still in their order.
@@ -58,12 +83,8 @@ void add_table(Lines& lines, const Comparison& comparison, bool color) {
   }
   for (const ComparedCase* each : shown) {
     const ComparedCase& row = *each;
-    const std::string word = row.change == Change::same ? (row.unsettled ? "same? " : "same  ")
-                             : row.change == Change::faster
-                                 ? painted("faster", green, color)
-                                 : painted(row.failure ? "FAILED" : "SLOWER", red, color);
     lines.push_back(
-        word +
+        word_for(row, color) +
         fmt::format(figures, row.bytes, row.old_launches > 0 ? microseconds(row.old_us) : "-",
                     row.failure ? "-" : microseconds(row.new_us),
                     row.failure ? "-" : fmt::format("{:.2f}", row.ratio),
@@ -93,19 +114,19 @@ std::string method_of(const Comparison& comparison) {
       "One-sided Mann-Whitney tests on the launches' medians, at a family-wise {} (Holm) with a minimum "
       "effect of {}",
       percent(options.alpha), percent(options.min_effect));
-  if (comparison.by_threshold == 0) return test + ".";
+  if (comparison.untested == 0) return test + ".";
   return fmt::format(
-      "{} too few launches for a test at a family-wise {}, so a fixed threshold decides: {} more time is "
-      "slower ({} rounds on each side would allow the test).",
-      comparison.tested == 0
-          ? "There are"
-          : fmt::format("{}; in {} there are", test, counted(comparison.by_threshold, "case")),
+      "{} too few launches for a test at a family-wise {}, so neighbouring cases decide, and none passes "
+      "with {} more "
+      "time ({} rounds on each side would allow the test).",
+      comparison.tested == 0 ? "There are"
+                             : fmt::format("{}; in {} there are", test, counted(comparison.untested, "case")),
       percent(options.alpha), percent(options.threshold()), comparison.rounds_needed);
 }
 
 std::string verdict_of(const Comparison& comparison) {
   Lines parts;
-  if (!comparison.problems.empty()) parts.emplace_back("NEW did not run cleanly to its end");
+  if (!comparison.problems.empty()) parts.emplace_back("NEW is incomplete or did not run cleanly");
   if (const std::size_t failed = comparison.count(Change::failed); failed > 0)
     parts.push_back(fmt::format("{} failed in NEW", counted(failed, "case")));
   if (comparison.compared() == 0) {
@@ -119,12 +140,18 @@ std::string verdict_of(const Comparison& comparison) {
                                : "",
         comparison.geomean.value_or(1)));
   }
+  if (const std::size_t open = comparison.count(Change::inconclusive); open > 0)
+    parts.push_back(fmt::format("{} inconclusive", open));
+  for (const Change change : {Change::failed, Change::slower, Change::inconclusive}) {
+    if (comparison.new_side.hosts > 1 && comparison.count(change) > 0)
+      parts.push_back(fmt::format("{} on {}", name(change), hosts_with(comparison, change)));
+  }
   if (const std::size_t unsettled = count_unsettled(comparison); unsettled > 0)
     parts.push_back(fmt::format("{} in doubt", unsettled));
   if (!comparison.only_old.empty())
-    parts.push_back(fmt::format("{} only in OLD", comparison.only_old.size()));
+    parts.push_back(fmt::format("{} missing from NEW", comparison.only_old.size()));
   if (!comparison.only_new.empty())
-    parts.push_back(fmt::format("{} only in NEW", comparison.only_new.size()));
+    parts.push_back(fmt::format("{} only in NEW and not judged", comparison.only_new.size()));
   return fmt::format("{}.", fmt::join(parts, "; "));
 }
 
@@ -142,7 +169,7 @@ std::string describe(const Comparison& comparison, bool color) {
     differences.push_back(fmt::format("{}: {} -> {}", name, old_value, new_value));
   add_list(lines, "What differs:", differences, most_rows);
   add_table(lines, comparison, color);
-  add_list(lines, "Timed only in OLD:", comparison.only_old);
+  add_list(lines, "Missing from NEW, and timed in OLD:", comparison.only_old);
   add_list(lines, "Timed only in NEW:", comparison.only_new);
   add_list(lines, "Failures of NEW:", comparison.problems);
   add_list(lines, "Notes:", comparison.notes);
@@ -151,10 +178,17 @@ std::string describe(const Comparison& comparison, bool color) {
         fmt::format("same?: {} took at least {} more time, which may be noise. More rounds would tell.",
                     counted(unsettled, "case"), percent(comparison.options.min_effect)));
   }
+  if (const std::size_t open = comparison.count(Change::inconclusive); open > 0) {
+    lines.push_back(fmt::format(
+        "SLOW?: {} took too long to pass, but the times scatter too much to call that slower. Repeat the "
+        "launches, or give a --threshold that is above this machine's noise.",
+        counted(open, "case")));
+  }
   if (comparison.compared() > 0) lines.push_back(method_of(comparison));
   const int code = exit_code_of(comparison);
   const char* word = code == exit_code::passed   ? "PASSED"
                      : code == exit_code::failed ? "FAILED"
+                     : comparison.compared() > 0 ? "INCONCLUSIVE"
                                                  : "NOTHING COMPARED";
   lines.push_back(fmt::format("{}: {}", painted(word, code == exit_code::passed ? green : red, color),
                               verdict_of(comparison)));

@@ -7,7 +7,8 @@
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 
-#include "compare/log_tables.hpp"
+#include "compare/log_json.hpp"
+#include "compare/log_ranks.hpp"
 #include "core/errors.hpp"
 #include "core/prefixed.hpp"
 #include "core/spelling.hpp"
@@ -72,23 +73,50 @@ bool figures_suit(const Program& program, const LogRow& row, std::uint64_t ranks
   return program.suite != "allreduce" || ranks < 3 || !(first.algbw > 0.1) || first.algbw != first.busbw;
 }
 
+/// Whether tables with different labels name the same host, as containers that are all "localhost" do.
+bool has_ambiguous_hosts(const Log& log) {
+  std::map<std::string, std::string> label_by_host;
+  return std::ranges::any_of(log.tables, [&](const LogTable& table) {
+    return !table.ranks.empty() &&
+           label_by_host.try_emplace(table.ranks.front().host, table.label).first->second != table.label;
+  });
+}
+
 class TableReader {
  public:
-  TableReader(const LogTable& table, const std::filesystem::path& path, const LogHints& hints, Side& side)
+  TableReader(const LogTable& table, const std::filesystem::path& path, const LogHints& hints,
+              bool labels_are_hosts, Side& side)
       : table_(table),
         side_(side),
-        ranks_(table.ranks.empty() ? hints.ranks : table.ranks.size()),
-        program_(identify(path, hints)) {}
+        ranks_(job_size(table, {}, hints.ranks)),
+        program_(identify(path, hints)) {
+    const RankRange range = ranks_by_figures();
+    ranks_ = job_size(table, range, hints.ranks);
+    if (ranks_ == 0 && std::ranges::any_of(table.rows, [](const LogRow& row) { return row.count > 0; })) {
+      throw UsageError(
+          fmt::format("{}, line {}: neither '#  Rank' lines nor the figures give the size of this job{}. "
+                      "Give dtest compare --ranks N",
+                      side_.label, table_.line,
+                      range.least > 1 ? fmt::format(", which is at least {}", range.least) : ""));
+    }
+    if (ranks_ != table.least_ranks && ranks_ != hints.ranks)
+      side_.notes.insert(fmt::format("The figures of a table that does not list all its ranks fit {}.",
+                                     counted(ranks_, "rank")));
+    hosts_ = side_.add_ranks(table.ranks, ranks_);
+    if (!table.label.empty() && (hosts_.empty() || labels_are_hosts)) hosts_ = table.label;
+    if (hosts_.empty()) hosts_ = hints.unnamed_hosts;
+  }
 
   void add_launch() {
     // Cycles repeat a row, and so do sizes that round to one count.
     std::map<std::string, std::vector<double>> times;
+    const std::array left_out{was_left_out(0), was_left_out(table_.rows.front().halves.size() - 1)};
     for (const LogRow& row : table_.rows) {
       if (row.count == 0) continue;
       for (std::size_t half = 0; half < (program_.in_place ? row.halves.size() : 1); ++half) {
         const LogFigures& figures = row.halves[half];
-        if (!figures.time_us && was_left_out(half)) continue;
-        Series& series = side_.series(id_of(row, half == 1));
+        if (!figures.time_us && left_out.at(half)) continue;
+        Series& series = side_.series(id_of(row, half == 1), hosts_);
         series.bytes = row.bytes;
         const bool wrong = table_.counts_wrong && figures.wrong > 0;
         if (figures.time_us && !wrong) {
@@ -99,7 +127,7 @@ class TableReader {
         }
       }
     }
-    for (const auto& [id, samples] : times) side_.add_launch(side_.series(id), samples);
+    for (const auto& [id, samples] : times) side_.add_launch(side_.series(id, hosts_), samples);
   }
 
  private:
@@ -108,6 +136,14 @@ class TableReader {
     return table_.passed && std::ranges::none_of(table_.rows, [&](const LogRow& row) {
              return row.halves[half].time_us || row.halves[half].wrong;
            });
+  }
+
+  [[nodiscard]] RankRange ranks_by_figures() const {
+    if (program_.suite == "allreduce") return ranks_by_bandwidths(table_);
+    const LogRow& largest = *std::ranges::max_element(table_.rows, {}, &LogRow::count);
+    if (!program_.blocks || largest.count == 0 || blocks_in(largest) == 0) return {};
+    if (!program_.common && ranks_ > 0) return {};
+    return {blocks_in(largest), blocks_in(largest)};
   }
 
   [[nodiscard]] Programs that_fit(Programs candidates, decltype(could_print)* fits) const {
@@ -151,18 +187,12 @@ class TableReader {
   }
 
   [[nodiscard]] std::string id_of(const LogRow& row, bool in_place) const {
-    const std::uint64_t ranks = ranks_ == 0 && program_.blocks ? blocks_in(row) : ranks_;
-    if (ranks == 0) {
-      throw UsageError(
-          fmt::format("{}, line {}: no '#  Rank' lines stand above this table. Give dtest compare --ranks N",
-                      side_.label, table_.line));
-    }
     std::string id = fmt::format("{}/bench/dtype={}", program_.suite, name(row.dtype));
     if (program_.reduces && row.op) id += fmt::format(",op={}", name(*row.op));
     id += fmt::format(",count={}", row.count);
     if (program_.rooted) id += fmt::format(",root={}", row.root);
-    if (program_.suite == "sendrecv") id += ranks > 1 ? ",shift=1" : ",shift=0";
-    id += fmt::format(",ranks={}", ranks);
+    if (program_.suite == "sendrecv") id += ranks_ > 1 ? ",shift=1" : ",shift=0";
+    id += fmt::format(",ranks={}", ranks_);
     if (table_.unalign > 0) {
       id += in_place ? fmt::format(",layout=inplace+{}", table_.unalign)
                      : fmt::format(",layout=send+{0}:recv+{0}", table_.unalign);
@@ -179,7 +209,7 @@ class TableReader {
   [[nodiscard]] Failure failure_at(std::size_t line, std::optional<double> wrong) const {
     return {.kind = wrong ? Kind::wrong_data : Kind::exception,
             .site = wrong ? "wrong in the log" : "no time in the log",
-            .message = fmt::format("{}, line {}: {}", side_.label, line,
+            .message = fmt::format("{}, {} {}: {}", side_.label, table_.row_word, line,
                                    wrong ? fmt::format("#wrong is {}", *wrong) : "the row has no time")};
   }
 
@@ -187,6 +217,7 @@ class TableReader {
   Side& side_;
   std::uint64_t ranks_;
   const Program& program_;
+  std::string hosts_;
 };
 
 }  // namespace
@@ -194,7 +225,9 @@ class TableReader {
 std::optional<Side> side_of_log(std::string_view text, const std::filesystem::path& path,
                                 const LogHints& hints) {
   Side side{printable_line(path.string())};
-  Log log = prefixed(side.label + ", ", [&] { return parse_log(text); });
+  Log log = prefixed(side.label + ", ", [&] {
+    return is_nccl_tests_json(text) ? parse_nccl_tests_json(text) : parse_log(text);
+  });
   if (log.tables.empty() && log.problems.empty()) return std::nullopt;
 
   side.facts = std::move(log.facts);
@@ -207,9 +240,14 @@ std::optional<Side> side_of_log(std::string_view text, const std::filesystem::pa
     side.info.backend_version = first.substr(first.find(' ') + 1);
   }
   for (const std::string& problem : log.problems) side.problems.push_back(side.label + ", " + problem);
+  const bool labels_are_hosts = has_ambiguous_hosts(log);
   for (const LogTable& table : log.tables) {
-    side.add_ranks(table.ranks);
-    if (!table.rows.empty()) TableReader{table, path, hints, side}.add_launch();
+    if (table.rows.empty()) {
+      if (table.passed)
+        side.problems.push_back(fmt::format("{}, line {}: the table is empty", side.label, table.line));
+    } else {
+      TableReader{table, path, hints, labels_are_hosts, side}.add_launch();
+    }
   }
   return side;
 }

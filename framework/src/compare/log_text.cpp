@@ -1,16 +1,22 @@
 #include "compare/log_text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
 
 #include "core/number.hpp"
+#include "core/text.hpp"
 #include "runner/config_file.hpp"
 
 namespace dtest {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
+constexpr std::size_t longest_host_name = 255;
 
 /// Of the sequence that `text` starts with: a colour, or a string such as Buildkite's time stamps.
 std::size_t escape_length(std::string_view text) {
@@ -65,21 +71,22 @@ std::string decoded(std::string bytes) {
 
 std::string undecorated(std::string_view line) {
   std::string plain;
+  std::size_t tag = npos;  // the last '[' in `plain`
   while (!line.empty()) {
     if (line.front() == '\x1b') {
       line.remove_prefix(escape_length(line));
       continue;
     }
+    if (line.front() == '[') tag = plain.size();
     plain += line.front() == '\0' ? ' ' : line.front();
     line.remove_prefix(1);
-    if (plain.ends_with("]<stdout>:") || plain.ends_with("]<stderr>:")) {
-      if (const std::size_t tag = plain.rfind('['); tag != npos) plain.replace(tag, npos, " ");
-    }
+    if (tag != npos && (plain.ends_with("]<stdout>:") || plain.ends_with("]<stderr>:")))
+      plain.replace(std::exchange(tag, npos), npos, " ");
   }
   return plain;
 }
 
-std::string_view before_nccl_message(std::string_view line, const std::set<std::string>& hosts) {
+std::string_view before_nccl_message(std::string_view line, const std::set<std::string, std::less<>>& hosts) {
   if (const std::size_t banner = line.find("NCCL version ");
       banner != npos && line.find(" NCCL INFO") == npos)
     return line.substr(0, banner);
@@ -91,10 +98,8 @@ std::string_view before_nccl_message(std::string_view line, const std::set<std::
   if (process == npos) return {};
   line = line.substr(0, process);
 
-  std::size_t host = 0;
-  for (const std::string& name : hosts) {
-    if (line.ends_with(name)) host = std::max(host, name.size());
-  }
+  std::size_t host = std::min(line.size(), longest_host_name);
+  while (host > 0 && !hosts.contains(line.substr(line.size() - host))) --host;
   if (host == 0) {
     const std::string_view word = line.substr(line.find_last_of(" \t") + 1);
     host = word.size() - figure_length(word);
@@ -102,6 +107,35 @@ std::string_view before_nccl_message(std::string_view line, const std::set<std::
   line.remove_suffix(host);
   // NCCL_DEBUG_TIMESTAMP_LEVELS puts "[date time] " before the host.
   return line.ends_with("] ") ? line.substr(0, line.rfind('[')) : line;
+}
+
+bool reports_failure(std::string_view line) {
+  constexpr auto phrases = std::to_array<std::string_view>(
+      {"Test failure", "Test NCCL failure", "Test CUDA failure", "Test timeout",
+       // mpirun, srun, pdsh or clush, ssh, and a shell
+       "exited on signal", "exited with non-zero status", "Exited with exit code", "exited with exit code",
+       "ssh: connect to host", "Segmentation fault"});
+  const auto has = [&](std::string_view phrase) {
+    // A script that looks for these words has them in quotes.
+    const std::size_t at = line.find(phrase);
+    return at != npos && (at == 0 || (line[at - 1] != '"' && line[at - 1] != '\''));
+  };
+  // The second footer fails a launch that is below NCCL_TESTS_MIN_BW.
+  return std::ranges::any_of(phrases, has) || says_failed(text_after(line, "Avg bus bandwidth").value_or(""));
+}
+
+bool says_failed(std::string_view verdict) {
+  return trimmed(verdict).starts_with(':') && text_after(verdict, "FAILED");
+}
+
+std::string nccl_library_name(std::uint64_t code) {
+  return fmt::format("nccl {}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+}
+
+std::string without_digits(std::string_view name) {
+  std::string rest{name};
+  std::erase_if(rest, [](char c) { return c >= '0' && c <= '9'; });
+  return rest;
 }
 
 std::vector<std::string_view> words_of(std::string_view line) {

@@ -24,6 +24,7 @@ Json case_json(const ComparedCase& compared) {
   const bool timed = !compared.failure;
   const stats::Interval interval = compared.interval.value_or(stats::Interval{});
   return {{"id", compared.id},
+          {"hosts", compared.hosts},
           {"bytes", compared.bytes},
           {"old_launches", compared.old_launches},
           {"new_launches", compared.new_launches},
@@ -43,11 +44,15 @@ Outcome failed(Kind kind, std::string site, std::string message) {
 
 Outcome outcome_of(const ComparedCase& compared, const Comparison& comparison) {
   if (compared.failure) return {.status = Status::failed, .failures = {*compared.failure}};
-  if (compared.change != Change::slower) return {.status = Status::passed};
-  return failed(Kind::slow, "slower than before",
-                fmt::format("against {}, {}{}", comparison.old_side.label, describe(compared),
-                            compared.p ? fmt::format("; p = {:.2g}", *compared.p)
-                                       : "; by the threshold, as the launches are too few for a test"));
+  if (compared.change != Change::slower && compared.change != Change::inconclusive)
+    return {.status = Status::passed};
+  const bool is_open = compared.change == Change::inconclusive;
+  const std::string evidence = is_open ? "the launches are too few to tell that from noise, so repeat them"
+                               : compared.p && *compared.p <= comparison.options.alpha
+                                   ? fmt::format("p = {:.2g}", *compared.p)
+                                   : "by the threshold or the neighbouring cases";
+  return failed(Kind::slow, is_open ? "inconclusive" : "slower than before",
+                fmt::format("against {}, {}; {}", comparison.old_side.label, describe(compared), evidence));
 }
 
 TestRecord test_of(const std::string& id) {
@@ -111,13 +116,21 @@ std::string comparison_json(const Comparison& comparison) {
 std::vector<Incident> regressions(const Comparison& comparison) {
   std::vector<Incident> incidents;
   for (const ComparedCase& compared : comparison.cases) {
-    if (compared.change == Change::slower)
+    if (compared.change == Change::slower || compared.change == Change::inconclusive)
       incidents.push_back({"compare/" + compared.id, outcome_of(compared, comparison)});
   }
   if (comparison.compared() == 0) {
     incidents.push_back({"compare", failed(Kind::mismatch, "no case in common",
                                            fmt::format("nothing was compared: no timed case is also in {}",
                                                        comparison.old_side.label))});
+  } else if (!comparison.only_old.empty()) {
+    incidents.push_back(
+        {"compare", failed(Kind::mismatch, "missing from the run",
+                           fmt::format("this run did not time {} of {}, such as {}. Give the options that "
+                                       "made the baseline; --suite, "
+                                       "--case and --exclude narrow both",
+                                       counted(comparison.only_old.size(), "case"), comparison.old_side.label,
+                                       comparison.only_old.front()))});
   }
   return incidents;
 }
@@ -129,7 +142,7 @@ Run as_run(const Comparison& comparison) {
   info.dtest_version = DTEST_VERSION;
   info.started = utc_now();
   info.rerun = info.rerun_repeats = info.rerun_selection = info.plan = "";
-  info.notice = comparison.by_threshold > 0 ? method_of(comparison) : "";
+  info.notice = comparison.untested > 0 ? method_of(comparison) : "";
   info.settings = {{"old", comparison.old_side.label},
                    {"new", comparison.new_side.label},
                    {"alpha", fmt::format("{:g}", comparison.options.alpha)},
@@ -143,11 +156,23 @@ Run as_run(const Comparison& comparison) {
     if (is_new) run.tests.push_back(test);
     run.cases.push_back({id, place->second, std::move(outcome)});
   };
-  for (const ComparedCase& compared : comparison.cases) add(compared.id, outcome_of(compared, comparison));
-  for (const std::string& id : comparison.only_old)
-    add(id, {.status = Status::skipped, .reason = "timed only in OLD"});
-  for (const std::string& id : comparison.only_new)
-    add(id, {.status = Status::skipped, .reason = "timed only in NEW"});
+  // A run has exit code 2 if all its cases are skipped, so a comparison without a verdict passes none.
+  const bool has_verdict = exit_code_of(comparison) != exit_code::usage;
+  const auto skipped = [](std::string reason) {
+    return Outcome{.status = Status::skipped, .reason = std::move(reason)};
+  };
+  for (const ComparedCase& compared : comparison.cases) {
+    add(compared.id, has_verdict
+                         ? outcome_of(compared, comparison)
+                         : skipped(compared.change == Change::inconclusive ? "inconclusive"
+                                                                           : "other cases are inconclusive"));
+  }
+  for (const std::string& id : comparison.only_old) {
+    add(id, has_verdict
+                ? failed(Kind::mismatch, "missing from NEW", "OLD has a time for it, and NEW has none")
+                : skipped("timed only in OLD"));
+  }
+  for (const std::string& id : comparison.only_new) add(id, skipped("timed only in NEW"));
   std::ranges::stable_sort(run.cases, {}, &CaseRecord::test);
 
   if (!comparison.problems.empty()) {

@@ -5,8 +5,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "compare/limits.hpp"
 #include "core/case_id.hpp"
 #include "core/errors.hpp"
+#include "core/prefixed.hpp"
+#include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
 #include "stats/quantile.hpp"
@@ -33,7 +36,6 @@ void add_facts(Side& side, const RunInfo& info) {
   for (const RankInfo& rank : info.ranks) {
     for (const auto& [name, value] : rank.variables) add_fact(side, name + " on other ranks", value);
   }
-  side.add_ranks(info.ranks);
   if (!info.notice.empty()) side.notes.insert(printable_line(info.notice));
 }
 
@@ -43,6 +45,14 @@ Failure first_failure(const Outcome& outcome) {
   for (std::string* text : {&failure.site, &failure.message, &failure.rerun}) *text = printable(*text);
   failure.known.clear();
   return failure;
+}
+
+std::string name_of_hosts(const std::set<std::string>& hosts) {
+  std::string all = printable_line(fmt::format("{}", fmt::join(hosts, "+")));
+  if (hosts.size() <= most_hosts_named) return all;
+  // The digest tells apart two sets that differ in the middle.
+  const std::size_t digest = std::hash<std::string>{}(fmt::format("{}", fmt::join(hosts, "+"))) & 0xffffffffU;
+  return printable_line(fmt::format("{}+{}-more-{:08x}", *hosts.begin(), hosts.size() - 1, digest));
 }
 
 void add_problems(Side& side, const Run& run) {
@@ -63,14 +73,16 @@ void add_problems(Side& side, const Run& run) {
 
 }  // namespace
 
-Series& Side::series(const std::string& id) {
-  const auto [place, is_new] = places.try_emplace(id, cases.size());
-  if (is_new) cases.push_back({id});
+Series& Side::series(const std::string& id, const std::string& hosts) {
+  const auto [place, is_new] = places.try_emplace({id, hosts}, cases.size());
+  if (is_new) cases.push_back({id, hosts});
+  if (cases.size() > side_limits::cases.most)
+    prefixed(label + ": ", [&] { side_limits::cases.check(cases.size()); });
   return cases[place->second];
 }
 
-const Series* Side::find(const std::string& id) const {
-  const auto place = places.find(id);
+const Series* Side::find(const std::string& id, const std::string& hosts) const {
+  const auto place = places.find({id, hosts});
   return place == places.end() ? nullptr : &cases[place->second];
 }
 
@@ -94,26 +106,27 @@ void Side::add_launch(Series& to, const std::vector<double>& samples) {
   }
 }
 
-void Side::add_ranks(const std::vector<RankInfo>& ranks) {
+std::string Side::add_ranks(const std::vector<RankInfo>& ranks, std::uint64_t size) {
   std::set<std::string> hosts;
   for (const RankInfo& rank : ranks) {
     if (rank.idle) continue;
-    hosts.insert(rank.host);
+    if (!rank.host.empty()) hosts.insert(rank.host);
     add_fact(*this, "device", rank.device);
   }
-  if (hosts.empty()) return;
-  add_fact(*this, "ranks", std::to_string(std::ranges::count(ranks, false, &RankInfo::idle)));
+  if (size > 0) add_fact(*this, "ranks", std::to_string(size));
+  if (hosts.empty()) return "";
   add_fact(*this, "hosts",
            hosts.size() <= most_hosts_named
                ? fmt::format("{}", fmt::join(hosts, ","))
                : fmt::format("{} .. {} ({} hosts)", *hosts.begin(), *hosts.rbegin(), hosts.size()));
   if (info.ranks.empty()) info.ranks = ranks;
+  return name_of_hosts(hosts);
 }
 
 void Side::add(const Side& other) {
   if (cases.empty() && !other.cases.empty()) info = other.info;
   for (const Series& from : other.cases) {
-    Series& to = series(from.id);
+    Series& to = series(from.id, from.hosts);
     to.bytes = std::max(to.bytes, from.bytes);
     to.launches.insert(to.launches.end(), from.launches.begin(), from.launches.end());
     if (!to.failure) to.failure = from.failure;
@@ -121,6 +134,22 @@ void Side::add(const Side& other) {
   for (const auto& [name, values] : other.facts) facts[name].insert(values.begin(), values.end());
   problems.insert(problems.end(), other.problems.begin(), other.problems.end());
   notes.insert(other.notes.begin(), other.notes.end());
+}
+
+std::size_t Side::remove_if(const std::function<bool(const Series&)>& is_unwanted) {
+  const std::size_t removed = std::erase_if(cases, is_unwanted);
+  places.clear();
+  for (const Series& each : cases) places.try_emplace({each.id, each.hosts}, places.size());
+  return removed;
+}
+
+std::string sweep_in_id(std::string_view id) { return without_axes(id, {"count", "problem"}); }
+
+bool pattern_names_case(const std::string& pattern, const std::string& id) {
+  const std::string test = axes_in_id(id).empty() ? id : id.substr(0, id.rfind('/'));
+  const std::size_t slash = test.find('/');
+  return normalized(pattern) == normalized(test.substr(0, slash)) || matches_glob(pattern, id) ||
+         matches_glob(pattern, test) || matches_glob(pattern, test.substr(slash + 1));
 }
 
 Side side_of(const Run& run, std::string_view label) {
@@ -133,6 +162,8 @@ Side side_of(const Run& run, std::string_view label) {
   side.info = run.info;
   add_facts(side, run.info);
   add_problems(side, run);
+  const std::string hosts = side.add_ranks(
+      run.info.ranks, static_cast<std::uint64_t>(std::ranges::count(run.info.ranks, false, &RankInfo::idle)));
 
   // The cycles of one launch share its luck, so they are samples of that launch.
   std::map<std::string, std::vector<std::vector<double>>> pooled;
@@ -142,7 +173,7 @@ Side side_of(const Run& run, std::string_view label) {
     const bool failed = outcome.status == Status::failed || outcome.status == Status::known ||
                         (timing != nullptr && timing->wrong > 0);
     if (!failed && (outcome.status != Status::passed || timing == nullptr)) continue;
-    Series& series = side.series(printable_line(without_axes(record.id, {"cycle"})));
+    Series& series = side.series(printable_line(without_axes(record.id, {"cycle"})), hosts);
     if (failed && !series.failure) series.failure = first_failure(outcome);
     if (timing == nullptr) continue;
     series.bytes = timing->bytes;

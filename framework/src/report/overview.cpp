@@ -14,6 +14,7 @@ const char* verdict_word(const Run& run, int code) {
   if (code == exit_code::failed) return "FAILED";
   if (code == exit_code::cut_short) return "CUT SHORT";
   const bool nothing_ran = run.state == Run::State::complete && exit_code_of(run) == exit_code::usage;
+  if (nothing_ran && run.info.command == "compare") return "INCONCLUSIVE";
   return nothing_ran ? "NOTHING RAN" : "SET-UP FAILED";
 }
 

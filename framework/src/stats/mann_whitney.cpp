@@ -1,7 +1,9 @@
 #include "stats/mann_whitney.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 #include <numeric>
 
@@ -53,6 +55,54 @@ Tails normal_tails(const std::vector<std::size_t>& ranks, std::size_t pairs, std
   return {beyond(excess), beyond(-excess)};
 }
 
+/// The ratios of all pairs of a value of `second` and one of `first`, in ascending order.
+class PairRatios {
+ public:
+  PairRatios(std::vector<double> first, std::vector<double> second)
+      : first_(std::move(first)), second_(std::move(second)) {
+    if (first_.size() * second_.size() > MannWhitney::most_exact_pairs) {
+      std::ranges::sort(first_);
+      std::ranges::sort(second_);
+      return;
+    }
+    for (const double below : first_) {
+      for (const double above : second_) all_.push_back(above / below);
+    }
+    std::ranges::sort(all_);
+  }
+
+  /// Many pairs are never listed. It bisects on the bits of the ratio, which order as positive doubles do.
+  double operator[](std::size_t index) const {
+    if (!all_.empty()) return all_.at(index);
+    auto low = std::bit_cast<std::uint64_t>(second_.front() / first_.back());
+    auto high = std::bit_cast<std::uint64_t>(second_.back() / first_.front());
+    while (low < high) {
+      const std::uint64_t middle = std::midpoint(low, high);
+      if (count_up_to(std::bit_cast<double>(middle)) > index) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return std::bit_cast<double>(low);
+  }
+
+ private:
+  [[nodiscard]] std::size_t count_up_to(double ratio) const {
+    std::size_t count = 0;
+    std::size_t within = 0;
+    for (const double below : first_) {
+      while (within < second_.size() && second_[within] / below <= ratio) ++within;
+      count += within;
+    }
+    return count;
+  }
+
+  std::vector<double> first_;
+  std::vector<double> second_;
+  std::vector<double> all_;
+};
+
 }  // namespace
 
 const std::vector<double>& MannWhitney::untied(std::size_t first, std::size_t second) {
@@ -88,14 +138,9 @@ Tails MannWhitney::test(const std::vector<double>& first, const std::vector<doub
 }
 
 Ratio MannWhitney::ratio(const std::vector<double>& first, const std::vector<double>& second) {
-  std::vector<double> ratios;
-  ratios.reserve(first.size() * second.size());
-  for (const double below : first) {
-    for (const double above : second) ratios.push_back(above / below);
-  }
-  std::ranges::sort(ratios);
-  const std::size_t pairs = ratios.size();
-  Ratio found{std::sqrt(ratios.at(pairs / 2) * ratios[(pairs - 1) / 2])};
+  const PairRatios ratios{first, second};
+  const std::size_t pairs = first.size() * second.size();
+  Ratio found{std::sqrt(ratios[pairs / 2] * ratios[(pairs - 1) / 2])};
 
   // The interval holds the factors that the test would not reject.
   std::size_t rejected = 0;  // values of U, at each end

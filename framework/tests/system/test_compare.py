@@ -88,14 +88,14 @@ def test_a_regression_is_explained_and_recorded(shell, tmp_path):
     slow = section["cases"][1]
     assert slow["low"] < slow["ratio"] == pytest.approx(2) and slow["high"] > 2 and slow["p"] < 0.01
     assert (slow["old_us"], slow["new_us"]) == pytest.approx((20.9, 41.8))
-    assert job.statuses == ["passed", "failed", "skipped", "skipped"]
-    assert [failure["kind"] for failure in job.failures] == ["slow"]
+    assert job.statuses == ["passed", "failed", "failed", "skipped"]
+    assert [failure["kind"] for failure in job.failures] == ["slow", "mismatch"]
 
     written = (job.results_folder / "results.json").read_text()
     assert shell.run(DTEST, "report", "results").code == 1
     assert (job.results_folder / "results.json").read_text() == written
-    assert compare(shell, "new", "old").code == 0
-    assert compare(shell, "old", "new", "--min-effect", "150%").code == 0
+    assert compare(shell, "new", "old", "--exclude", "mine").code == 0
+    assert compare(shell, "old", "new", "--exclude", "copy", "--min-effect", "150%").code == 0
     assert "::error" in compare(shell, "old", "new", "--github", "on").out
 
 
@@ -133,10 +133,21 @@ def test_logs_compare_with_results_and_with_logs(shell, old, tmp_path):
     (tmp_path / "one.log").write_text(log_text(20).replace("Ring", "Tree"))
     job = compare(shell, "one.log", "logs/0.txt")
     assert job.code == 0, job
-    assert "50% more time is slower (6 rounds" in job.out and "NCCL_ALGO: Tree -> Ring" in job.out
+    assert "none passes with 50% more time (6 rounds" in job.out and "NCCL_ALGO: Tree -> Ring" in job.out
     assert "too few launches" in job.results["notice"]
     assert job.results["comparison"]["cases"][0]["p"] is None
     assert compare(shell, "one.log", "logs/0.txt", "--threshold=20%").code == 1
+
+
+def test_a_log_beside_results_counts_unless_it_repeats_them(shell, tmp_path):
+    for name, logged in (("before", 20), ("after", 90)):
+        save_journal(
+            tmp_path / name / "run", {SMALL: [10], LARGE: [20]}, ranks=[{"rank": 0, "host": "node1"}]
+        )
+        (tmp_path / name / "1.log").write_text(log_text(20))
+        (tmp_path / name / "2.log").write_text(log_text(logged).replace("node1", "node2"))
+    job = compare(shell, "before", "after")
+    assert job.code == 1 and "slower on node2" in job.out and "after (1 launch on each of 2" in job.out, job
 
 
 def test_a_bad_new_side_fails(shell, old, tmp_path):
@@ -194,7 +205,7 @@ def test_bad_usage_is_refused(shell, old):
 def test_no_input_is_overwritten(shell, old, tmp_path):
     for part in ("rounds/1", "env-matrix/2"):
         save_journal(old / part, {SMALL: [10]})
-    new = save_journal(tmp_path / "new/1", {SMALL: [10]}).parent
+    new = save_journal(tmp_path / "new/1", {SMALL: [10], LARGE: [20]}).parent
     (tmp_path / "link").symlink_to(old)
     before = snapshot(old) | snapshot(new)
     for side, folder in (

@@ -75,6 +75,23 @@ def test_a_baseline_fails_the_run_that_is_slower(shell, rounds):
     assert [case["verdict"] for case in job.results["comparison"]["cases"]] == ["slower", "faster"]
     assert shell.run(DTEST, "report", "results").code == 1
     assert run("--baseline", "old.json", "--exclude", "*count=1024*").code == 0
+    results["cases"][0]["id"] = results["cases"][0]["id"].replace("count=1024", "count=4096")
+    (shell.folder / "old.json").write_text(json.dumps(results))
+    job = run("--baseline", "old.json")
+    assert job.code == 1 and "count=4096" in job.failures[0]["message"], job
+
+
+def test_a_run_is_held_to_its_own_hosts_part_of_a_baseline(shell):
+    command = [DTEST, "bench", "--backend", "mpi", "--count", 8, "--trials", 1, "--results", "results"]
+    results = shell.run(*command, "--suite", "allreduce,broadcast").results
+    (shell.folder / "fleet").mkdir()
+    for host, time in ((results["ranks"][0]["host"], 1e9), ("another", 0.001)):
+        results["ranks"][0]["host"] = host
+        for case in results["cases"]:
+            case["timing"]["launches"] = [[time]]
+        (shell.folder / f"fleet/{host}.json").write_text(json.dumps(results))
+    job = shell.run(*command, "--suite", "allreduce", "--baseline", "fleet")
+    assert job.code == 0 and "selection leaves out 1 case" in job.out, job
 
 
 @pytest.mark.skipif(not HAS_NCCL, reason="needs the stand-in")

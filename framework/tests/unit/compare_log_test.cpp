@@ -94,8 +94,10 @@ TEST_CASE("a log that names no collective is placed by what it does show") {
   CHECK(refusal([&] { suite(rooted, "out.log", {"allreduce"}); }) ==
         Has{"not those of --collective allreduce"});
 
-  CHECK(refusal([] { read_log(header + sum_row + footer); }) == Has{"--ranks N"});
-  CHECK(contents(read_log(header + sum_row + footer, "out.log", {.ranks = 2})) == sum_cases);
+  const std::string bare = header + "4096 1024 float sum -1 45.50 0.00 0.00 0 44.25 0.00 0.00 0\n" + footer;
+  CHECK(refusal([&] { read_log(bare); }) == Has{"--ranks N"});
+  CHECK(contents(read_log(bare, "out.log", {.ranks = 2})) == sum_cases);
+  CHECK(contents(read_log(header + sum_row + footer)) == sum_cases);
 }
 
 TEST_CASE("older and wider tables are read by their header") {

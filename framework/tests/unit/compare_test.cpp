@@ -35,9 +35,9 @@ TEST_CASE("the threshold decides exactly where the test could convict no case") 
     CHECK(within.tested == most);
     CHECK(within.count(Change::slower) == 1);
     const Comparison beyond = with_one_changed(most + 1, launches, 2);
-    CHECK(beyond.by_threshold == most + 1);
+    CHECK(beyond.untested == most + 1);
     CHECK(beyond.count(Change::slower) == 1);
-    CHECK(method_of(beyond) == Has{fmt::format("50% more time is slower ({} rounds", launches + 1)});
+    CHECK(method_of(beyond) == Has{fmt::format("none passes with 50% more time ({} rounds", launches + 1)});
   }
 }
 
@@ -76,7 +76,7 @@ TEST_CASE("a change has to be both certain and large") {
 
 TEST_CASE("each case is judged as its own launches allow") {
   const Comparison mixed =
-      compare(side_with({steps(10, 100), {100}}), side_with({steps(10, 120), {120}}), {});
+      compare(side_with({steps(10, 100), {100}}), side_with({steps(10, 120), {112}}), {});
   CHECK(mixed.cases[0].change == Change::slower);
   CHECK(mixed.cases[1].change == Change::same);
   CHECK(method_of(mixed) == Has{"in 1 case there are too few launches"});
@@ -125,6 +125,11 @@ TEST_CASE("what is wrong with NEW never passes") {
     CHECK(code_of(good, run) == 1);
     CHECK(code_of(run, good) == 0);
   }
+  Run fewer = good;
+  fewer.cases[2].outcome = {.status = Status::skipped};
+  CHECK(code_of(good, fewer) == 1);
+  CHECK(code_of(fewer, good) == 0);
+  CHECK(regressions(compare(side_of(good, "old"), side_of(fewer, "new"), {})).at(0).stage == "compare");
 
   const Run other = bench_run({{"s/bench/count=9", {{5}}}});
   CHECK(code_of(good, other) == 2);
@@ -139,6 +144,37 @@ TEST_CASE("what is wrong with NEW never passes") {
   CHECK(judged.incidents[0].stage == "compare/s/bench/count=0");
   CHECK(judged.incidents[0].outcome.failures.at(0).kind == Kind::slow);
   CHECK(code_of(good, judged) == 0);
+}
+
+TEST_CASE("results from different hosts are no repeats of one launch") {
+  const auto on = [](const std::string& host, double time) {
+    Run run = bench_run({{"s/bench/count=1", {steps(1, time)}}});
+    run.info.ranks = {{0, host}};
+    return side_of(run, host);
+  };
+  Side before;
+  Side now;
+  for (int host = 0; host < 12; ++host) {
+    before.add(on(std::to_string(host), 100 + host));
+    now.add(on(std::to_string(host), host == 7 ? 900 : 100 + host));
+  }
+  CHECK(verdict_of(compare(before, now, {})) == Has{"; slower on 7."});
+  CHECK(exit_code_of(compare(before, on("3", 103), {})) == 1);
+  CHECK(exit_code_of(compare(before, on("another", 103), {})) == 0);
+}
+
+TEST_CASE("the ratio of many launches is the median of all pairs") {
+  const Sample before = steps(41, 100, 0.7);
+  const Sample now = steps(37, 90, 1.9);
+  Sample ratios;
+  for (const double below : before) {
+    for (const double above : now) ratios.push_back(above / below);
+  }
+  CHECK(compare(side_with({before}), side_with({now}), {}).cases[0].ratio == about(stats::median(ratios)));
+  // A list of these pairs would take 80 GB.
+  const Comparison many =
+      compare(side_with({steps(100'000, 100)}), side_with({steps(100'000, 200, 0.02)}), {});
+  CHECK(many.cases[0].ratio == about(2));
 }
 
 TEST_SUITE_END();

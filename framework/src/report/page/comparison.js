@@ -20,7 +20,7 @@ function comparisonCharts(curves) {
 function comparisonView() {
   const comparison = embedded('comparison');
   if (comparison === null) return null;
-  const verdicts = ['failed', 'slower', 'faster', 'same'];
+  const verdicts = ['failed', 'slower', 'inconclusive', 'faster', 'same'];
   const distance = (row) => Math.abs(Math.log(row.ratio || 1));
   const rows = [...comparison.cases].sort((a, b) =>
     verdicts.indexOf(a.verdict) - verdicts.indexOf(b.verdict) || distance(b) - distance(a));
@@ -52,7 +52,7 @@ function comparisonView() {
       ], rows, 12))],
     differences.length > 0 && card(html('h3', {}, 'What differs'), table([
       ['Name', (each) => each.name], ['Old', (each) => value(each.old), 'id'], ['New', (each) => value(each.new), 'id']], differences)),
-    idList('Cases only in the old run', comparison.only_old ?? []),
+    idList('Cases missing from the new run', comparison.only_old ?? []),
     idList('Cases only in the new run', comparison.only_new ?? []),
   ];
 }
