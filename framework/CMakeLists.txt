@@ -77,8 +77,9 @@ dtest_layer(report
   USES dtest_stats pugixml::pugixml)
 
 dtest_layer(doctor
-  SOURCES apart.cpp check_hosts.cpp check_settings.cpp check_software.cpp facts.cpp glance.cpp nccl_names.cpp
-          nccl_rules.cpp nccl_values.cpp network.cpp post.cpp reach.cpp remarks.cpp survey.cpp
+  SOURCES apart.cpp check_devices.cpp check_hosts.cpp check_settings.cpp check_software.cpp constants.cpp facts.cpp
+          glance.cpp nccl_files.cpp nccl_names.cpp nccl_rules.cpp nccl_values.cpp network.cpp plugins.cpp post.cpp
+          reach.cpp remarks.cpp survey.cpp
   USES dtest_control)
 
 dtest_layer(runner

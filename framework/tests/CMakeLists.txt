@@ -48,7 +48,8 @@ if(NOT DTEST_SANITIZE STREQUAL "thread")
   list(APPEND unit_suites
     arithmetic bench blame compare cut damage diagnosis doctor input journal locate nccl_log oracle placement plan
     settings transport)
-  set(unit_files ${unit_suites} compare_log compare_rates compare_stats log_filter log_reader oracle_job oracle_property)
+  set(unit_files ${unit_suites} compare_log compare_rates compare_stats doctor_named log_filter log_reader oracle_job
+    oracle_property)
   list(REMOVE_ITEM unit_files nccl_log oracle)
 endif()
 list(TRANSFORM unit_files REPLACE "(.+)" "unit/\\1_test.cpp")

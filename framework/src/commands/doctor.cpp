@@ -47,9 +47,9 @@ Options:
 A run's other options are accepted and have no effect, so the word doctor can be put into any command.
 Exit code: 0 no problem, 2 a problem or bad usage, 3 MPI hung or crashed, so that not all was checked.)";
 
-constexpr auto heeded_options =
-    std::to_array<std::string_view>({"backend", "surplus-ranks", "expect-ranks", "expect-hosts",
-                                     "control-address", "timeout", "strict", "color"});
+constexpr auto heeded_options = std::to_array<std::string_view>(
+    {"backend", "surplus-ranks", "expect-ranks", "expect-hosts", "control-address", "timeout", "strict",
+     "color", "launched-as", "nccl-from"});
 
 Request read_request(const Arguments& arguments) {
   constexpr double forever = 1e7;
@@ -96,7 +96,8 @@ int preside(const Request& request, Survey& survey, const Account& own) {
   auto routes = plan_routes(ranks, on_nccl, control);
   survey.try_routes(routes, ranks);
   checks.push_back(check_network(ranks, routes));
-  return conclude(request, checks, std::ssize(ranks) < survey.size());
+  return conclude(request, checks, std::ssize(ranks) < survey.size(),
+                  request.options.backend == "auto" && !on_nccl);
 }
 
 /// What the child in MPI tells its parent.
@@ -154,7 +155,7 @@ int report_alone(const Request& request, Account account, const Stand& stand, co
             "Check the routes and the firewall between the hosts, and that all have this program and its "
             "libraries. For a large or slow job, raise --timeout."};
   checks.insert(checks.begin(), {"launcher", "", {remark}});
-  return conclude(request, checks, !refused);
+  return conclude(request, checks, !refused, false);
 }
 
 int examine(const Request& request) {

@@ -1,5 +1,7 @@
 #include "commands/doctor_account.hpp"
 
+#include <filesystem>
+
 #include <fmt/format.h>
 
 #include "backend/backend.hpp"
@@ -34,6 +36,14 @@ void add_gpus(Account& account, const Request& request) {
   }
 }
 
+/// A host that lacks the folder of --nccl-lib loads another NCCL in silence.
+void check_nccl_folder(Facts& facts, const std::filesystem::path& folder) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(facts.nccl_path, folder / "libnccl.so.2", ignored)) return;
+  facts.nccl_error = fmt::format("--nccl-lib names {}, but {} was loaded", printable_line(folder.string()),
+                                 facts.nccl_path.empty() ? "none" : facts.nccl_path);
+}
+
 }  // namespace
 
 DTEST_JSON_FIELDS(Account, facts, probe, error, step)
@@ -45,11 +55,14 @@ void look_around(const Request& request, const Progress& progress) {
     progress(to_line(account), request.timeout);
   };
   begin("reading the host's settings");
-  account.facts = cheap_facts(request.may_use_nccl());
+  add_cheap_facts(account.facts, request.may_use_nccl());
   add_host_facts(account.facts);
   std::string options;
-  for (const auto& [name, value] : request.options.given)
-    options += fmt::format("{}--{} {}", options.empty() ? "" : " ", name, shell_word(value));
+  for (const auto& [name, value] : request.options.given) {
+    // --launched-as repeats the launcher's arguments, which may hold a secret.
+    if (name != "launched-as")
+      options += fmt::format("{}--{} {}", options.empty() ? "" : " ", name, shell_word(value));
+  }
   account.facts.versions.insert({{"dtest", "build " + binary_identity()},
                                  {"MPI", mpi_library().description},
                                  {"options", options.empty() ? "no options" : printable_line(options)}});
@@ -57,6 +70,7 @@ void look_around(const Request& request, const Progress& progress) {
   if (wants_gpus(request.options)) add_gpus(account, request);
   begin("loading NCCL's plugins");
   if (request.may_use_nccl()) add_nccl_facts(account.facts);
+  if (!request.options.nccl_from.empty()) check_nccl_folder(account.facts, request.options.nccl_from);
   begin("ending");
 }
 

@@ -19,6 +19,7 @@ namespace {
 
 Options of_any_size(Options options) {
   options.expect_ranks = options.expect_hosts = std::nullopt;
+  options.expect_transport.clear();
   return options;
 }
 
@@ -114,19 +115,25 @@ Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> pr
   bool on_gpus = std::ranges::any_of(probes, [](const Probe& probe) { return !probe.devices.empty(); });
   if (std::ssize(ranks) == size) {
     add(check_gpus(request, probes, on_gpus));
-    if (request.options.expect_ranks || request.options.expect_hosts) add(check_size(request, probes));
+    if (request.options.expect_ranks || request.options.expect_hosts ||
+        !request.options.expect_transport.empty())
+      add(check_size(request, probes));
   } else {
     add({"GPUs", "they are shared out among all ranks, and some are missing", {}, true});
   }
   const bool on_nccl = findings.on_nccl = on_gpus && request.may_use_nccl();
   if (wants_gpus(request.options)) add(check_cuda(ranks));
   if (request.may_use_nccl()) {
-    add(check_nccl(ranks, on_nccl));
-    add(check_plugins(ranks, on_nccl));
-    add(check_variables(ranks, on_nccl));
+    add(check_nccl(ranks));
+    add(check_plugins(ranks));
+    add(check_variables(ranks));
     add(check_names(ranks, true));
-    add(check_values(ranks, on_nccl));
-    add(check_interfaces(ranks, on_nccl));
+    add(check_values(ranks));
+    add(check_files(ranks));
+    add(check_devices(ranks, on_nccl));
+    add(check_interfaces(ranks));
+  } else if (!request.options.nccl_from.empty()) {
+    add(check_nccl(ranks));
   } else {
     add({"NCCL", fmt::format("--backend {} does not use it", request.options.backend), {}, true});
   }
@@ -145,7 +152,7 @@ std::vector<Check> judge_alone(Request request, const Facts& facts, const Probe&
   return checks;
 }
 
-int conclude(const Request& request, const std::vector<Check>& checks, bool cut_short) {
+int conclude(const Request& request, const std::vector<Check>& checks, bool cut_short, bool falls_back) {
   std::string text = render(checks, use_color(request.options.color, request.launcher.name.empty()));
   if (!request.unheeded.empty())
     text += fmt::format("\nWithout effect here: {}.", fmt::join(request.unheeded, ", "));
@@ -157,6 +164,7 @@ int conclude(const Request& request, const std::vector<Check>& checks, bool cut_
                       : fails   ? "NOT READY"
                                 : "READY",
                       counted(problems, "problem"), counted(warnings, "warning"));
+  if (falls_back && !fails && !cut_short) text += ". There is no GPU, so a run would test MPI, and NOT NCCL.";
   const bool printed = print_lines(text);
   if (!printed) print_problem("cannot write the report to standard output");
   return cut_short ? exit_code::cut_short : fails || !printed ? exit_code::usage : exit_code::passed;

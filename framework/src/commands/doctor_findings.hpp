@@ -21,7 +21,8 @@ Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> pr
 /// For one rank of a job whose others are unknown.
 std::vector<Check> judge_alone(Request request, const Facts& facts, const Probe& probe);
 
-/// Prints the report, and returns the exit code.
-int conclude(const Request& request, const std::vector<Check>& checks, bool cut_short);
+/// Prints the report, and returns the exit code. `falls_back` tells that a run would use MPI for want of a
+/// GPU.
+int conclude(const Request& request, const std::vector<Check>& checks, bool cut_short, bool falls_back);
 
 }  // namespace dtest::doctor

@@ -35,28 +35,46 @@ void keep_few(Check& check) {
   check.remarks.push_back(rest);
 }
 
+/// Makes a remark of each sentence that any rank has in `list`.
+void note_each(Check& check, const Ranks& ranks, std::vector<std::string> Facts::* list, Severity severity,
+               const char* mend, const char* where) {
+  std::set<std::string> texts;
+  for (const Facts& facts : ranks) texts.insert((facts.*list).begin(), (facts.*list).end());
+  for (const std::string& text : texts) {
+    note_any(check, ranks, {severity, text, mend},
+             [&](const Facts& facts) { return std::ranges::count(facts.*list, text) > 0 ? where : ""; });
+  }
+}
+
 }  // namespace
 
-Check check_variables(const Ranks& ranks, bool on_nccl) {
+Check check_variables(const Ranks& ranks) {
   Check check{"variables"};
   std::size_t compared = 0;
   for (const auto& entry : names_in(ranks)) {
     const std::string& name = entry.first;
-    // What nothing reads does no harm, and may be a secret.
+    // What nothing reads does no harm.
     if (!entry.second && !is_nccl_name(name)) continue;
     const Agreement agreement = agreement_for(name);
     if (agreement == Agreement::none) continue;
     ++compared;
     const bool by_value = agreement == Agreement::value;
+    // A value that NCCL is not known to read may be a plugin's secret, so only a number stands for it.
+    std::map<std::string, std::size_t> numbers;
+    const auto shown = [&](const std::string& value) {
+      if (is_nccl_name(name)) return shell_word(value);
+      return fmt::format("value {} (not shown)",
+                         numbers.try_emplace(value, numbers.size() + 1).first->second);
+    };
     const auto state = [&](const Facts& facts, bool with_file) -> std::string {
       const Setting* setting = facts.setting(name);
       if (setting == nullptr) return facts.stalled.empty() ? "not set" : "";
-      return (by_value ? shell_word(setting->value) : "set") +
+      return (by_value ? shown(setting->value) : "set") +
              (with_file && !setting->file.empty() ? ", in " + setting->file : "");
     };
     if (!differs(ranks, [&](const Facts& facts) { return state(facts, false); })) continue;
     note_any(check, ranks,
-             {on_nccl && by_value ? problem : warning,
+             {by_value ? problem : warning,
               name + (by_value ? " differs between ranks" : " is set on only some ranks"),
               fmt::format("Set it on all ranks or on none. Open MPI's mpirun passes it to other hosts only "
                           "with -x {}; dtest launch always does.",
@@ -98,21 +116,24 @@ Check check_names(const Ranks& ranks, bool thorough) {
                where);
     }
   }
-  std::set<std::string> faults;
-  for (const Facts& facts : ranks) faults.insert(facts.file_faults.begin(), facts.file_faults.end());
-  for (const std::string& fault : faults) {
-    note_any(check, ranks,
-             {warning, fault,
-              "NCCL wants a plain file of NAME=value lines, with Unix line ends and each name once."},
-             [&](const Facts& facts) {
-               return std::ranges::count(facts.file_faults, fault) > 0 ? "has this file" : "";
-             });
-  }
+  note_each(check, ranks, &Facts::file_faults, warning,
+            "NCCL wants a plain file of NAME=value lines, with Unix line ends and each name once.",
+            "has this file");
   keep_few(check);
   return check;
 }
 
-Check check_values(const Ranks& ranks, bool on_nccl) {
+Check check_files(const Ranks& ranks) {
+  Check check{"files", "no setting names a file that NCCL cannot use"};
+  note_each(check, ranks, &Facts::endless_files, problem, "NCCL needs a plain file of a usual size.",
+            "found it so");
+  note_each(check, ranks, &Facts::missing_files, problem,
+            "Put it on every host, or correct or remove the setting.", "found it so");
+  keep_few(check);
+  return check;
+}
+
+Check check_values(const Ranks& ranks) {
   Check check{"values"};
   std::vector<std::string> set;
   for (const ListVariable& variable : list_variables()) {
@@ -124,7 +145,10 @@ Check check_values(const Ranks& ranks, bool on_nccl) {
       return [&, fatal](const Facts& facts) -> std::string {
         const Setting* setting = facts.setting(name);
         if (setting == nullptr) return "";
-        const ValueFault fault = fault_in(variable, setting->value, release_of(facts.version_of("NCCL")));
+        // A later NCCL may have new names, but not one that its library lacks.
+        const Release nccl = release_of(facts.version_of("NCCL"));
+        const ValueFault fault = fault_in(variable, setting->value,
+                                          setting->has_unknown_word ? std::min(nccl, newest_known) : nccl);
         if (fault.text.empty() || fault.is_fatal != fatal) return "";
         return fmt::format("{}{}: {}", shell_word(printable(setting->value, 100)),
                            setting->file.empty() ? "" : ", in " + setting->file, fault.text);
@@ -134,7 +158,7 @@ Check check_values(const Ranks& ranks, bool on_nccl) {
         "List any of {}, with commas and no blanks, or after a ^ those to leave out. From NCCL 2.24, "
         ";allreduce:LIST gives a collective a list of its own.",
         fmt::join(variable.choices, ", "));
-    note_any(check, ranks, {on_nccl ? problem : warning, "NCCL fails with this " + name, mend}, faults(true));
+    note_any(check, ranks, {problem, "NCCL fails with this " + name, mend}, faults(true));
     note_any(check, ranks, {warning, "NCCL may not read " + name + " as it is meant", mend}, faults(false));
   }
   check.skipped = set.empty();

@@ -70,7 +70,7 @@ Check check_cuda(const Ranks& ranks) {
   return check;
 }
 
-Check check_nccl(const Ranks& ranks, bool on_nccl) {
+Check check_nccl(const Ranks& ranks) {
   const auto version = version_of("NCCL");
   const auto loaded = [&](const Facts& facts) {
     return version(facts).empty() ? "" : fmt::format("{} from {}", version(facts), facts.nccl_path);
@@ -78,17 +78,16 @@ Check check_nccl(const Ranks& ranks, bool on_nccl) {
   const char* mend =
       "Put one libnccl.so.2, of 2.18 or newer, first in LD_LIBRARY_PATH on every host; "
       "dtest launch --nccl-lib DIR does so.";
-  const Severity severity = on_nccl ? problem : warning;
   Check check{"NCCL", loaded(ranks.front())};
-  note_any(check, ranks, {severity, "NCCL cannot be used", mend}, &Facts::nccl_error);
+  note_any(check, ranks, {problem, "NCCL cannot be used", mend}, &Facts::nccl_error);
   if (differs(ranks, version))
-    note_any(check, ranks, {severity, "the ranks loaded different versions of NCCL", mend}, loaded);
+    note_any(check, ranks, {problem, "the ranks loaded different versions of NCCL", mend}, loaded);
   if (check.summary.empty()) check.summary = "rank 0 has none";
   check.skipped = check.remarks.empty() && version(ranks.front()).empty();
   return check;
 }
 
-Check check_plugins(const Ranks& ranks, bool on_nccl) {
+Check check_plugins(const Ranks& ranks) {
   // A profiler only watches, so ranks need not agree on one.
   const auto list = [](const Facts& facts, bool with_paths) {
     std::vector<std::string> parts;
@@ -102,21 +101,28 @@ Check check_plugins(const Ranks& ranks, bool on_nccl) {
   Check check{"plugins", list(ranks.front(), true)};
   if (differs(ranks, [&](const Facts& facts) { return list(facts, false); })) {
     note_any(check, ranks,
-             {on_nccl ? problem : warning, "NCCL's plugins differ between ranks, which can hang a job",
+             {problem, "NCCL's plugins differ between ranks, which can hang a job",
               "Install the same build on every host, or turn it off on all: NCCL_NET_PLUGIN=none, "
               "NCCL_TUNER_PLUGIN=none."},
              [&](const Facts& facts) { return list(facts, true); });
   }
+  const auto errors = [](bool named) {
+    return [named](const Facts& facts) {
+      std::vector<std::string> texts;
+      for (const Plugin& plugin : facts.plugins) {
+        if (!plugin.error.empty() && plugin.is_named == named)
+          texts.push_back(plugin.kind + ": " + plugin.error);
+      }
+      return fmt::format("{}", fmt::join(texts, "; "));
+    };
+  };
+  const char* mend =
+      "Put it and the libraries that it needs in LD_LIBRARY_PATH on every host, or correct its name.";
   note_any(check, ranks,
-           {warning, "a plugin does not load, and NCCL would go on without it",
-            "Put it and the libraries that it needs in LD_LIBRARY_PATH on every host, or correct its name."},
-           [](const Facts& facts) {
-             std::vector<std::string> errors;
-             for (const Plugin& plugin : facts.plugins) {
-               if (!plugin.error.empty()) errors.push_back(plugin.kind + ": " + plugin.error);
-             }
-             return fmt::format("{}", fmt::join(errors, "; "));
-           });
+           {problem, "a plugin that a setting names does not load, and NCCL would go on without it", mend},
+           errors(true));
+  note_any(check, ranks, {warning, "a plugin does not load, and NCCL would go on without it", mend},
+           errors(false));
   return check;
 }
 

@@ -9,15 +9,19 @@ namespace dtest::doctor {
 // The software that the ranks loaded.
 Check check_program(const Ranks& ranks);
 Check check_cuda(const Ranks& ranks);
-Check check_nccl(const Ranks& ranks, bool on_nccl);
-Check check_plugins(const Ranks& ranks, bool on_nccl);
+Check check_nccl(const Ranks& ranks);
+Check check_plugins(const Ranks& ranks);
 
 // NCCL's settings.
-Check check_variables(const Ranks& ranks, bool on_nccl);
+Check check_variables(const Ranks& ranks);
 /// Unless it is `thorough`, the plugins have not been read, and only the likeliest slips count.
 Check check_names(const Ranks& ranks, bool thorough);
 /// Of NCCL_ALGO and NCCL_PROTO, each as the NCCL of its rank reads it.
-Check check_values(const Ranks& ranks, bool on_nccl);
+Check check_values(const Ranks& ranks);
+
+// What the settings name.
+Check check_files(const Ranks& ranks);
+Check check_devices(const Ranks& ranks, bool on_nccl);
 
 // The hosts.
 Check check_answers(const Ranks& ranks, int size);

@@ -1,75 +1,32 @@
 #include "doctor/facts.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <pwd.h>
+#include <netdb.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <set>
 
-#include <fmt/format.h>
-
-#include "core/hash.hpp"
-#include "core/spelling.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
+#include "doctor/constants.hpp"
+#include "doctor/nccl_files.hpp"
 #include "doctor/nccl_names.hpp"
-#include "doctor/nccl_rules.hpp"
+#include "doctor/nccl_values.hpp"
+#include "doctor/plugins.hpp"
 
 namespace dtest::doctor {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The start of a plain file, or nothing.
-std::string head_of(const fs::path& path, std::size_t most) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored)) return "";
-  std::ifstream file{path, std::ios::binary};
-  std::string bytes(most, '\0');
-  file.read(bytes.data(), static_cast<std::streamsize>(most));
-  bytes.resize(static_cast<std::size_t>(file.gcount()));
-  return bytes;
-}
-
 std::string line_of(const fs::path& path) { return printable_line(trimmed(head_of(path, 256))); }
-
-/// A library's section .rodata, or nothing. It is a thousandth of NCCL, most of which is device code.
-std::string constants_of(const std::string& path) {
-  constexpr std::uint64_t most = std::uint64_t{64} << 20;
-  std::ifstream file{path, std::ios::binary};
-  const auto read = [&](void* into, std::uint64_t offset, std::size_t bytes) {
-    file.seekg(static_cast<std::streamoff>(offset));
-    return !file.read(static_cast<char*>(into), static_cast<std::streamsize>(bytes)).fail();
-  };
-  const auto contents = [&](const ElfW(Shdr) & section) {
-    std::string bytes(std::min<std::uint64_t>(section.sh_size, most), '\0');
-    return read(bytes.data(), section.sh_offset, bytes.size()) ? bytes : "";
-  };
-  ElfW(Ehdr) header{};
-  if (!read(&header, 0, sizeof header) || header.e_shstrndx >= header.e_shnum) return "";
-  std::vector<ElfW(Shdr)> sections(header.e_shnum);
-  if (!read(sections.data(), header.e_shoff, sections.size() * sizeof sections[0])) return "";
-  const std::string names = contents(sections[header.e_shstrndx]);
-  for (const auto& section : sections) {
-    if (section.sh_name < names.size() && std::string_view{&names[section.sh_name]} == ".rodata")
-      return contents(section);
-  }
-  return "";
-}
-
-bool holds(std::string_view constants, const std::string& name) {
-  return constants.find(std::string_view{name.c_str(), name.size() + 1}) != std::string_view::npos;
-}
-
-void mark_read(Settings& settings, std::string_view constants) {
-  for (auto& [name, setting] : settings) setting.read |= name.starts_with("NCCL_") && holds(constants, name);
-}
 
 std::string loaded_nccl() {
   Dl_info found{};
@@ -77,8 +34,15 @@ std::string loaded_nccl() {
   return function != nullptr && dladdr(function, &found) != 0 ? found.dli_fname : "";
 }
 
+/// {0, 0} if no NCCL is loaded.
+Release loaded_release() {
+  const auto get = reinterpret_cast<int (*)(int*)>(dlsym(RTLD_DEFAULT, "ncclGetVersion"));
+  int code = 0;
+  return get != nullptr && get(&code) == 0 ? Release{code / 10000, code / 100 % 100} : Release{};
+}
+
 /// libibverbs takes the place of sysfs from the same variable.
-std::string active_rdma_port() {
+std::vector<std::string> active_rdma_ports() {
   const std::string sysfs = environment("SYSFS_PATH");
   std::error_code ignored;
   std::set<std::string> active;
@@ -86,67 +50,34 @@ std::string active_rdma_port() {
        fs::directory_iterator{(sysfs.empty() ? "/sys" : sysfs) + "/class/infiniband", ignored}) {
     for (const auto& port : fs::directory_iterator{device.path() / "ports", ignored}) {
       if (line_of(port.path() / "state").ends_with(" ACTIVE"))
-        active.insert(device.path().filename().string() + ":" + port.path().filename().string());
+        active.insert(
+            printable_line(device.path().filename().string() + ":" + port.path().filename().string()));
     }
   }
-  return active.empty() ? "" : printable_line(*active.begin());
+  return {active.begin(), active.end()};
 }
 
-/// NCCL asks the user database, and not the variable HOME.
-std::string home_folder() {
-  const passwd* user = getpwuid(getuid());
-  return user == nullptr ? "" : user->pw_dir;
+/// The address in HOST:PORT or [IPV6]:PORT, as NCCL resolves it; empty if it has none.
+std::string address_in(const std::string& endpoint) {
+  const std::size_t colon = endpoint.rfind(':');
+  if (colon == std::string::npos) return "";
+  std::string host = endpoint.substr(0, colon);
+  if (host.starts_with('[')) host = host.substr(1, host.find_first_of("%]") - 1);
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return "";
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(found->ai_addr, found->ai_addrlen, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  freeaddrinfo(found);
+  return text.data();
 }
 
-/// The environment comes first, then the user's file, then the system's.
-void add_settings(Facts& facts) {
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::size_t equals = text.find('=');
-    if (equals == std::string_view::npos || !looks_like_nccl(text)) continue;
-    facts.settings[printable_line(text.substr(0, equals))].value =
-        text.starts_with("NCCL_") ? printable_line(text.substr(equals + 1)) : "";
-  }
-  const std::string chosen = environment("NCCL_CONF_FILE");
-  if (!chosen.empty() && access(chosen.c_str(), R_OK) != 0)
-    facts.file_faults.push_back(printable_line(chosen) + ", which NCCL_CONF_FILE names, cannot be read");
-  for (const std::string& path :
-       {chosen.empty() ? home_folder() + "/.nccl.conf" : chosen, std::string{"/etc/nccl.conf"}}) {
-    NcclFile file = parse_nccl_file(head_of(path, std::size_t{64} << 10), printable_line(path));
-    facts.settings.merge(file.settings);
-    std::ranges::move(file.faults, std::back_inserter(facts.file_faults));
-  }
-}
-
-/// False if it is nowhere to be found.
-bool load(Plugin& plugin, const std::string& file, Settings& settings) {
-  void* const handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  link_map* map = nullptr;
-  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) {
-    const std::string error = dlerror();
-    plugin.error = printable_line(error);
-    return !error.starts_with(file + ": ") || error.find("No such file") == std::string::npos;
-  }
-  const std::string constants = constants_of(map->l_name);
-  mark_read(settings, constants);
-  plugin.path = printable_line(map->l_name);
-  plugin.digest = fmt::format("{:08x}", hash_text(constants) >> 32);
-  plugin.error.clear();
-  return true;
-}
-
-void add_plugins(Facts& facts) {
-  for (const auto& [kind, variable] : plugin_kinds) {
-    const std::string value = facts.value_of(variable);
-    if (lower_case(value) == "none" || lower_case(value) == "static_plugin") continue;
-    for (const std::string& asked : value.empty() ? std::vector<std::string>{""} : split_list(value)) {
-      Plugin plugin{kind};
-      const bool exists = std::ranges::any_of(plugin_files(kind, asked), [&](const std::string& file) {
-        return load(plugin, file, facts.settings);
-      });
-      if (exists || !asked.empty()) facts.plugins.push_back(std::move(plugin));
-    }
-  }
+/// Whether `nccl`, the constants of a library, has each word of a list such as "ring;allreduce:^tree".
+bool holds_words(const std::string& nccl, std::string list) {
+  std::ranges::replace_if(list, [](char c) { return c == ';' || c == ':' || c == '^'; }, ',');
+  const std::string folded = lower_case(nccl);
+  return std::ranges::all_of(split(list, ','),
+                             [&](std::string_view word) { return holds(folded, lower_case(word)); });
 }
 
 }  // namespace
@@ -166,21 +97,30 @@ std::string Facts::version_of(const std::string& part) const {
   return found == versions.end() ? "" : found->second;
 }
 
+bool Facts::is_on(const std::string& name) const {
+  return std::strtol(value_of(name).c_str(), nullptr, 0) != 0;
+}
+
 Facts cheap_facts(bool with_nccl) {
   Facts facts;
+  add_cheap_facts(facts, with_nccl);
+  if (facts.endless_files.empty()) return facts;
+  throw UsageError(facts.endless_files.front() + "; NCCL needs a plain file of a usual size");
+}
+
+void add_cheap_facts(Facts& facts, bool with_nccl) {
   if (struct statvfs shm{}; statvfs("/dev/shm", &shm) == 0 && shm.f_blocks > 0)
     facts.shm_free = std::uint64_t{shm.f_bavail} * shm.f_frsize;
   facts.shm_writable = access("/dev/shm", W_OK) == 0;
   if (rlimit limit{}; getrlimit(RLIMIT_MEMLOCK, &limit) == 0) facts.locked_bytes = limit.rlim_cur;
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) facts.open_files = limit.rlim_max;
   facts.has_rdma = access("/dev/infiniband", F_OK) == 0;
-  if (!with_nccl) return facts;
-  facts.rdma_port = active_rdma_port();
+  if (!with_nccl) return;
+  if (const auto ports = active_rdma_ports(); !ports.empty()) facts.rdma_port = ports.front();
   facts.libfabric_provider = printable_line(environment("FI_PROVIDER"));
-  add_settings(facts);
+  add_settings(facts, loaded_release());
   if (!std::ranges::all_of(facts.settings, [](const auto& entry) { return is_known_name(entry.first); }))
     mark_read(facts.settings, constants_of(loaded_nccl()));
-  return facts;
 }
 
 void add_host_facts(Facts& facts) {
@@ -194,6 +134,7 @@ void add_host_facts(Facts& facts) {
   }
   facts.host_cpus = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   facts.threads_per_core = line_of("/sys/devices/system/cpu/smt/active") == "1" ? 2 : 1;
+  facts.rdma_ports = active_rdma_ports();
   facts.interfaces = interfaces();
   for (Interface& each : facts.interfaces) each.name = printable_line(each.name);
   if (const std::string driver = line_of("/sys/module/nvidia/version"); !driver.empty())
@@ -206,7 +147,12 @@ void add_nccl_facts(Facts& facts) {
   facts.nccl_path = printable_line(path);
   facts.knows_names = holds(constants, "NCCL_BUFFSIZE");  // Every NCCL has it.
   mark_read(facts.settings, constants);
-  add_plugins(facts);
+  for (const ListVariable& variable : list_variables()) {
+    if (const auto set = facts.settings.find(variable.name); set != facts.settings.end())
+      set->second.has_unknown_word = facts.knows_names && !holds_words(constants, set->second.value);
+  }
+  facts.root_address = address_in(facts.value_of("NCCL_COMM_ID"));
+  add_plugins(facts, constants);
 }
 
 }  // namespace dtest::doctor

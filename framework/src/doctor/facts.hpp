@@ -17,6 +17,8 @@ struct Setting {
   std::string value;
   std::string file;   ///< The configuration file that set it; empty for the environment.
   bool read = false;  ///< The loaded NCCL or one of its plugins has this name in it.
+  /// The value is a list such as NCCL_ALGO's, with a word that the loaded NCCL does not have in it.
+  bool has_unknown_word = false;
 };
 
 using Settings = std::map<std::string, Setting>;
@@ -24,8 +26,10 @@ using Settings = std::map<std::string, Setting>;
 struct Plugin {
   std::string kind;  ///< "net", "tuner"
   std::string path;
-  std::string digest;  ///< Of its constants, which tells two builds apart.
-  std::string error;   ///< Why it does not load.
+  std::string digest;             ///< Of its constants, which tells two builds apart.
+  std::string error;              ///< Why NCCL cannot use it.
+  bool is_named = false;          ///< A setting asks for it. NCCL also looks for one of each kind by itself.
+  bool offers_named_net = false;  ///< It has the network that NCCL_NET names.
 };
 
 struct Facts {
@@ -33,9 +37,11 @@ struct Facts {
   std::string host;
 
   // These cost microseconds, and a normal run gathers them too.
-  Settings settings;                     ///< NCCL's variables, and the names of those that look like one.
-  std::vector<std::string> file_faults;  ///< Lines of its configuration files that NCCL misreads.
-  bool knows_names = false;              ///< Whether `Setting::read` can be trusted when it is false.
+  Settings settings;                       ///< NCCL's variables, and the names of those that look like one.
+  std::vector<std::string> file_faults;    ///< Lines of its configuration files that NCCL misreads.
+  std::vector<std::string> missing_files;  ///< A sentence for each file or folder that NCCL cannot use.
+  std::vector<std::string> endless_files;  ///< The same for pipes, devices and files over their limit.
+  bool knows_names = false;                ///< Whether `Setting::read` can be trusted when it is false.
   std::uint64_t shm_free = unlimited;
   bool shm_writable = true;
   std::uint64_t locked_bytes = unlimited;
@@ -49,6 +55,9 @@ struct Facts {
   int host_cpus = 0;
   int threads_per_core = 1;
   std::vector<Interface> interfaces;
+  std::vector<std::string> rdma_ports;  ///< All that are active.
+  std::string verbs_error;              ///< Why libibverbs does not load.
+  std::string root_address;             ///< The address that NCCL_COMM_ID names, if it resolves.
   std::vector<Plugin> plugins;
   /// By "dtest", "options", "MPI", "NCCL", "CUDA runtime", "CUDA driver" and "kernel driver".
   std::map<std::string, std::string> versions;
@@ -58,14 +67,17 @@ struct Facts {
 
   /// Null if it is not set.
   [[nodiscard]] const Setting* setting(const std::string& name) const;
+  /// Whether it is set to a number other than 0.
+  [[nodiscard]] bool is_on(const std::string& name) const;
   // Each is empty if there is none.
   [[nodiscard]] std::string value_of(const std::string& name) const;
   [[nodiscard]] std::string version_of(const std::string& part) const;
 };
 
-/// `with_nccl` adds NCCL's settings.
+/// For a run. `with_nccl` adds NCCL's settings. Throws UsageError for a file that NCCL could read forever.
 Facts cheap_facts(bool with_nccl);
 
+void add_cheap_facts(Facts& facts, bool with_nccl);
 void add_host_facts(Facts& facts);
 /// Loads the plugins that NCCL would, so it can crash or hang.
 void add_nccl_facts(Facts& facts);

@@ -1,6 +1,7 @@
 #include "doctor/nccl_rules.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -29,17 +30,20 @@ const char* stray_part(std::string_view value) {
   return trimmed(value) != value ? "the blanks" : nullptr;
 }
 
-/// The syntax of NCCL_SOCKET_IFNAME: prefixes between commas, after ^ to exclude them and = for whole names.
-bool fits(std::string_view list, std::string_view name) {
+}  // namespace
+
+bool fits(std::string_view list, std::string_view device) {
   const bool excludes = take_word(list, "^");
   const bool whole = take_word(list, "=");
+  const std::vector<std::string_view> has = split(device, ':');
   return excludes != std::ranges::any_of(split(list, ','), [&](std::string_view item) {
-           item = item.substr(0, item.find(':'));
-           return !item.empty() && (whole ? name == item : name.starts_with(item));
+           const std::vector<std::string_view> asked = split(item, ':');
+           if (item.empty() || device.empty() || asked[0].empty()) return false;
+           const bool any_port = asked.size() < 2 || has.size() < 2 || asked[1].empty();
+           return (whole ? has[0] == asked[0] : has[0].starts_with(asked[0])) &&
+                  (any_port || asked[1] == has[1]);
          });
 }
-
-}  // namespace
 
 Release release_of(const std::string& version) {
   Release release;
@@ -67,7 +71,12 @@ NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
     const bool exports = take_word(meant, "export ");
     meant = trimmed(meant);
     if (!looks_like_nccl(meant)) continue;
-    const std::string name = printable_line(meant.substr(0, meant.find_first_of(" \t:")));
+    // Without an =, whatever follows the name may be a secret value.
+    const auto ends_name = [&](char c) {
+      return equals == npos ? std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '_'
+                            : c == ' ' || c == '\t' || c == ':';
+    };
+    const std::string name = printable_line({meant.begin(), std::ranges::find_if(meant, ends_name)});
     if (equals == npos || name != written) {
       complain(fmt::format("NCCL does not see {}, because of {}", name,
                            equals == npos ? "the missing ="
@@ -93,6 +102,7 @@ NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
 
 std::vector<std::string> plugin_files(const std::string& kind, const std::string& asked) {
   if (asked.empty()) return {fmt::format("libnccl-{}.so", kind)};
+  if (lower_case(asked) == "static_plugin") return {""};
   if (asked.find('/') != npos || (asked.starts_with("lib") && asked.ends_with(".so"))) return {asked};
   return {asked, fmt::format("libnccl-{}-{}.so", kind, asked)};
 }

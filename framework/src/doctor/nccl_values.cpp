@@ -17,7 +17,6 @@ using Names = std::span<const std::string_view>;
 constexpr Release first_with_pat{2, 23};
 /// From here on a list can be for one collective, and an unknown name is an error.
 constexpr Release first_strict{2, 24};
-constexpr Release newest_known{2, 30};
 
 constexpr auto algorithm_names = std::to_array<std::string_view>(
     {"Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"});

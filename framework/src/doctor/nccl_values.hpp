@@ -7,6 +7,9 @@
 
 namespace dtest::doctor {
 
+/// The last NCCL whose algorithms and protocols dtest knows.
+inline constexpr Release newest_known{2, 30};
+
 /// A variable that chooses among names.
 struct ListVariable {
   const char* name;

@@ -34,13 +34,21 @@ Texts leading_to(const Facts& to, const Facts& from, Texts addresses) {
   return addresses;
 }
 
-/// NCCL_COMM_ID chooses by subnet, and NCCL_OOB_NET_ENABLE goes round the sockets.
-bool chooses_by_name(const Facts& facts) {
-  return !facts.settings.contains("NCCL_COMM_ID") && !facts.settings.contains("NCCL_OOB_NET_ENABLE");
+/// With NCCL_COMM_ID, the ranks meet at its address, and not on an interface chosen by name.
+bool chooses_by_name(const Facts& facts) { return !facts.settings.contains("NCCL_COMM_ID"); }
+
+/// Rank 0 listens at the address that NCCL_COMM_ID names.
+std::string root_address_fault(const Facts& facts) {
+  if (chooses_by_name(facts) || !facts.stalled.empty()) return "";
+  const std::string value = shell_word(facts.value_of("NCCL_COMM_ID"));
+  if (facts.root_address.empty()) return value + " is no HOST:PORT that resolves";
+  const bool is_own = facts.root_address.starts_with("127.") ||
+                      std::ranges::count(facts.interfaces, facts.root_address, &Interface::address) > 0;
+  return facts.rank != 0 || is_own ? "" : value + " is no address of this host";
 }
 
 std::string interfaces_if_none_fits(const Facts& facts) {
-  if (facts.machine.empty() || !chooses_by_name(facts) || bootstrap_interface(facts) != nullptr) return "";
+  if (facts.machine.empty() || bootstrap_interface(facts) != nullptr) return "";
   std::set<std::string> names;
   for (const Interface& each : facts.interfaces) {
     if (each.running) names.insert(each.name);
@@ -111,22 +119,26 @@ std::vector<Route> plan_routes(const Ranks& ranks, bool on_nccl, const std::stri
       };
       const Interface* chosen = on_nccl && chooses_by_name(to) ? bootstrap_interface(to) : nullptr;
       if (chosen != nullptr && can_tell(chosen->address)) add(Way::nccl, {chosen->address});
+      if (on_nccl && target == 0 && can_tell(from.root_address)) add(Way::nccl, {from.root_address});
       if (target == 0 && can_tell(control)) add(Way::control, {control});
     }
   }
   return routes;
 }
 
-Check check_interfaces(const Ranks& ranks, bool on_nccl) {
+Check check_interfaces(const Ranks& ranks) {
   const Facts& first = ranks.front();
-  if (!chooses_by_name(first)) return {"interface", "NCCL does not choose one by name here", {}, true};
   const Interface* chosen = bootstrap_interface(first);
   Check check{"interface", chosen == nullptr ? "none is known"
                                              : fmt::format("NCCL's ranks would meet on {} ({} for rank 0)",
                                                            chosen->name, chosen->address)};
+  if (!chooses_by_name(first)) check.summary = "NCCL's ranks would meet at " + first.root_address;
   note_any(check, ranks,
-           {on_nccl ? Severity::problem : Severity::warning,
-            "no interface fits NCCL_SOCKET_IFNAME and NCCL_SOCKET_FAMILY",
+           {Severity::problem, "NCCL's ranks cannot meet at NCCL_COMM_ID",
+            "Remove it: dtest passes NCCL's id through MPI."},
+           root_address_fault);
+  note_any(check, ranks,
+           {Severity::problem, "no interface fits NCCL_SOCKET_IFNAME and NCCL_SOCKET_FAMILY",
             "Name one that each host has. A list such as eth,ens takes any that starts so."},
            interfaces_if_none_fits);
   return check;
@@ -167,7 +179,7 @@ Check check_network(const Ranks& ranks, const std::vector<Route>& routes) {
       {Severity::problem, "NCCL would choose an interface that does not join the hosts, though another does",
        "Set NCCL_SOCKET_IFNAME to that other one."},
       fails(Way::nccl));
-  judge({Severity::warning, "the side channel cannot use the address that --control-address names",
+  judge({Severity::problem, "the side channel cannot use the address that --control-address names",
          "Name another, or leave the option out."},
         fails(Way::control));
   judge({Severity::problem, "MPI's messages do not arrive, though TCP gets through",

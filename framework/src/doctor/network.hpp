@@ -31,7 +31,7 @@ std::vector<Route> plan_routes(const Ranks& ranks, bool on_nccl, const std::stri
 /// Whether the hosts differ only in name, so that loopback joins them.
 bool share_a_network_stack(const Ranks& ranks);
 
-Check check_interfaces(const Ranks& ranks, bool on_nccl);
+Check check_interfaces(const Ranks& ranks);
 Check check_network(const Ranks& ranks, const std::vector<Route>& routes);
 
 }  // namespace dtest::doctor

@@ -7,8 +7,8 @@
 
 namespace dtest::doctor {
 
-/// A problem keeps a run from starting, or makes it hang. A warning may cost speed, or means that a setting
-/// is not what its author meant.
+/// A problem keeps a run from starting, makes it hang, or makes it go on without what a setting names. A
+/// warning may cost speed, or means that a setting is not what its author meant.
 enum class Severity : std::uint8_t { note, warning, problem };
 
 struct Remark {

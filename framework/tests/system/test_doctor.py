@@ -1,5 +1,6 @@
 """dtest doctor reports where a run could not start, and a run makes the cheap checks too."""
 
+import os
 import subprocess
 
 import pytest
@@ -8,6 +9,7 @@ from harness import DTEST, FAULTS, FAULTY_MPI, HAS_GPU, HAS_NCCL, MPIRUN, STANDI
 DOCTOR = [DTEST, "doctor"]
 RUN = [DTEST, "--case", "adds*"]
 POINTER = "`dtest doctor`"
+NET = 'const char *ncclNetPlugin_v8[32] = {"Own"};'
 needs_nccl = pytest.mark.skipif(not HAS_NCCL, reason="built without NCCL")
 
 
@@ -63,6 +65,7 @@ def test_another_launcher(shell):
 @pytest.mark.skipif(HAS_GPU, reason="there is a driver")
 def test_no_driver(shell):
     assert_report(shell.run(*DOCTOR, "--backend", "nccl"), 2, "PROBLEM  GPUs", "mend: nvidia-smi must")
+    assert_report(shell.run(*DOCTOR), 0, "a run would test MPI, and NOT NCCL")
     assert_refused(shell.run(*RUN, "--backend", "nccl"), POINTER)
 
 
@@ -70,7 +73,7 @@ def test_no_driver(shell):
 def test_ranks_that_differ(shell):
     odd = {"STANDIN_NCCL_VERSION": 22703, "NCCL_PROTO": "LL", "DTEST_SEED": 2, "STANDIN_DEVICES": 0}
     odd |= {
-        "NCCL_NET_PLUGIN": plugin(shell, "net.so", "int x;"),
+        "NCCL_NET_PLUGIN": plugin(shell, "net.so", NET + 'const char *name = "NCCL_MY_TOKEN";'),
         "NCCL_MY_TOKEN": "hunter2",
         "KEY": "hunter2",
     }
@@ -83,19 +86,48 @@ def test_ranks_that_differ(shell):
         "): 2.27.3 from",
         "plugins differ",
         "): LL\n",
+        "NCCL_MY_TOKEN differs",
     )
     assert "hunter2" not in job.out + job.err
 
 
 def test_names_are_looked_up_in_files_and_plugins(shell):
     (shell.folder / ".nccl.conf").write_text("KEY=hunter2\nNCCL_IB_DISABEL=1\nexport NCCL_ALGO=Ring\n")
-    plugin(shell, "libnccl-net-own.so", 'const char *name = "NCCL_IB_TCX";')
+    plugin(shell, "libnccl-net-own.so", NET + 'const char *name = "NCCL_IB_TCX";')
     env = {"NCCL_CONF_FILE": ".nccl.conf", "NCCL_IB_TCX": 1, "LD_LIBRARY_PATH": shell.folder}
-    job = shell.run(*DOCTOR, env=env | {"NCCL_NET_PLUGIN": "own"})
+    job = shell.run(*DOCTOR, env=env | {"NCCL_NET_PLUGIN": "own", "NCCL_NET": "own"})
     assert_report(job, 0, "Did you mean NCCL_IB_DISABLE?", ".nccl.conf, line 3", "libnccl-net-own.so (build")
     assert "NCCL_IB_TCX" not in job.out and "hunter2" not in job.out, job
-    job = shell.run(*DOCTOR, "--strict", env=env | {"NCCL_NET_PLUGIN": "absent"})
-    assert_report(job, 2, "Did you mean NCCL_IB_TC?", "a plugin does not load")
+    job = shell.run(*DOCTOR, env=env | {"NCCL_NET_PLUGIN": "absent"})
+    assert_report(job, 2, "Did you mean NCCL_IB_TC?", "a plugin that a setting names does not load")
+
+
+def test_what_a_setting_names_must_be_there(shell):
+    os.mkfifo(shell.folder / "fifo")
+    env = {"SYSFS_PATH": shell.folder, "NCCL_NET": "IB", "NCCL_IBVERBS_LIB": "absent.so"}
+    env |= {"NCCL_TUNER_PLUGIN": plugin(shell, "net.so", NET), "NCCL_GIN_PLUGIN": "./fifo"}
+    assert_report(
+        shell.run(*DOCTOR, env=env | {"NCCL_CONF_FILE": "fifo", "NCCL_TOPO_FILE": "absent.xml"}),
+        2,
+        "IB: it has no active RDMA port",
+        "NCCL_IBVERBS_LIB names does not load",
+        "net.so has no symbol ncclTunerPlugin_vN",
+        "./fifo: it is not a plain file",
+        "fifo, which NCCL_CONF_FILE names, is a pipe",
+        "absent.xml, which NCCL_TOPO_FILE names, does not exist",
+    )
+
+
+@needs_nccl
+def test_a_run_refuses_a_file_that_nccl_would_read_forever(shell):
+    job = shell.run(*RUN, env=STANDIN | {"NCCL_CONF_FILE": "/dev/zero"})
+    assert_refused(job, "/dev/zero, which NCCL_CONF_FILE names")
+
+
+@needs_nccl
+def test_another_nccl_than_the_one_asked_for(shell):
+    job = shell.run(*DOCTOR, "--nccl-from", shell.folder, env=STANDIN)
+    assert_report(job, 2, f"--nccl-lib names {shell.folder}, but")
 
 
 @needs_nccl
@@ -110,12 +142,16 @@ def test_the_values_of_algo_and_proto(shell):
 
 @needs_nccl
 def test_the_loaded_nccl_says_which_names_it_reads(shell):
-    source = 'const char *names[] = {"NCCL_BUFFSIZE", "NCCL_ALGO2"};'
+    source = 'const char *names[] = {"NCCL_BUFFSIZE", "NCCL_ALGO2", "LL", "ncclNetPlugin_v40"};'
     source += "int ncclGetVersion(int *v) { *v = 29900; return 0; }"
     env = {"LD_PRELOAD": plugin(shell, "newer.so", source), "NCCL_ALGO2": 1, "NCCL_PROTO": "LL"}
     job = shell.run(*DOCTOR, env=env)
     assert_report(job, 0, "2.99.0 from", "NCCL_PROTO belongs to another version")
     assert "NCCL_ALGO2" not in job.out, job
+    job = shell.run(
+        *DOCTOR, env=env | {"NCCL_PROTO": "LL64", "NCCL_NET_PLUGIN": plugin(shell, "net.so", NET)}
+    )
+    assert_report(job, 2, "fails with this NCCL_PROTO", "only ncclNetPlugin_v8, which this NCCL does not")
 
 
 @pytest.mark.parametrize(

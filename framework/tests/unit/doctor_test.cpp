@@ -37,12 +37,14 @@ std::vector<Check> all_checks(const Ranks& ranks) {
   return {check_answers(ranks, static_cast<int>(ranks.size())),
           check_program(ranks),
           check_cuda(ranks),
-          check_nccl(ranks, true),
-          check_plugins(ranks, true),
-          check_variables(ranks, true),
+          check_nccl(ranks),
+          check_plugins(ranks),
+          check_variables(ranks),
           check_names(ranks, true),
-          check_values(ranks, true),
-          check_interfaces(ranks, true),
+          check_values(ranks),
+          check_files(ranks),
+          check_devices(ranks, true),
+          check_interfaces(ranks),
           check_cpus(ranks, true),
           check_shm(ranks, true),
           check_limits(ranks)};
@@ -90,9 +92,12 @@ TEST_SUITE("doctor") {
     CHECK(remark_after([](F f) { f.versions["CUDA driver"] = "12.10"; }) == Has{"the drivers differ"});
     CHECK(remark_after([](F f) { f.versions["CUDA runtime"] = "12.1"; }) == Has{"different CUDA runtimes"});
     CHECK(remark_after([](F f) { f.plugins = {{"net", "/p.so", "1"}}; }) == Has{"PROBLEM  plugins"});
-    CHECK(remark_after([](F f) { f.plugins = {{"net", "", "", "gone"}}; }) == Has{"does not load"});
+    CHECK(remark_after([](F f) { f.plugins = {{"net", "", "", "gone"}}; }) == Has{"WARNING  plugins"});
+    CHECK(remark_after([](F f) { f.plugins = {{"net", "", "", "gone", true}}; }) == Has{"PROBLEM  plugins"});
+    CHECK(remark_after([](F f) { f.missing_files = {"f is gone"}; }) == Has{"PROBLEM  files      f is gone"});
+    CHECK(remark_after([](F f) { f.endless_files = {"f is a pipe"}; }) == Has{"PROBLEM  files"});
     CHECK(remark_after([](F f) { f.settings.clear(); }) == Has{"PROBLEM  variables  NCCL_ALGO differs"});
-    CHECK(remark_after([](F f) { f.settings["NCCL_IB_HCA"] = {"a"}; }) == Has{"WARNING  variables"});
+    CHECK(remark_after([](F f) { f.settings["NCCL_HOSTID"] = {"a"}; }) == Has{"WARNING  variables"});
     CHECK(remark_after([](F f) { f.settings["NCCL_DEBGU"] = {"a"}; }) == Has{"Did you mean NCCL_DEBUG?"});
     CHECK(remark_after([](F f) { f.file_faults = {"f, line 2: x"}; }) == Has{"f, line 2: x"});
     CHECK(remark_after([](F f) { f.interfaces.clear(); }) == Has{"PROBLEM  interface"});
@@ -114,6 +119,7 @@ TEST_SUITE("doctor") {
     Ranks ranks = sound_job(2, 2);
     for (Facts& facts : ranks) {
       facts.settings["NCCL_IB_HCA"] = {facts.host};
+      facts.rdma_ports = {facts.host + ":1"};
       facts.settings["NCCL_ALGO2"] = {"1", "", true};
       facts.plugins = {{"net", "/" + facts.host, "1"}};
     }
@@ -217,11 +223,16 @@ TEST_SUITE("doctor") {
     ranks[1].settings["NCCL_ALGO"] = {"rnig", "/etc/nccl.conf"};
     ranks[2].settings["NCCL_ALGO"] = {"rnig"};
     ranks[2].versions["NCCL"] = "2.21.5";
-    const std::string text = render({check_values(ranks, true)}, false);
+    const std::string text = render({check_values(ranks)}, false);
     CHECK(text == Has{"PROBLEM  values     NCCL fails with this NCCL_ALGO\n"});
     CHECK(text == Has{"rank 1 (host n1): rnig, in /etc/nccl.conf: 'rnig' is no algorithm"});
     CHECK(text == Has{"as it is meant\n           rank 2 (host n2): rnig: "});
-    CHECK(count_remarks({check_values(ranks, false)}, Severity::warning) == 2);
+    ranks = sound_job(1, 1);
+    ranks[0].versions["NCCL"] = "2.99.0";
+    ranks[0].settings["NCCL_ALGO"] = {"Butterfly"};
+    CHECK(check_values(ranks).remarks.at(0).severity == Severity::warning);
+    ranks[0].settings["NCCL_ALGO"].has_unknown_word = true;
+    CHECK(check_values(ranks).remarks.at(0).severity == Severity::problem);
   }
 
   TEST_CASE("the interface is the one that NCCL would choose") {
