@@ -87,6 +87,7 @@ std::shared_ptr<Programme> prepare_locate(Options& options) {
       .step_timeout = reader.read("step-timeout", usual_limit, parse_seconds),
       .timeout = options.timeout,
       .attempts = 1 + reader.read("max-hangs", options.results.empty() ? 0 : default_stops, parse_stops),
+      .needs_gpus = options.backend == "auto",
       .is_launched = !options.launched_as.empty()};
   settings.rerun = reader.rerun;
   return locate::make_programme(std::move(settings));

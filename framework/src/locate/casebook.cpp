@@ -137,7 +137,10 @@ void Casebook::save_readings() {
 void Casebook::save_verdict(bool is_final) {
   const RunInfo& info = log_.run().info;
   verdict_ = verdict_of(search_, info.ranks, timed_bytes_);
-  if (!shortfall_.empty()) verdict_.evidence.push_back(shortfall_);
+  if (!shortfall_.empty()) {
+    verdict_.evidence.push_back(shortfall_);
+    if (failures_of(verdict_).empty()) verdict_.summary += "; " + shortfall_;
+  }
   save_readings();
   log_.set_section("locate", encode_verdict(verdict_, search_.links(), timed_bytes_));
   log_.set_section("culprits", fmt::format("[{}]", fmt::join(verdict_.culprits, ",")));

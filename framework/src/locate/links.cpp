@@ -10,6 +10,9 @@ namespace {
 constexpr int losses_to_confirm = 4;
 constexpr int most_timings = 4;
 
+/// The place of the lower quartile among so many sorted times.
+std::size_t usual_place(std::size_t count) { return (count - 1) / 4; }
+
 void keep_least(double& least, double time) { least = least == 0 ? time : std::min(least, time); }
 
 }  // namespace
@@ -43,6 +46,28 @@ void Links::lay_rings() {
     for (const int rank : host) rails[static_cast<std::size_t>(place(rank))].push_back(rank);
   }
   for (const std::vector<int>& rail : rails) add_ring(rail);
+}
+
+std::vector<Pair> Links::rings_of(bool across) const {
+  std::vector<Pair> links;
+  std::ranges::copy_if(rings_, std::back_inserter(links), [&](const Pair& ends) {
+    return (cluster_.host(ends.first) != cluster_.host(ends.second)) == across;
+  });
+  return links;
+}
+
+std::vector<int> Links::hosts_beyond_comparison() const {
+  const std::vector<Pair> links = rings_of(true);
+  std::map<int, std::size_t> ends;
+  for (const auto& [first, second] : links) {
+    ++ends[cluster_.host(first)];
+    ++ends[cluster_.host(second)];
+  }
+  std::vector<int> hosts;
+  for (const auto& [host, count] : ends) {
+    if (links.size() - count <= usual_place(links.size())) hosts.push_back(host);
+  }
+  return hosts;
 }
 
 Link& Links::link_of(const Probe& probe) {
@@ -91,7 +116,7 @@ void Links::find_usual_times() {
   }
   for (std::size_t kind = 0; kind < times.size(); ++kind) {
     std::ranges::sort(times[kind]);
-    usual_[kind] = times[kind].empty() ? 0 : times[kind][(times[kind].size() - 1) / 4];
+    usual_[kind] = times[kind].empty() ? 0 : times[kind][usual_place(times[kind].size())];
   }
 }
 

@@ -44,6 +44,10 @@ class Links {
   [[nodiscard]] int place(int rank) const { return places_[static_cast<std::size_t>(rank)]; }
   /// A ring within each host, and one across hosts for each place. Few rounds cover them, however many ranks.
   [[nodiscard]] const std::vector<Pair>& rings() const { return rings_; }
+  /// The links of the rings that lie across hosts, or else those within hosts.
+  [[nodiscard]] std::vector<Pair> rings_of(bool across) const;
+  /// The hosts at which so many links across hosts end that their slowness would pass for the usual speed.
+  [[nodiscard]] std::vector<int> hosts_beyond_comparison() const;
 
   [[nodiscard]] const std::map<Pair, Link>& all() const { return all_; }
   [[nodiscard]] const std::vector<const Link*>& of(int rank) const {

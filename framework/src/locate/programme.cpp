@@ -30,6 +30,12 @@ class Locate final : public Programme {
   explicit Locate(Settings settings) : settings_(std::move(settings)) {}
 
   std::vector<Test> tests(const Scope& scope) override {
+    if (settings_.needs_gpus && !scope.on_gpus) {
+      throw UsageError(
+          "locate found no NVIDIA GPU, and a search on the CPU would clear none.\n"
+          "`dtest doctor --backend nccl` says why there is none. To search MPI's own links, pass --backend "
+          "mpi.");
+    }
     if (scope.ranks < 2)
       throw UsageError("locate needs at least 2 ranks to exchange anything, and 3 to tell them apart");
     std::vector<int> attempts(static_cast<std::size_t>(settings_.attempts));

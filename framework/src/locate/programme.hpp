@@ -13,6 +13,7 @@ struct Settings {
   double step_timeout = 0;  ///< 0 for none, as with the next.
   double timeout = 0;
   int attempts = 1;
+  bool needs_gpus = false;   ///< No backend was named, so the job must not fall back to MPI.
   bool is_launched = false;  ///< Whether `dtest launch` restarts the job.
   std::string rerun;         ///< The options that gave these settings.
 };

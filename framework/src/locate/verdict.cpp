@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "control/hosts.hpp"
 #include "core/text.hpp"
 
 namespace dtest::locate {
@@ -124,13 +125,40 @@ class Writer {
         fmt::format("{} of {} verified, {} timed{}", verified, counted(all, "link"), timed[0] + timed[1],
                     timed[0] + timed[1] < all ? "; --all-pairs checks and times each in full" : ""));
     for (const bool across : {false, true}) {
-      const std::size_t count = timed.at(across ? 1 : 0);
       const double usual = links_.usual_microseconds(across);
       if (usual == 0) continue;
-      lines.push_back(fmt::format("links {}: {:.3g} GB/s{}", kind_of_links(across),
-                                  speed_of(timed_bytes_, usual),
-                                  count == 1 ? ", not judged, as there is only one" : " is usual"));
+      lines.push_back(fmt::format(
+          "links {}: {:.3g} GB/s{}", kind_of_links(across), speed_of(timed_bytes_, usual),
+          links_.rings_of(across).size() == 1 ? ", not judged, as there is only one" : " is usual"));
     }
+  }
+
+  /// The summary of a whole search without a finding, with all that the search could not judge.
+  [[nodiscard]] std::string clean_summary() const {
+    std::vector<std::string> gaps;
+    for (const bool across : {false, true}) {
+      if (links_.rings_of(across).size() == 1)
+        gaps.push_back(
+            fmt::format("speed {} was NOT judged, as it takes two links to compare", kind_of_links(across)));
+    }
+    const char* const word = gaps.empty() ? "NO FAULT FOUND" : "NO WRONG DATA FOUND";
+    std::vector<std::string> hosts;
+    for (const int host : links_.hosts_beyond_comparison())
+      hosts.push_back(host_of(links_.hosts().at(static_cast<std::size_t>(host)).front()));
+    if (!hosts.empty() && links_.rings_of(true).size() > 1)
+      gaps.push_back(fmt::format("the network speed of {} was NOT judged, as it takes more hosts to compare",
+                                 name_hosts(hosts)));
+    const std::size_t all = ranks_.size() * (ranks_.size() - 1) / 2;
+    const auto timed = static_cast<std::size_t>(
+        std::ranges::count_if(links_.all(), [](const auto& entry) { return entry.second.best > 0; }));
+    if (timed < all) {
+      const std::size_t untried = all - links_.all().size();
+      gaps.push_back(fmt::format("{} of {} links NOT timed{} (see --all-pairs)", all - timed, all,
+                                 untried == 0 ? "" : fmt::format(", and {} NOT tried", untried)));
+    }
+    return fmt::format("{}: {} on {}{}{}", word, counted(ranks_.size(), "rank"),
+                       counted(links_.hosts().size(), "host"), gaps.empty() ? "" : "; ",
+                       fmt::join(gaps, "; "));
   }
 
  private:
@@ -210,8 +238,7 @@ Verdict verdict_of(const Search& search, const std::vector<RankInfo>& ranks, std
     headlines.resize(most_headlines + 1);
   }
   if (!verdict.is_complete) headlines.emplace_back("the search did not reach its end");
-  verdict.summary = headlines.empty() ? fmt::format("NO FAULT FOUND: {} on {}", counted(ranks.size(), "rank"),
-                                                    counted(search.links().hosts().size(), "host"))
+  verdict.summary = headlines.empty() ? writer.clean_summary()
                                       : fmt::format("{}: {}", conclusive ? "FOUND" : "INCONCLUSIVE",
                                                     fmt::join(headlines, "; "));
   return verdict;

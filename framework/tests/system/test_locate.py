@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from harness import BUILD, DTEST, FAULTY_MPI, HAS_NCCL, MPIRUN, STANDIN, assert_refused
+from harness import BUILD, DTEST, FAULTY_MPI, HAS_GPU, HAS_NCCL, MPIRUN, STANDIN, assert_refused
 
 HAS_GLOO = "gloo" in (BUILD / "dtest-backends").read_text().split()
 RUNS = int(os.environ.get("LOCATE_RUNS", "0"))
@@ -43,7 +43,8 @@ def assert_found(job, kind, culprits, *expected):
 
 def assert_healthy(job):
     assert job.code == 0 and findings(job) == [] and job.results["culprits"] == [], job
-    assert job.out.splitlines()[-1].startswith("NO FAULT FOUND")
+    word = "NO WRONG DATA FOUND" if len(job.results["ranks"]) == 2 else "NO FAULT FOUND"
+    assert job.out.splitlines()[-1].startswith(word), job
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,11 @@ def test_a_healthy_job_passes_with_every_link_timed(shell, ranks, backend):
     assert all(gbps > 0 for *_, gbps in job.results["locate"]["links"])
     assert f"all-reduces on ranks 0-{ranks - 1}: right" in job.out
     assert ("not judged" in job.out) == (ranks == 2)
+
+
+@pytest.mark.skipif(HAS_GPU, reason="there is a GPU")
+def test_it_never_falls_back_to_mpi(shell):
+    assert_refused(shell.run(MPIRUN, "-np", 2, DTEST, "locate"), "pass --backend mpi")
 
 
 def test_two_corrupting_ranks_of_sixteen(shell):
@@ -106,7 +112,7 @@ def test_large_calls_shrink_to_the_rank_with_least_memory(shell):
     env = STANDIN | {"STANDIN_KERNEL_ELEMENTS": 1024}
     job = shell.each(({}, command), ({"STANDIN_MEMORY": 24 << 20}, command), env=env)
     assert_healthy(job)
-    assert "memory cut the large all-reduces from 80 MiB to 5 MiB" in job.out, job
+    assert "memory cut the large all-reduces from 80 MiB to 5 MiB" in job.out.splitlines()[-1], job
 
 
 def test_two_ranks_cannot_be_told_apart(shell):

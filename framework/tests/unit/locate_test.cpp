@@ -171,6 +171,22 @@ TEST_SUITE("locate") {
     });
   }
 
+  TEST_CASE("a clean verdict says what was not judged") {
+    const auto summary = [](const std::vector<int>& sizes, bool all_pairs = true) {
+      return Simulation{hosts_of(sizes), {}, 1, {all_pairs}}.verdict.summary;
+    };
+    using testing::Has;
+    CHECK(summary({4}) == "NO FAULT FOUND: 4 ranks on 1 host");
+    CHECK(summary({3, 3, 3}) == "NO FAULT FOUND: 9 ranks on 3 hosts");
+    CHECK(summary({2}) == Has{"NO WRONG DATA FOUND: 2 ranks on 1 host; speed within hosts was NOT judged"});
+    CHECK(summary({3, 1}) == Has{"NO WRONG DATA FOUND: 4 ranks on 2 hosts; speed across hosts was NOT"});
+    CHECK(summary({2, 1, 1}) == Has{"NO WRONG DATA FOUND: 4 ranks on 3 hosts; speed within hosts was NOT"});
+    CHECK(summary({4, 4}) == Has{"speed of hosts node0.example, node1.example was NOT judged"});
+    CHECK(summary({8, 8, 1}) == Has{"speed of hosts node0.example, node1.example was NOT judged"});
+    CHECK(summary({8}, false) == Has{"; 20 of 28 links NOT timed (see --all-pairs)"});
+    CHECK(summary({65}, false) == Has{"NOT tried"});
+  }
+
   TEST_CASE("a bad rank is named, whatever its symptom") {
     for_many_clusters([](const auto& ranks, unsigned seed, int a, int b) {
       const int rank = seed % 2 == 0 ? a : b;
