@@ -152,8 +152,6 @@ class Reporter final : public doctest::IReporter {
   void test_case_skipped(const doctest::TestCaseData& /*test*/) override {}
 };
 
-REGISTER_REPORTER(reporter_name, 0, Reporter);
-
 /// A REQUIRE that fails in a destructor ends in std::terminate, and so does the release of a rank whose
 /// destructor waits at a barrier. Neither is a crash, so this jumps out of the body. Destructors that had
 /// yet to run are skipped.
@@ -183,8 +181,7 @@ void escape_from_destructor() {
   (*state.body)();
 }
 
-// Skipped, for a program that also runs doctest by itself.
-TEST_CASE(trampoline_name* doctest::skip()) {
+void trampoline() {
   Bridge& state = bridge();
   if (state.context->is_over()) {
     // doctest comes back for ever while a subcase is due and not reached. Only this option stops it.
@@ -204,9 +201,20 @@ TEST_CASE(trampoline_name* doctest::skip()) {
   }
 }
 
+/// Not done while the program loads, as each shared library of tests has a copy of this file that is never
+/// used.
+void register_with_doctest() {
+  doctest::registerReporter<Reporter>(reporter_name, 0, true);
+  // Skipped, for a program that also runs doctest by itself.
+  doctest::detail::regTest(
+      doctest::detail::TestCase{trampoline, __FILE__, __LINE__, doctest::detail::TestSuite{} * ""} *
+      trampoline_name * doctest::skip());
+}
+
 }  // namespace
 
 std::vector<detail::Test> plain_doctest_tests() {
+  register_with_doctest();
   const std::array arguments{"dtest", "--list-test-cases", "--no-skip", "--reporters=dtest"};
   doctest::Context{static_cast<int>(arguments.size()), arguments.data()}.run();
   return std::exchange(bridge().listed, {});
@@ -221,6 +229,7 @@ bool missed_all_subcases() {
 void run_under_doctest(detail::CaseContext& context, const std::function<void()>& body) {
   Bridge& state = bridge();
   if (!state.doctest || std::exchange(state.doctest_is_spent, false)) {
+    register_with_doctest();
     state.doctest = std::make_unique<doctest::Context>();
     state.doctest->addFilter("reporters", reporter_name);
     state.doctest->setOption("no-skip", true);
