@@ -16,6 +16,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Gloo.cmake)
 include(cmake/Compiler.cmake)
 include(cmake/AddTest.cmake)
+include(cmake/KeepTests.cmake)
 
 add_subdirectory(framework)
 add_subdirectory(fixtures)

@@ -3,6 +3,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# If an enclosing project hid dtest's symbols, each shared library would keep its tests in a list of its own.
+if(CMAKE_CXX_VISIBILITY_PRESET OR CMAKE_CXX_FLAGS MATCHES "-fvisibility=")
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+endif()
 # With CMAKE_UNITY_BUILD, a target is one unit, so whether its names clash does not depend on their order.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 

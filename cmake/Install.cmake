@@ -52,4 +52,4 @@ write_basic_package_version_file("${staged}/dtestConfigVersion.cmake" COMPATIBIL
 set(destination "${CMAKE_INSTALL_LIBDIR}/cmake/dtest")
 install(EXPORT dtestTargets NAMESPACE dtest:: DESTINATION "${destination}")
 install(FILES "${staged}/dtestConfig.cmake" "${staged}/dtestConfigVersion.cmake" cmake/AddTest.cmake
-  cmake/MpiFamily.cmake DESTINATION "${destination}")
+  cmake/KeepTests.cmake cmake/MpiFamily.cmake DESTINATION "${destination}")

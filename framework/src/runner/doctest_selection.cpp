@@ -1,6 +1,9 @@
 #include "runner/doctest_selection.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include <fmt/format.h>
@@ -41,9 +44,23 @@ std::vector<Test> only(std::vector<Test> tests, const std::vector<bool>& chosen)
   return tests;
 }
 
+/// doctest_discover_tests has CTest start `program --test-case=NAME` without a launcher. Every test would
+/// then run on one rank, where a wrong collective passes.
+void refuse_discovered_run(const DoctestFlags& flags) {
+  if (flags.query != DoctestFlags::Query::none || !flags.filters.contains("test-case")) return;
+  std::string parent;
+  std::ifstream{fmt::format("/proc/{}/comm", getppid())} >> parent;
+  if (parent != "ctest" && parent != "ctest3") return;
+  throw UsageError(
+      "CTest started this test without a launcher, as doctest_discover_tests does, so it would run on one "
+      "rank only.\n"
+      "Register the program with dtest_add_test(<target> RANKS <n>...) instead.");
+}
+
 }  // namespace
 
 DoctestSelection::DoctestSelection(const DoctestFlags& flags) : query_(flags.query) {
+  refuse_discovered_run(flags);
   std::vector<Test> written = tests_as_written();
   std::vector<bool> chosen(written.size(), true);
   for (const auto& filter : flags.filters) {

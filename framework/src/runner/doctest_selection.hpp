@@ -8,7 +8,8 @@ namespace dtest {
 
 class DoctestSelection {
  public:
-  /// Throws UsageError for a pattern that matches no test of the program, and if no test is left.
+  /// Throws UsageError for a pattern that matches no test of the program, if no test is left, and if CTest
+  /// runs a test by its name without a launcher.
   explicit DoctestSelection(const DoctestFlags& flags);
 
   /// The tests that pass the filters, in file order, as `name_tests` leaves them.

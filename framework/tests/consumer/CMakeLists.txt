@@ -15,6 +15,10 @@ add_executable(my_tests my_tests.cpp)
 target_link_libraries(my_tests PRIVATE dtest::main)
 dtest_add_test(my_tests RANKS 1 3 ARGS --backend mpi --case "*adds every rank*" TIMEOUT 300)
 
+if(LIBRARIES)
+  add_subdirectory(libraries)
+endif()
+
 if(TARGET dtest::cuda)
   file(CONFIGURE OUTPUT versions.cpp CONTENT [[
     #include <dtest/cuda.hpp>

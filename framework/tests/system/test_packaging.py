@@ -77,10 +77,25 @@ def check_consumer(shell, *options):
     return build
 
 
-def check_package(shell, prefix):
+def check_libraries(shell, build):
+    """For a consumer that was configured with -DLIBRARIES=ON."""
+    program = build / "libraries/in_libraries"
+    job = shell.mpirun(2, program, "--backend", "mpi")
+    assert (job.code, job.statuses) == (0, ["passed"] * 6), job
+    names = succeed(shell, program, "--list-test-cases").out.split()
+    assert sorted(names) == ["behind_shared", "behind_static", "only_includes", "shared", "static", "whole"]
+
+    (shell.folder / "discovered").mkdir()
+    (script,) = build.glob("libraries/in_libraries_tests-*.cmake")
+    shutil.copy(script, shell.folder / "discovered/CTestTestfile.cmake")
+    job = shell.run(CTEST, "--test-dir", "discovered", "--output-on-failure", "-R", "^static$")
+    assert job.code != 0 and "dtest_add_test(<target> RANKS" in job.out, job
+
+
+def check_package(shell, prefix, *options):
     job = shell.mpirun(2, prefix / "bin/dtest", "--suite", "allreduce", "--level", "smoke")
     assert job.code == 0 and "passed" in job.statuses, job
-    build = check_consumer(shell, f"-DCMAKE_PREFIX_PATH={prefix}")
+    build = check_consumer(shell, f"-DCMAKE_PREFIX_PATH={prefix}", *options)
     assert Path(cached(build, "dtest_DIR")).is_relative_to(prefix)
     assert (build / "versions").exists() == HAS_NCCL
     assert ("gloo" in succeed(shell, build / "my_tests", "--version").out) == HAS_GLOO
@@ -96,7 +111,8 @@ def prefix(tmp_path_factory):
 
 
 def test_a_moved_installation_serves_a_project(shell, prefix):
-    build = check_package(shell, prefix)
+    build = check_package(shell, prefix, "-DLIBRARIES=ON")
+    check_libraries(shell, build)
     tests = json.loads(succeed(shell, CTEST, "--test-dir", build, "--show-only=json-v1", "-L", "dtest").out)
     assert [test["name"] for test in tests["tests"]] == ["my_tests.np1", "my_tests.np3"]
     for ranks, test in zip((1, 3), tests["tests"], strict=True):
@@ -165,8 +181,14 @@ def test_fetch_content_builds_only_the_libraries_and_installs_nothing(shell):
         options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}")
     options += [f"-D{name}={cached(BUILD, name)}" for name in ("MPI_CXX_COMPILER", "MPIEXEC_EXECUTABLE")]
     build = check_consumer(
-        shell, f"-DREPOSITORY={repository.as_uri()}", "-DDTEST_CUDA=OFF", "-DDTEST_GLOO=OFF", *options
+        shell,
+        f"-DREPOSITORY={repository.as_uri()}",
+        "-DDTEST_CUDA=OFF",
+        "-DDTEST_GLOO=OFF",
+        "-DLIBRARIES=ON",
+        *options,
     )
+    check_libraries(shell, build)
 
     assert not (build / "_deps/dtest-build/dtest").exists()
     assert not (build / "CPackConfig.cmake").exists()
@@ -264,3 +286,19 @@ def test_dtest_add_test_refuses(shell, arguments, message):
     """)
     job = shell.run(CMAKE, "-GNinja", "-Bbuild")
     assert job.code != 0 and message in words_of(job), job
+
+
+def test_an_object_library_that_would_be_left_out_stops_the_build(shell):
+    (shell.folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(consumer NONE)
+        include("{ROOT}/cmake/KeepTests.cmake")
+        add_library(tests OBJECT tests.cpp)
+        target_link_libraries(tests PUBLIC dtest::dtest)
+        add_library(all_tests INTERFACE)
+        target_link_libraries(all_tests INTERFACE tests)
+        add_executable(program program.cpp)
+        target_link_libraries(program PRIVATE all_tests dtest::main)
+    """)
+    job = shell.run(CMAKE, "-GNinja", "-Bbuild")
+    assert job.code != 0 and "library tests would be missing from program" in words_of(job), job
