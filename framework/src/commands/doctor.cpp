@@ -38,6 +38,7 @@ Options:
   --surplus-ranks WHAT      With more ranks than GPUs: refuse (default), idle or share
   --expect-ranks N          Any other number of ranks is a problem
   --expect-hosts N          Any other number of hosts is a problem
+  --expect-transport IB     A host without a usable RDMA port is a problem
   --control-address WHERE   Interface or address of rank 0 for the watchdogs
   --timeout SECONDS         Deadline for each step (default 20); 0 for none
   --strict                  A warning fails too
@@ -58,6 +59,7 @@ Request read_request(const Arguments& arguments) {
     const Options& options = request.options = parse_options(arguments, environment_entries());
     if (options.given.contains("timeout")) request.timeout = options.timeout > 0 ? options.timeout : forever;
     for (const auto& entry : options.given) {
+      if (entry.first == "expect-transport" && request.expects_rdma()) continue;
       if (std::ranges::count(heeded_options, entry.first) == 0)
         request.unheeded.push_back("--" + entry.first);
     }

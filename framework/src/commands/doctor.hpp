@@ -1,6 +1,7 @@
 // What `dtest doctor` was asked to do.
 #pragma once
 
+#include "core/text.hpp"
 #include "runner/launcher.hpp"
 
 namespace dtest::doctor {
@@ -16,6 +17,8 @@ struct Request {
   double timeout = default_timeout;
 
   [[nodiscard]] bool may_use_nccl() const { return options.backend == "auto" || options.backend == "nccl"; }
+  /// Of all transports, only this one can be judged without a communicator.
+  [[nodiscard]] bool expects_rdma() const { return lower_case(options.expect_transport) == "ib"; }
 };
 
 }  // namespace dtest::doctor

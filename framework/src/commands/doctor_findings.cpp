@@ -130,7 +130,7 @@ Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> pr
     add(check_names(ranks, true));
     add(check_values(ranks));
     add(check_files(ranks));
-    add(check_devices(ranks, on_nccl));
+    add(check_devices(ranks, on_nccl, request.expects_rdma()));
     add(check_interfaces(ranks));
   } else if (!request.options.nccl_from.empty()) {
     add(check_nccl(ranks));

@@ -73,7 +73,7 @@ std::string missing_bootstrap_device(const Facts& facts) {
 
 }  // namespace
 
-Check check_devices(const Ranks& ranks, bool on_nccl) {
+Check check_devices(const Ranks& ranks, bool on_nccl, bool expects_rdma) {
   constexpr Severity problem = Severity::problem;
   const std::size_t ports = ranks.front().rdma_ports.size();
   Check check{"devices", "rank 0's host has " + counted(ports, "active RDMA port")};
@@ -90,6 +90,16 @@ Check check_devices(const Ranks& ranks, bool on_nccl) {
       {problem, "the library that NCCL_IBVERBS_LIB names does not load",
        "Install it on every host, or remove the setting."},
       [](const Facts& facts) { return facts.value_of("NCCL_IBVERBS_LIB").empty() ? "" : facts.verbs_error; });
+  if (expects_rdma) {
+    note_any(check, ranks,
+             {problem, "--expect-transport IB cannot be met",
+              "Give the job its RDMA devices, and let NCCL use them."},
+             [](const Facts& facts) -> std::string {
+               if (!facts.stalled.empty()) return "";
+               return lower_case(facts.value_of("NCCL_NET")) == "socket" ? "NCCL_NET asks for sockets"
+                                                                         : why_no_verbs(facts);
+             });
+  }
 
   const auto hosts_with_ports = std::ranges::count_if(
       by_host(ranks), [](const Members& host) { return !host.front()->rdma_ports.empty(); });

@@ -21,7 +21,8 @@ Check check_values(const Ranks& ranks);
 
 // What the settings name.
 Check check_files(const Ranks& ranks);
-Check check_devices(const Ranks& ranks, bool on_nccl);
+/// `expects_rdma` stands for --expect-transport IB.
+Check check_devices(const Ranks& ranks, bool on_nccl, bool expects_rdma = false);
 
 // The hosts.
 Check check_answers(const Ranks& ranks, int size);

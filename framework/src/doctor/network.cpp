@@ -113,14 +113,16 @@ std::vector<Route> plan_routes(const Ranks& ranks, bool on_nccl, const std::stri
       add(Way::any, all);
       routes.push_back({from.rank, to.rank, Way::mpi});
       if (by_loopback) continue;
-      // The others are of a family on which nothing listens.
-      const auto can_tell = [&](const std::string& address) {
-        return std::ranges::count(all, address) > 0 || address.starts_with("127.");
+      // Nothing listens on a second family of addresses, so a route to one of those stays untried.
+      const auto add_chosen = [&](Way way, const std::string& address) {
+        if (std::ranges::count(all, address) > 0 || address.starts_with("127.")) return add(way, {address});
+        if (!address.empty()) routes.push_back({from.rank, to.rank, way});
       };
       const Interface* chosen = on_nccl && chooses_by_name(to) ? bootstrap_interface(to) : nullptr;
-      if (chosen != nullptr && can_tell(chosen->address)) add(Way::nccl, {chosen->address});
-      if (on_nccl && target == 0 && can_tell(from.root_address)) add(Way::nccl, {from.root_address});
-      if (target == 0 && can_tell(control)) add(Way::control, {control});
+      if (chosen != nullptr) add_chosen(Way::nccl, chosen->address);
+      if (target != 0) continue;
+      if (on_nccl) add_chosen(Way::nccl, from.root_address);
+      add_chosen(Way::control, control);
     }
   }
   return routes;
@@ -188,6 +190,12 @@ Check check_network(const Ranks& ranks, const std::vector<Route>& routes) {
   judge({Severity::problem, "a host stopped answering before it could be tried",
          "Check that it is up, and look again."},
         [](const Route& route) { return route.way == Way::any && route.result == Result::untried; });
+  judge({Severity::problem, "NCCL or the side channel would use an IPv6 address that doctor cannot try",
+         "Name an IPv4 interface in NCCL_SOCKET_IFNAME or --control-address, or try this one with dtest "
+         "locate."},
+        [](const Route& route) {
+          return route.way != Way::mpi && route.addresses.empty() && route.result == Result::untried;
+        });
   return check;
 }
 

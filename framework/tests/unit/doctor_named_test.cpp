@@ -101,6 +101,22 @@ TEST_SUITE("doctor") {
     CHECK(device_problems(ranks) == "none");
   }
 
+  TEST_CASE("an expected transport and a chosen address are judged") {
+    Ranks ranks(2, host_with_two_ports({}));
+    ranks[1].rank = 1;
+    ranks[1].host = ranks[1].machine = "b";
+    CHECK(check_devices(ranks, true, true).remarks.empty());
+    ranks[1].rdma_ports.clear();
+    CHECK(render({check_devices(ranks, true, true)}, false) == Has{"--expect-transport IB cannot be met"});
+
+    ranks[1].interfaces = {{"eth0", "10.0.0.2"}, {"ib0", "fd00::2", false, true}};
+    std::vector<Route> routes = plan_routes(ranks, true, "");
+    for (Route& route : routes) {
+      if (!route.addresses.empty()) route.result = Route::Result::works;
+    }
+    CHECK(render({check_network(ranks, routes)}, false) == Has{"an IPv6 address that doctor cannot try"});
+  }
+
   TEST_CASE("a named file must be a plain one within its limit") {
     const testing::TemporaryFolder folder;
     const std::string fifo = folder.path / "fifo";
