@@ -31,9 +31,9 @@ dtest_layer(platform
   USES dtest_oracle dtest_monitor)
 
 dtest_layer(backend
-  SOURCES aborts.cpp host_arithmetic.cpp registry.cpp mpi/library.cpp mpi/lifetime.cpp mpi/mpi_backend.cpp
-          mpi/transfer.cpp mpi/types.cpp nccl/log_filter.cpp nccl/log_reader.cpp
-  USES dtest_platform MPI::MPI_CXX)
+  SOURCES aborts.cpp host_arithmetic.cpp registry.cpp mpi/inflow.cpp mpi/library.cpp mpi/lifetime.cpp
+          mpi/mpi_backend.cpp mpi/transfer.cpp mpi/types.cpp nccl/log_filter.cpp nccl/log_reader.cpp
+  USES dtest_platform MPI::MPI_CXX ${CMAKE_DL_LIBS})
 # Leaves MPI's C++ bindings out of mpi.h, as they are slow to compile.
 target_compile_definitions(dtest_backend PUBLIC MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX _MPICC_H)
 
@@ -63,7 +63,7 @@ endif()
 dtest_layer(control
   SOURCES abridge.cpp blame.cpp capture.cpp channel.cpp conviction.cpp coordinator.cpp examination.cpp
           interfaces.cpp invitation.cpp message.cpp open_files.cpp output.cpp peers.cpp recorder.cpp stack.cpp
-          statements.cpp traps.cpp verdict.cpp watchdog.cpp
+          statements.cpp strays.cpp traps.cpp verdict.cpp watchdog.cpp
   USES dtest_backend Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/control/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 
@@ -72,8 +72,8 @@ dtest_hot(dtest_stats)
 
 dtest_layer(report
   SOURCES console.cpp digest.cpp figures.cpp files.cpp fold.cpp github.cpp journal.cpp junit_xml.cpp merge.cpp
-          overview.cpp page_data.cpp paths.cpp report_html.cpp results_folder.cpp results_json.cpp run.cpp run_log.cpp
-          samples_csv.cpp
+          overview.cpp own_files.cpp page_data.cpp paths.cpp report_html.cpp results_folder.cpp results_json.cpp
+          run.cpp run_log.cpp samples_csv.cpp
   USES dtest_stats pugixml::pugixml)
 
 dtest_layer(doctor
@@ -83,12 +83,13 @@ dtest_layer(doctor
   USES dtest_control)
 
 dtest_layer(runner
-  SOURCES activity_monitor.cpp axes.cpp call_records.cpp case_context.cpp communicators.cpp config_file.cpp
-          cover.cpp dispatcher.cpp doctest_bridge.cpp doctest_flags.cpp doctest_implementation.cpp
-          doctest_selection.cpp executor.cpp expected_failures.cpp forced_choices.cpp job.cpp known_defects.cpp
-          launcher.cpp meeting.cpp native.cpp needs.cpp option_table.cpp options.cpp path_log.cpp placement.cpp
-          plan.cpp probe.cpp registry.cpp rerun.cpp run_info.cpp schedule.cpp shard.cpp team.cpp trace.cpp transport_check.cpp
-          trial.cpp world.cpp world_calls.cpp world_teams.cpp
+  SOURCES activity_monitor.cpp axes.cpp call_records.cpp case_context.cpp communicators.cpp config_file.cpp cover.cpp
+          dispatcher.cpp doctest_bridge.cpp doctest_flags.cpp doctest_implementation.cpp doctest_selection.cpp
+          executor.cpp expected_failures.cpp forced_choices.cpp glob_index.cpp googletest.cpp job.cpp job_info.cpp
+          known_defects.cpp launcher.cpp library_checks.cpp meeting.cpp native.cpp needs.cpp option_table.cpp
+          options.cpp path_log.cpp placement.cpp plan.cpp print.cpp probe.cpp registry.cpp requests.cpp rerun.cpp
+          run_info.cpp schedule.cpp shard.cpp subcases.cpp team.cpp test_planner.cpp trace.cpp transport_check.cpp
+          trial.cpp variables.cpp world.cpp world_calls.cpp world_teams.cpp
   USES dtest_doctor dtest_report doctest::doctest Boost::program_options)
 # A definition of its own also keeps the file out of a unity build.
 set_source_files_properties(src/runner/doctest_implementation.cpp PROPERTIES
@@ -112,8 +113,8 @@ dtest_layer(locate
 dtest_layer(commands
   SOURCES bench.cpp compare.cpp doctor.cpp doctor_account.cpp doctor_findings.cpp env_matrix.cpp help.cpp launch.cpp
           launch_job.cpp launch_line.cpp launch_matrix.cpp launch_once.cpp launch_part.cpp launch_rounds.cpp
-          locate.cpp parts_folder.cpp redirect.cpp report.cpp run.cpp scratch_folder.cpp subprocess.cpp
-          understudy.cpp
+          launcher_secrets.cpp locate.cpp parts_folder.cpp redirect.cpp report.cpp run.cpp scratch_folder.cpp
+          subprocess.cpp understudy.cpp
   USES dtest_bench dtest_locate)
 
 add_library(dtest_main STATIC src/commands/main.cpp)

@@ -23,7 +23,7 @@ Sweep<std::size_t, Mode> repeated_sums(const Scope& scope) {
   auto small = counts(1021, 16'385) * all_modes;
   if (scope.level == Level::smoke) return small;
   const auto large = scope.on_gpus ? counts(4'194'305, 33'554'433) : counts(1'048'577);
-  return small + large * Sweep<Mode>{axis("mode", {0}).products};
+  return small + large * modes({Mode{0}});
 }
 
 Sweep<std::size_t> whole_sums(const Scope& scope) {

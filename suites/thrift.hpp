@@ -9,6 +9,6 @@ inline bool is_thrifty(const dtest::Scope& scope) {
 
 /// Every mode, or only the one with this number where communicators are to be saved.
 inline dtest::Sweep<dtest::Mode> affordable_modes(const dtest::Scope& scope, std::size_t number) {
-  return {is_thrifty(scope) ? dtest::axis("mode", {number % scope.modes.size()}).products
-                            : dtest::all_modes.products};
+  return is_thrifty(scope) ? dtest::modes({static_cast<dtest::Mode>(number % scope.modes.size())})
+                           : dtest::all_modes;
 }

@@ -1,5 +1,6 @@
 # Labels choose the tests of the presets test-host ("without-cuda"), asan and tsan. The preset test runs all.
 find_package(rapidcheck REQUIRED)
+find_package(GTest REQUIRED)
 
 # Tests take longer to compile than to run. The stand-in and the benchmarks keep their optimisation.
 function(dtest_quick_to_compile name)
@@ -27,6 +28,11 @@ dtest_test_program(samples programs/samples.cpp)
 dtest_test_program(fixtures programs/fixtures.cpp)
 dtest_test_program(sections programs/sections.cpp)
 dtest_test_program(moving_in programs/moving_in.cpp)
+dtest_test_program(lost_checks programs/lost_checks.cpp)
+if(NOT DTEST_SANITIZE)
+  dtest_test_program(with_googletest programs/with_googletest.cpp)
+  target_link_libraries(with_googletest PRIVATE GTest::gtest)
+endif()
 dtest_test_program(monitors programs/monitors.cpp)
 dtest_test_program(faults programs/faults.cpp programs/fault_tests.cpp)
 if(DTEST_WITH_NCCL)
@@ -48,7 +54,7 @@ if(NOT DTEST_SANITIZE STREQUAL "thread")
   list(APPEND unit_suites
     arithmetic bench blame compare cut damage diagnosis doctor input journal locate nccl_log oracle placement plan
     settings transport)
-  set(unit_files ${unit_suites} compare_log compare_rates compare_stats doctor_named log_filter log_reader oracle_job
+  set(unit_files ${unit_suites} compare_log compare_rates compare_stats doctor_named glob_index secrets log_filter log_reader oracle_job
     oracle_property)
   list(REMOVE_ITEM unit_files nccl_log oracle)
 endif()
@@ -110,6 +116,11 @@ dtest_system_test(runner without-cuda)
 dtest_system_test(collectives asan)
 dtest_system_test(fixtures asan)
 dtest_system_test(bad_input)
+dtest_system_test(lost_checks)
+dtest_system_test(own_folder)
+dtest_system_test(secrets)
+dtest_system_test(requests)
+dtest_system_test(reruns)
 dtest_system_test(faulty_mpi)
 dtest_system_test(diagnosis)
 dtest_system_test(field_reports)

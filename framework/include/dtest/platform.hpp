@@ -62,7 +62,8 @@ class Platform {
   /// Waits for all work on the current device.
   virtual void synchronize() = 0;
 
-  /// Uninitialised, aligned to 256 bytes, and on this rank's own device whichever is current.
+  /// Aligned to 256 bytes, and on this rank's own device whichever is current. It holds poison: 0x7fff in
+  /// every 16 bits, which is a NaN in each floating-point type.
   [[nodiscard]] virtual Memory allocate(std::size_t bytes) = 0;
   virtual void empty_cache() = 0;
   [[nodiscard]] virtual MemoryStats memory_stats() const = 0;

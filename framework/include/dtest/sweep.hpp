@@ -51,6 +51,7 @@ struct Axis {
   /// If set, it turns this axis's value into the case's, given the values of all axes. A ladder in bytes uses
   /// it for its counts, so that it keeps its sizes when an option replaces the type or the group size.
   std::function<Value(Value own, const Value* point)> convert;
+  bool is_own = false;  ///< Made by `axis`, so its values are plain numbers whatever its name.
 };
 
 using Product = std::vector<Axis>;
@@ -109,14 +110,16 @@ Sweep<T> make_axis(std::string name, const std::vector<T>& typed) {
 
 }  // namespace detail
 
-/// An axis of your own, of whole numbers.
+/// An axis of your own, of whole numbers. Of the built-in axes' names, it can take only "count" and "ranks".
 template <std::integral T>
 Sweep<T> axis(std::string name, const std::vector<T>& values) {
-  return detail::make_axis(std::move(name), values);
+  Sweep<T> sweep = detail::make_axis(std::move(name), values);
+  sweep.products.front().front().is_own = true;
+  return sweep;
 }
 template <std::integral T>
 Sweep<T> axis(std::string name, std::initializer_list<T> values) {
-  return detail::make_axis(std::move(name), std::vector<T>{values});
+  return axis(std::move(name), std::vector<T>{values});
 }
 
 // The built-in axes, which options such as --dtype replace. Each takes values, or a vector of them.
@@ -124,6 +127,8 @@ Sweep<Dtype> dtypes(const std::vector<Dtype>& values);
 Sweep<Op> ops(const std::vector<Op>& values);
 Sweep<std::size_t> counts(const std::vector<std::size_t>& values);
 Sweep<Layout> layouts(const std::vector<Layout>& values);
+/// Each is an index into `Scope::modes`.
+Sweep<Mode> modes(const std::vector<Mode>& values);
 /// A case runs on the first so many ranks. Sizes above the job's are left out.
 Sweep<int> group_sizes(const std::vector<int>& values);
 

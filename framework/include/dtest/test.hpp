@@ -6,6 +6,8 @@
 #include <optional>
 
 #include <dtest/needs.hpp>
+#include <dtest/print.hpp>
+#include <dtest/subcase.hpp>
 #include <dtest/sweep.hpp>
 #include <dtest/world.hpp>
 
@@ -29,7 +31,7 @@ struct from_level {
 /// A decorator: `--algo all` and the level `full` do not repeat the test for each algorithm.
 struct one_algorithm {};
 
-/// A decorator: the test checks what other ranks sent, so a failed assertion convicts nobody.
+/// A decorator: the ranks exchange data in a way that dtest cannot see, so a failed check convicts nobody.
 struct no_blame {};
 
 /// A decorator: the deadline of each of the test's cases, in place of --timeout.
@@ -40,7 +42,8 @@ namespace detail {
 struct Test {
   std::string suite;
   std::string name;
-  std::string variant;  ///< Tells apart the tests that one macro declares.
+  std::string variant;       ///< Tells apart the tests that one macro declares.
+  std::string written_name;  ///< As doctest's listings show it, before `name` is made unique.
   std::string file;
   unsigned line = 0;
   int min_ranks = 1;
@@ -110,18 +113,6 @@ bool add_sweep(Test test, Make make, Body body) {
 
 }  // namespace detail
 }  // namespace dtest
-
-/// doctest cannot print a vector, which is what `World::download` gives.
-template <dtest::Element T>
-struct doctest::StringMaker<std::vector<T>> {
-  static String convert(const std::vector<T>& values) {
-    constexpr std::size_t most = 32;
-    String text = "{";
-    for (std::size_t i = 0; i < values.size() && i < most; ++i)
-      text += (i == 0 ? "" : ", ") + toString(+values[i]);
-    return text + (values.size() > most ? ", ... " + toString(values.size()) + " in all}" : "}");
-  }
-};
 
 #define DTEST_DETAIL_DECLARE(...)                                                                   \
   ::dtest::detail::declare(__FILE__, __LINE__, doctest_detail_test_suite_ns::getCurrentTestSuite(), \

@@ -144,15 +144,15 @@ class World {
   /// Skips the case unless every rank can allocate so much. Every rank must call it.
   void require_memory(std::size_t bytes, Place place = Place{});
 
-  /// Uninitialised.
+  /// Full of poison, as from `Platform::allocate`.
   template <Element T>
   [[nodiscard]] Buffer<T> allocate(std::size_t count) const {
-    return {allocate_elements(count, sizeof(T)), count};
+    return {allocate_elements(count, sizeof(T), true), count};
   }
 
   template <Element T>
   [[nodiscard]] Buffer<T> upload(const std::vector<T>& values) const {
-    Buffer<T> buffer = allocate<T>(values.size());
+    Buffer<T> buffer{allocate_elements(values.size(), sizeof(T), false), values.size()};
     platform().copy_to_device(buffer.data(), values.data(), values.size() * sizeof(T));
     return buffer;
   }
@@ -174,7 +174,7 @@ class World {
   friend class detail::Team;
   friend class Trial;
 
-  [[nodiscard]] Memory allocate_elements(std::size_t count, std::size_t size) const;
+  [[nodiscard]] Memory allocate_elements(std::size_t count, std::size_t size, bool poisoned) const;
 
   std::unique_ptr<detail::Team> team_;
 };

@@ -23,6 +23,9 @@ int doctor_command(const std::string& program, const Arguments& arguments);
 const Command& bench_command();
 const Command& locate_command();
 
+/// Moves a command's name to the front, if only options of a test run stand before it.
+void put_command_first(Arguments& arguments);
+
 /// Takes a command's name off the front of `arguments`. Null for "run", or for none. Throws UsageError.
 const Command* take_job_command(Arguments& arguments);
 

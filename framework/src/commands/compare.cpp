@@ -15,6 +15,7 @@
 #include "core/text.hpp"
 #include "report/console.hpp"
 #include "report/github.hpp"
+#include "report/results_folder.hpp"
 #include "runner/launcher.hpp"
 
 namespace dtest {
@@ -133,6 +134,8 @@ int compare_command(const std::string& program, const Arguments& arguments) {
   if (std::error_code ignored; std::filesystem::equivalent(request.sides[0], request.sides[1], ignored))
     new_side.notes.insert("It is the same file or folder as OLD.");
   const Comparison comparison = compare(old_side, new_side, request.options);
+  std::optional<FolderLock> lock;
+  if (!request.results.empty()) lock.emplace(request.results);
   const int code = conclude_comparison(comparison, request.results, use_color(common.color, true));
   if (reports_to_github(common.github)) report_to_github(as_run(comparison), code);
   if (code == exit_code::usage) print_problem(verdict_of(comparison));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -94,6 +95,20 @@ void EnvMatrix::multiply(const std::vector<std::string>& names, const std::vecto
     }
   }
   combinations_ = std::move(product);
+}
+
+void require_difference(const std::vector<Combination>& combinations) {
+  std::set<std::map<std::string, std::optional<std::string>>> changes;
+  for (const Combination& combination : combinations) {
+    std::map<std::string, std::optional<std::string>> changed;
+    for (const auto& [name, value] : combination) {
+      const char* const now = std::getenv(name.c_str());
+      if (now == nullptr ? value.has_value() : value != now) changed[name] = value;
+    }
+    changes.insert(std::move(changed));
+  }
+  if (combinations.size() > 1 && changes.size() == 1)
+    refuse("its combinations are all the same, as the environment already has the values that they set");
 }
 
 std::string axes_of(const Combination& combination) {

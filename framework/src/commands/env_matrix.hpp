@@ -36,6 +36,9 @@ class EnvMatrix {
   std::vector<Combination> combinations_{Combination{}};
 };
 
+/// Throws UsageError if several combinations would all give this process's children the same variables.
+void require_difference(const std::vector<Combination>& combinations);
+
 /// "A=1,B=unset", as it stands in an id. Characters that mean something there are written %XX.
 std::string axes_of(const Combination& combination);
 

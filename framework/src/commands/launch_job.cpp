@@ -1,21 +1,29 @@
 #include "commands/launch_job.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <optional>
 #include <thread>
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backend/mpi/library.hpp"
+#include "commands/launcher_secrets.hpp"
+#include "commands/redirect.hpp"
 #include "commands/report.hpp"
 #include "commands/scratch_folder.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "core/write_all.hpp"
 #include "report/console.hpp"
 #include "report/github.hpp"
 #include "report/journal.hpp"
+#include "report/run_log.hpp"
 #include "runner/launcher.hpp"
+#include "runner/rerun.hpp"
 
 namespace dtest {
 namespace {
@@ -36,9 +44,11 @@ class Launch {
   Launch(const std::string& program, LaunchRequest request, const Options& options, Supervisor& supervisor,
          std::function<void()> tick)
       : request_(std::move(request)),
+        command_(command_of(request_)),
         folder_(options.results),
         color_(use_color(options.color, true)),
         resume_(options.resume),
+        reruns_in_place_(reruns_in_place(options)),
         fail_fast_(options.fail_fast),
         timeout_(options.timeout),
         supervisor_(supervisor),
@@ -48,6 +58,8 @@ class Launch {
     arguments.insert(arguments.end(), {"--launched-as", launch_again(program, request_)});
     if (!request_.nccl_libs.empty())
       arguments.insert(arguments.end(), {"--nccl-from", fs::absolute(request_.nccl_libs.front())});
+    if (!request_.varied.empty())
+      arguments.insert(arguments.end(), {"--varied", fmt::format("{}", fmt::join(request_.varied, ","))});
     if (options.color == Color::automatic && !options.given.contains("color") && color_)
       arguments.emplace_back("--color=always");
     if (options.list) return;
@@ -55,7 +67,7 @@ class Launch {
       folder_ = scratch_.emplace().path();
       arguments.insert(arguments.end(), {"--results", folder_, "--scratch-results"});
     }
-    static_cast<void>(ResultsFolder{folder_});  // Refuses a bad folder before anything starts.
+    static_cast<void>(ResultsFolder{folder_, command_});  // Refuses a bad folder before anything starts.
   }
 
   int start(bool quiet = true) {
@@ -98,10 +110,35 @@ class Launch {
     return {fs::last_write_time(journal, ignored), fs::file_size(journal, ignored)};
   }
 
+  /// Without this, an earlier run's reports would stand for a job that wrote nothing.
+  void record_no_start(const std::string& why, bool interrupted) {
+    RunLog{{.folder = folder_,
+            .command = command_,
+            .is_launched = true,
+            .reads_earlier = resume_ || reruns_in_place_}}
+        .refuse(why, interrupted);
+  }
+
+  /// Starts a job that only prints its version, which nobody sees.
+  bool can_start(bool quiet) {
+    const Redirect hidden{STDOUT_FILENO};
+    request_.test_arguments = {request_.test_arguments.front(), "--version"};
+    const int code = start(quiet);
+    if (code != exit_code::passed) write_all(STDERR_FILENO, hidden.text());
+    return code == exit_code::passed;
+  }
+
   /// The job wrote nothing. With codes 2 and 3 it has said why.
   int explain_silence(int code) {
-    if (code == exit_code::cut_short || supervisor_.was_interrupted()) return exit_code::cut_short;
-    if (code == exit_code::usage) return code;
+    if (code == exit_code::cut_short || supervisor_.was_interrupted()) {
+      record_no_start("the job was cut short before it had a plan", true);
+      return exit_code::cut_short;
+    }
+    const bool only_lists =
+        request_.test_arguments.end() != std::ranges::find(request_.test_arguments, "--list");
+    if (code == exit_code::passed && only_lists) return code;
+    // A launcher can give this code too. That matters where an earlier pass would stand for this run.
+    if (code == exit_code::usage && (!has_passed(folder_) || can_start(true))) return code;
     if (run_) {
       print_problem(fmt::format("giving up: {} could not start the job again, and ended with exit code {}",
                                 request_.launcher, code));
@@ -109,14 +146,13 @@ class Launch {
     }
     const bool was_quiet =
         std::ranges::count(launcher_words(request_, mpi_library(), {}, true), "--quiet") > 0;
-    if (code != exit_code::passed && was_quiet) {
-      request_.test_arguments = {request_.test_arguments.front(), "--version"};
-      start(false);  // for the launcher's own account
-    }
-    print_problem(fmt::format(
+    if (code != exit_code::passed && was_quiet) can_start(false);  // for the launcher's own account
+    const std::string why = fmt::format(
         "{} ended with exit code {}, and rank 0 wrote no journal to {}.\nEither the job did not start, "
         "or rank 0's host does not share that folder.",
-        request_.launcher, code, folder_));
+        request_.launcher, code, folder_);
+    print_problem(why);
+    record_no_start(why, false);
     return exit_code::usage;
   }
 
@@ -151,9 +187,9 @@ class Launch {
 
     if (run.state != Run::State::cut_short) {
       const int verdict = exit_code_of(run);
-      if (verdict != exit_code::passed || code == exit_code::passed) return verdict;
       if (code == exit_code::usage) return code;
-      // A rank crashed or hung in its exit handlers, when no watchdog was left.
+      if (verdict != exit_code::passed || code == exit_code::passed) return verdict;
+      // A rank without a side channel can tell of a late failure only by its exit code.
       const Failure failure{
           Kind::crash,
           "exit",
@@ -198,10 +234,12 @@ class Launch {
   }
 
   LaunchRequest request_;
+  std::string command_;
   std::string folder_;
   std::optional<ScratchFolder> scratch_;
   bool color_;
   bool resume_;
+  bool reruns_in_place_;
   bool fail_fast_;
   double timeout_;
   Supervisor& supervisor_;
@@ -217,9 +255,16 @@ class Launch {
 
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick) {
+  const Arguments unset = without_secrets(request.launcher_arguments, environment_entries()).unset;
   Launch launch{program, std::move(request), options, supervisor, std::move(tick)};
   if (options.list) return launch.start() == exit_code::passed ? exit_code::passed : exit_code::usage;
   const int code = launch.run_to_the_end();
+  if (!unset.empty() && (code == exit_code::failed || code == exit_code::cut_short)) {
+    print_problem(
+        fmt::format("before you use a rerun line, set ${} as in the launcher's arguments; reports do not "
+                    "hold such values",
+                    fmt::join(unset, " and $")));
+  }
   if (launch.run() && reports_to_github(options.github)) report_to_github(*launch.run(), code);
   return code;
 }

@@ -6,11 +6,14 @@
 
 #include <fmt/format.h>
 
+#include "commands/launcher_secrets.hpp"
 #include "core/errors.hpp"
 #include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "oracle/recipe.hpp"
+#include "runner/command.hpp"
+#include "runner/options.hpp"
 
 namespace dtest {
 namespace {
@@ -40,7 +43,7 @@ void refuse_rivals(const LaunchRequest& request, const std::string& name) {
   for (const std::string& word : request.launcher_arguments) {
     if (!word.starts_with(name + "=")) continue;
     throw UsageError(fmt::format(
-        "--env-matrix: the launcher's argument {} sets {} too; leave one of them out", word, name));
+        "--env-matrix: one of the launcher's arguments sets {} too; leave one of them out", name));
   }
 }
 
@@ -98,8 +101,18 @@ LaunchRequest parse_launch(const Arguments& arguments) {
     throw UsageError("a launcher takes a lone ':' for the start of another program; write it as --option=:");
   }
   for (const std::string& name : matrix.names()) refuse_rivals(request, name);
-  if (!matrix.names().empty()) request.matrix = matrix.combinations();
+  put_command_first(request.test_arguments);
+  if (matrix.names().empty()) return request;
+  request.matrix = matrix.combinations();
+  require_difference(request.matrix);
+  request.varied = matrix.names();
   return request;
+}
+
+std::string command_of(const LaunchRequest& request) {
+  Arguments words = request.test_arguments;
+  const Command* command = take_job_command(words);
+  return command == nullptr ? "run" : command->name;
 }
 
 LaunchRequest narrow_to(LaunchRequest request, const Combination& combination, const std::string& folder,
@@ -158,8 +171,8 @@ std::string launch_again(const std::string& program, const LaunchRequest& reques
       fmt::format("{}{} launch -np {}", env_prefix(request.combination), shell_word(program), request.ranks);
   if (request.launcher != LaunchRequest{}.launcher) line += " --launcher " + shell_word(request.launcher);
   for (const std::string& folder : request.nccl_libs) line += " --nccl-lib " + shell_word(folder);
-  for (const std::string& argument : request.launcher_arguments)
-    line += " --launcher-arg " + shell_word(argument);
+  for (const std::string& word : without_secrets(request.launcher_arguments, environment_entries()).words)
+    line += " --launcher-arg " + word;
   return line;
 }
 

@@ -16,11 +16,15 @@ struct LaunchRequest {
   Arguments launcher_arguments;
   Arguments test_arguments;
   std::vector<Combination> matrix;  ///< Empty without --env-matrix.
+  Arguments varied;                 ///< Its variables.
   Combination combination;          ///< The one that this job runs under.
 };
 
 /// Takes its own options, and leaves the rest for the run. Throws UsageError.
 LaunchRequest parse_launch(const Arguments& arguments);
+
+/// "run", "bench" or "locate".
+std::string command_of(const LaunchRequest& request);
 
 /// The request for one combination of the matrix, with `folder` in place of any --results.
 LaunchRequest narrow_to(LaunchRequest request, const Combination& combination, const std::string& folder,

@@ -69,10 +69,15 @@ class MatrixLaunch {
         options_(options),
         supervisor_(supervisor),
         scratch_(options.results.empty() ? std::make_unique<ScratchFolder>() : nullptr),
-        folder_(scratch_ ? scratch_->path() : options.results, "env-matrix",
-                plan_of("env-matrix", request, options), options.resume) {}
+        folder_(scratch_ ? scratch_->path() : options.results, "env-matrix", command_of(request),
+                request.matrix.size()) {}
 
   int run() {
+    if (const auto slip =
+            rehearse(program_, request_, request_.matrix.front(), options_, "--list", supervisor_))
+      return *slip;
+    folder_.open(plan_of("env-matrix", request_, options_), options_.resume);
+    if (folder_.is_finished()) folder_.refuse_finished();
     for (const Combination& combination : request_.matrix)
       parts_.push_back({axes_of(combination), folder_.collect(parts_.size())});
     for (std::size_t index = 0; index < parts_.size(); ++index) check(index);
@@ -124,12 +129,15 @@ class MatrixLaunch {
     try {
       std::tie(code, said) = start(index);
       run = folder_.collect(index);
+    } catch (const ResumeRefused&) {
+      throw;
     } catch (const UsageError& error) {
       code = exit_code::usage;
       said += fmt::format("dtest: {}\n", printable(error.what()));
     }
     if (said != std::exchange(last_said_, said)) std::fwrite(said.data(), 1, said.size(), stderr);
     check(index);
+    if (run.cases.empty() && run.state == Run::State::setup_failed) run = {};  // It has no rerun line.
 
     // The journal may be missing, or an earlier attempt's, and then does not tell of this one's failure.
     const bool is_told = parts_[index].was_tried() && exit_code_of(run) == code;

@@ -27,11 +27,12 @@ constexpr std::uint64_t usual_rounds = 10;
 /// The launches of one library.
 class Launches {
  public:
-  Launches(LaunchRequest request, const Options& options, fs::path folder)
+  Launches(LaunchRequest request, const Options& options, fs::path folder, std::size_t count)
       : request_(std::move(request)),
         options_(options),
         environment_(request_.nccl_libs.empty() ? Combination{} : with_nccl_in(request_.nccl_libs.front())),
-        path_(std::move(folder)) {}
+        path_(std::move(folder)),
+        parts_(path_, "rounds", "bench", count) {}
 
   /// False if another would be no use.
   bool add(const std::string& program, Supervisor& supervisor) {
@@ -58,40 +59,30 @@ class Launches {
     return request_.nccl_libs.empty() ? "" : printable_line(request_.nccl_libs.front());
   }
   [[nodiscard]] const fs::path& path() const { return path_; }
-  void publish(Run& whole) { parts().publish(whole); }
+  void publish(Run& whole) { parts_.publish(whole); }
 
-  /// Times nothing. A slip in the options must not cost the results that are in the folder.
-  [[nodiscard]] int rehearse(const std::string& program, Supervisor& supervisor) const {
-    const ScratchFolder scratch;
+  [[nodiscard]] const PartsFolder& parts() const { return parts_; }
+
+  [[nodiscard]] std::optional<int> find_slip(const std::string& program, Supervisor& supervisor) const {
+    if (!ResultsFolder::has_journal(path_)) return std::nullopt;
     const ScopedEnvironment environment{environment_};
-    LaunchRequest request = narrow_to(request_, {}, scratch.path(), mpi_library());
-    request.test_arguments.emplace_back("--rehearse");
-    const auto [code, said] = launch_part(program, request, options_, scratch.path(), supervisor);
-    if (code == exit_code::passed) return code;
-    const std::string account = said.empty() ? read_file(scratch.path() + "/stdout.log") : said;
-    std::fwrite(account.data(), 1, account.size(), stderr);
-    return code;
+    return rehearse(program, request_, {}, options_, "--rehearse", supervisor);
   }
 
-  /// Removes the earlier run, or under --resume gives the number of its rounds.
+  /// Sets the earlier run aside, or under --resume gives the number of its rounds.
   std::uint64_t open() {
-    parts();
+    parts_.open(plan_of("rounds", request_, options_), options_.resume);
     std::uint64_t earlier = 0;
     while (ResultsFolder::has_journal(path_ / "rounds" / std::to_string(earlier + 1))) ++earlier;
     return earlier;
   }
 
  private:
-  PartsFolder& parts() {
-    if (!parts_) parts_.emplace(path_, "rounds", plan_of("rounds", request_, options_), options_.resume);
-    return *parts_;
-  }
-
   LaunchRequest request_;
   const Options& options_;
   Combination environment_;
   fs::path path_;
-  std::optional<PartsFolder> parts_;
+  PartsFolder parts_;
   std::vector<Run> rounds_;
   std::string last_said_;
 };
@@ -108,23 +99,30 @@ class Rounds {
         scratch_(options.results.empty() ? std::make_unique<ScratchFolder>() : nullptr) {
     baseline_.read();
     const fs::path top = scratch_ ? scratch_->path() : options.results;
-    if (request.nccl_libs.size() < 2) sides_.emplace_back(request, options, top);
+    if (request.nccl_libs.size() < 2) sides_.emplace_back(request, options, top, count_);
     for (std::size_t side = 0; request.nccl_libs.size() == 2 && side < 2; ++side) {
       LaunchRequest own = request;
       own.nccl_libs = {request.nccl_libs[side]};
       // Without GPUs, both would be MPI.
       if (!options.given.contains("backend")) own.test_arguments.emplace_back("--backend=nccl");
-      sides_.emplace_back(own, options, top / (side == 0 ? "old" : "new"));
+      const fs::path folder = top / (side == 0 ? "old" : "new");
+      static_cast<void>(ResultsFolder{top, "compare"});
+      require_plain_folder(folder);
+      sides_.emplace_back(own, options, folder, count_);
     }
   }
 
   int run() {
     for (const Launches& side : sides_) {
-      const int code =
-          ResultsFolder::has_journal(side.path()) ? side.rehearse(program_, supervisor_) : exit_code::passed;
-      if (code != exit_code::passed) return code;
+      if (const auto slip = side.find_slip(program_, supervisor_)) return *slip;
     }
-    for (Launches& side : sides_) count_ = std::max(count_, side.open());
+    bool has_nothing_left = true;
+    for (Launches& side : sides_) {
+      const std::uint64_t earlier = side.open();
+      has_nothing_left &= side.parts().is_finished() && earlier >= count_;
+      count_ = std::max(count_, earlier);
+    }
+    if (has_nothing_left) sides_.front().parts().refuse_finished();
     leave_at_top({.state = Run::State::cut_short});
     const bool finished = launch_all();
     std::vector<Run> runs;
@@ -170,7 +168,10 @@ class Rounds {
 
   /// With two libraries: what stands in the place of their comparison until there is one.
   void leave_at_top(Run run) const {
-    if (sides_.size() == 2 && !scratch_) PartsFolder{options_.results, "rounds", "", false}.publish(run);
+    if (sides_.size() < 2 || scratch_) return;
+    PartsFolder top{options_.results, "rounds", "compare", 0};
+    top.open("", false);
+    top.publish(run);
   }
 
   [[nodiscard]] int conclude(const Run& run) const {
@@ -195,6 +196,10 @@ int launch_rounds(const std::string& program, const LaunchRequest& request, cons
     throw UsageError("--nccl-lib: a benchmark compares two libraries, and no more");
   if (request.nccl_libs.size() == 2 && options.given.contains("backend") && options.backend != "nccl")
     throw UsageError("--nccl-lib twice compares two NCCLs; leave out --backend " + options.backend);
+  if (std::error_code ignored; request.nccl_libs.size() == 2 &&
+                               fs::equivalent(fs::path{request.nccl_libs[0]} / "libnccl.so.2",
+                                              fs::path{request.nccl_libs[1]} / "libnccl.so.2", ignored))
+    throw UsageError("--nccl-lib: both folders lead to one file, so there is nothing to compare");
   if (!options.trace.empty() && (request.rounds != 1 || request.nccl_libs.size() == 2))
     throw UsageError("each launch would overwrite the --trace; pass --rounds 1, and one library");
   Options checked = options;

@@ -8,46 +8,44 @@
 #include "commands/env_matrix.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
-#include "report/journal.hpp"
-#include "report/merge.hpp"
 #include "runner/launcher.hpp"
-#include "runner/run_info.hpp"
+#include "runner/variables.hpp"
 
 namespace dtest {
-namespace {
 
 namespace fs = std::filesystem;
 
-void discard(const fs::path& path) {
-  std::error_code error;
-  fs::remove_all(path, error);
-  if (error) throw UsageError(fmt::format("cannot replace {}: {}", path.string(), error.message()));
+PartsFolder::PartsFolder(fs::path path, const std::string& kind, const std::string& command,
+                         std::size_t count)
+    : path_(std::move(path)), parts_(path_ / kind), command_(command), top_(path_, command) {
+  if (count > 0) require_plain_folder(parts_);
+  for (std::size_t number = 1; number <= count; ++number) require_own_part(parts_ / std::to_string(number));
 }
 
-}  // namespace
-
-PartsFolder::PartsFolder(fs::path path, const std::string& kind, std::string plan, bool resume)
-    : path_(std::move(path)),
-      parts_(path_ / kind),
-      plan_(std::move(plan)),
-      top_(std::make_unique<ResultsFolder>(path_)) {
-  if (resume && ResultsFolder::has_journal(path_)) {
-    if (journal::replay(read_file(path_ / "journal.jsonl")).run.info.plan == plan_) return;
+void PartsFolder::open(std::string plan, bool resume) {
+  plan_ = std::move(plan);
+  if (!resume || !ResultsFolder::has_journal(path_)) return top_.begin({.info = {.command = command_}});
+  const Run earlier = ResultsFolder::read(path_);
+  if (earlier.info.plan != plan_) {
     throw UsageError(
         fmt::format("--resume: the journal in {} is from another plan. The binary, options, "
                     "ranks and NCCL_* variables must be the same. Leave out --resume to start afresh.",
                     path_.string()));
   }
-  top_->begin({});
-  std::error_code absent;
-  const std::vector<fs::path> earlier{fs::directory_iterator{parts_, absent}, fs::directory_iterator{}};
-  for (const fs::path& each : earlier) {
-    if (each.filename().string().find_first_not_of("0123456789") == std::string::npos) discard(each);
-  }
+  is_finished_ = earlier.state == Run::State::complete && earlier.next_case() == earlier.cases.size();
+}
+
+void PartsFolder::refuse_finished() const {
+  throw UsageError(
+      fmt::format("--resume: the journal in {} is of a run that has finished, so no case would run. "
+                  "Leave out --resume to start afresh.",
+                  path_.string()));
 }
 
 fs::path PartsFolder::folder_of(std::size_t index) const {
-  return ResultsFolder{parts_ / std::to_string(index + 1)}.path();
+  const fs::path path = parts_ / std::to_string(index + 1);
+  require_own_part(path);
+  return ResultsFolder{path}.path();
 }
 
 Run PartsFolder::collect(std::size_t index) const {
@@ -55,15 +53,14 @@ Run PartsFolder::collect(std::size_t index) const {
   if (!ResultsFolder::has_journal(path)) return {};
   const ResultsFolder folder{path};
   // A CI system that gathers every junit.xml would count these cases twice.
-  for (const char* name : report_names) discard(path / name);
+  for (const char* name : report_names) remove_own(path / name);
   return folder.recover();
 }
 
 void PartsFolder::publish(Run& whole) {
   whole.info.plan = plan_;
-  replace_file(path_ / journal_name, whole_journal(whole));
-  top_ = std::make_unique<ResultsFolder>(path_);  // The lock went with the old file.
-  top_->write_reports(whole);
+  whole.info.command = command_;
+  top_.rewrite(whole);
 }
 
 std::string plan_of(const std::string& kind, const LaunchRequest& request, const Options& options) {

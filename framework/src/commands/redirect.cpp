@@ -16,7 +16,7 @@ namespace dtest {
 Redirect::Redirect(int stream, const std::filesystem::path& path)
     : stream_(stream),
       file_(path.empty() ? memfd_create("dtest", MFD_CLOEXEC)
-                         : open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+                         : open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0666)) {
   if (file_ < 0) {
     throw UsageError(fmt::format("cannot write {}: {}", path.empty() ? "a file in memory" : path.c_str(),
                                  std::strerror(errno)));

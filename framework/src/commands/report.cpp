@@ -36,6 +36,7 @@ int report_command(const Arguments& arguments) {
   // It takes no options, and so heeds this variable alone.
   const bool github =
       reports_to_github(parse_options({}, {"DTEST_GITHUB=" + environment("DTEST_GITHUB")}).github);
+  const FolderLock lock{path};
   const ResultsFolder folder{path};
   const Run run = folder.recover();
   folder.write_reports(run);

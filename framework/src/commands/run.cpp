@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <thread>
@@ -12,11 +13,16 @@
 #include "control/traps.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
+#include "core/text.hpp"
 #include "runner/job.hpp"
 #include "runner/meeting.hpp"
+#include "runner/option_table.hpp"
 
 namespace dtest {
 namespace {
+
+constexpr auto command_names =
+    std::to_array<std::string_view>({"run", "bench", "locate", "launch", "report", "compare", "doctor"});
 
 Invocation read_invocation(const std::string& program, Arguments arguments) {
   Invocation invocation{program, detect_launcher()};
@@ -30,32 +36,27 @@ Invocation read_invocation(const std::string& program, Arguments arguments) {
   return invocation;
 }
 
-/// Another MPI's launcher starts N jobs of one rank each, which would all pass.
-bool is_wrong_launcher(const Launcher& launcher) {
-  int size = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (size > 1 || launcher.size <= 1) return false;
-  if (launcher.rank == 0) {
-    print_problem(fmt::format("the launcher started {} ranks ({}={}), but MPI sees a job of 1.\n{}\n{}",
-                              launcher.size, launcher.size_variable, launcher.size,
-                              launcher_advice(launcher, mpi_library().description), see_doctor));
+/// For a fault that every rank meets before they can talk. Returns the exit code.
+int refuse_start(const Invocation& invocation, const std::string& why) {
+  if (invocation.launcher.rank == 0) {
+    print_problem(why);
+    record_setup_fault(invocation, why);
   } else {
     std::this_thread::sleep_for(
         std::chrono::seconds(1));  // The first failure ends the job, so let rank 0 speak.
   }
-  return true;
+  return exit_code::usage;
 }
 
-/// MPI's own exit code would be 1, which means that a case failed.
-int explain_failed_init() {
-  const Launcher launcher = detect_launcher();
-  if (launcher.rank == 0) {
-    print_problem(fmt::format("MPI_Init failed, and MPI's own message is above.\n{}\n{}",
-                              launcher_advice(launcher, mpi_library().description), see_doctor));
-  } else {
-    std::this_thread::sleep_for(std::chrono::seconds(1));
-  }
-  return exit_code::usage;
+std::string with_launcher_advice(const std::string& fault, const Launcher& launcher) {
+  return fmt::format("{}\n{}\n{}", fault, launcher_advice(launcher, mpi_library().description), see_doctor);
+}
+
+/// Another MPI's launcher starts N jobs of one rank each, which would all pass.
+bool is_wrong_launcher(const Launcher& launcher) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  return size == 1 && launcher.size > 1;
 }
 
 /// MPI_Init takes longer with every rank on the host, before any of them can be heard from.
@@ -69,7 +70,8 @@ void record_early_end(const Invocation& invocation, const Failure& failure) {
   if (invocation.launcher.rank != 0 || invocation.options.results.empty()) return;
   try {
     make_log(invocation)
-        ->cut_short({.status = Status::failed, .failures = {failure}}, "start-up", Run::State::cut_short);
+        ->cut_short({.status = Status::failed, .failures = {failure}}, "start-up",
+                    failure.kind == Kind::exception ? Run::State::setup_failed : Run::State::cut_short);
   } catch (const UsageError& error) {
     print_problem(error.what());
   }
@@ -77,12 +79,21 @@ void record_early_end(const Invocation& invocation, const Failure& failure) {
 
 }  // namespace
 
+void put_command_first(Arguments& arguments) {
+  for (auto word = arguments.begin(); word < arguments.end(); ++word) {
+    if (std::ranges::count(command_names, *word) > 0)
+      return void(std::rotate(arguments.begin(), word, word + 1));
+    const std::string name = word->substr(0, word->find('='));
+    const Option* option = name.starts_with("--") ? find_option(common_sections(), name.substr(2)) : nullptr;
+    if (option == nullptr) return;
+    if (option->argument != nullptr && name == *word && ++word == arguments.end()) return;
+  }
+}
+
 const Command* take_job_command(Arguments& arguments) {
   if (arguments.empty() || arguments.front().starts_with('-')) return nullptr;
-  constexpr auto names =
-      std::to_array<std::string_view>({"run", "bench", "locate", "launch", "report", "compare", "doctor"});
   const std::string word = arguments.front();
-  const std::string_view name = names.at(parse_choice("command", word, names));
+  const std::string_view name = command_names.at(parse_choice("command", word, command_names));
   arguments.erase(arguments.begin());
   if (name == "bench") return &bench_command();
   if (name == "locate") return &locate_command();
@@ -107,31 +118,53 @@ int run_command(const std::string& program, const Arguments& arguments) {
   recorder.record({"MPI_Init"});
   std::optional<Job> job;  // outlives the watchdog
   Watchdog watchdog{recorder, [&](const Failure& failure) { record_early_end(invocation, failure); }};
-  traps::on_early_exit(explain_failed_init);
+  if (mpi_is_started()) return refuse_start(invocation, started_before_main);
+  // MPI's own exit code would be 1, which means that a case failed.
+  const std::function<int()> explain_failed_init = [&] {
+    return refuse_start(invocation, with_launcher_advice("MPI_Init failed, and MPI's own message is above.",
+                                                         invocation.launcher));
+  };
+  traps::on_early_exit(&explain_failed_init);
   start_mpi();
   traps::on_early_exit(nullptr);
-  if (is_wrong_launcher(invocation.launcher)) {
+  if (const Launcher& launcher = invocation.launcher; is_wrong_launcher(launcher)) {
+    const int code = refuse_start(
+        invocation,
+        with_launcher_advice(fmt::format("the launcher started {} ranks ({}={}), but MPI sees a job of 1.",
+                                         launcher.size, launcher.size_variable, launcher.size),
+                             launcher));
     finish_mpi();
-    return exit_code::usage;
+    return code;
   }
   watchdog.arm();
 
-  bool refused = false;
+  std::optional<Refused> refusal;
   try {
+    recorder.record({"finding the ranks of each host"});
     job.emplace(invocation, recorder, watchdog).run();
-  } catch (const Refused&) {
-    refused = true;
+  } catch (const Refused& refused) {
+    refusal = refused;
   } catch (const std::exception& error) {
     watchdog.fail(Fault::Cause::error, error.what());
   }
+  // Without a coordinator, nothing keeps the other ranks from ending the job once MPI has let them go.
+  if (refusal) job->report_refusal(*refusal);
   recorder.record({"MPI_Finalize"});
   recorder.enter(Activity::library);
   traps::allow_finalize();
   finish_mpi();
-  recorder.enter(Activity::gate);
-  const int code = watchdog.finish([&] { return refused ? exit_code::usage : job->report(); });
-  if (options.timeout > 0) traps::limit_exit(options.timeout + 2, invocation.launcher.rank);
-  return refused ? exit_code::usage : code;
+  recorder.record({"exit handlers and static destructors"});
+  recorder.enter(Activity::test);
+  traps::exit_through_handlers([&] {
+    recorder.enter(Activity::gate);
+    const int code = watchdog.finish(
+        [&](const std::vector<Failure>& strays) { return refusal ? exit_code::usage : job->report(strays); });
+    // A log without a table must still say that it failed. Any rank may be the last that the launcher lets
+    // speak.
+    if ((refusal || code == exit_code::usage) && is_perf_name(program))
+      fmt::print(stderr, "# Test failure: {}\n", file_name(program));
+    return refusal ? exit_code::usage : code;
+  });
 }
 
 }  // namespace dtest

@@ -75,7 +75,7 @@ void refuse_to_overwrite(const std::vector<fs::path>& inputs, const fs::path& fo
 }
 
 void write_run(const Run& run, const fs::path& path) {
-  const ResultsFolder folder{path};
+  ResultsFolder folder{path, run.info.command};
   folder.begin(run);
   std::string lines;
   for (std::size_t index = 0; index < run.cases.size(); ++index)

@@ -12,6 +12,7 @@
 #include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "core/timing.hpp"
+#include "runner/variables.hpp"
 #include "stats/quantile.hpp"
 
 namespace dtest {
@@ -160,10 +161,13 @@ Side side_of(const Run& run, std::string_view label) {
                     printable_line(run.info.command)));
   }
   side.info = run.info;
-  add_facts(side, run.info);
+  withhold_secrets(side.info.variables);
+  for (RankInfo& rank : side.info.ranks) withhold_secrets(rank.variables);
+  add_facts(side, side.info);
   add_problems(side, run);
-  const std::string hosts = side.add_ranks(
-      run.info.ranks, static_cast<std::uint64_t>(std::ranges::count(run.info.ranks, false, &RankInfo::idle)));
+  const std::string hosts =
+      side.add_ranks(side.info.ranks,
+                     static_cast<std::uint64_t>(std::ranges::count(run.info.ranks, false, &RankInfo::idle)));
 
   // The cycles of one launch share its luck, so they are samples of that launch.
   std::map<std::string, std::vector<std::vector<double>>> pooled;

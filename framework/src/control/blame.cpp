@@ -206,7 +206,7 @@ Failure judge_hang(const Evidence& evidence, double limit, const std::vector<Ran
                fmt::format("{}{}{}{}", whereabouts(state), mention_subcases(state),
                            state.calls.empty() ? "" : "\nlast calls: ", fmt::join(state.calls, "; ")));
   }
-  static const std::vector<Frame> no_stack;
+  const std::vector<Frame> no_stack;
   const Statements traced = with_stacks(places, symbolize, [&](int rank) -> const std::vector<Frame>& {
     const RankState* state = find_state(evidence, rank);
     return state == nullptr ? no_stack : state->stack;

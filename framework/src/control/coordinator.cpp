@@ -13,6 +13,8 @@ namespace {
 using Cause = Fault::Cause;
 using Type = Message::Type;
 
+constexpr std::size_t most_strays = 8;
+
 /// A beat is a write to every rank. The longest interval stays within the ranks' grace.
 double beat_interval(std::size_t ranks) { return std::clamp(static_cast<double>(ranks) / 1000, 0.5, 2.0); }
 
@@ -65,10 +67,24 @@ void Coordinator::receive(int rank, Message message) {
     message.state.rank = rank;
     states_[rank] = std::move(message.state);
     if (inquiry_) inquiry_->answered_at = inquiry_->age;
+  } else if (message.type == Type::strays) {
+    std::vector<Finding>& kept = strays_[rank];
+    for (Finding& finding : message.state.findings) {
+      if (kept.size() < most_strays && std::ranges::count(kept, finding.site, &Finding::site) == 0)
+        kept.push_back(std::move(finding));
+    }
   } else if (message.type == Type::done && link == Link::open) {
     link = Link::done;
     --pending_;
   }
+}
+
+std::vector<Failure> Coordinator::strays() const {
+  std::vector<RankState> states;
+  states.reserve(strays_.size());
+  for (const auto& [rank, findings] : strays_) states.push_back({.rank = rank, .findings = findings});
+  const auto idle = static_cast<std::size_t>(std::ranges::count(ranks_, true, &RankInfo::idle));
+  return fold_findings(states, links_.size() - idle, ranks_);
 }
 
 void Coordinator::closed(int rank) {
@@ -164,7 +180,9 @@ void Coordinator::conclude() {
   conclusion.failures.push_back(cause ? judge_fault(all, *cause, ranks_, hooks_.symbolize)
                                       : judge_hang(all, stage_.limit, ranks_, hooks_.symbolize));
   conclusion.interrupted = cause == Cause::terminated && conclusion.failures.front().culprits.empty();
-  conclusion.setup_failed = cause == Cause::error && stage_.serial == Stage::start_up;
+  conclusion.setup_failed =
+      (cause == Cause::error || cause == Cause::mpi_error) && stage_.serial == Stage::start_up;
+  conclusion.strays = strays();
 
   conclusion.states = all.states;
 

@@ -14,6 +14,7 @@ struct Conclusion {
   bool interrupted = false;       ///< The whole job was told to stop.
   bool setup_failed = false;      ///< Start-up gave an error, as opposed to hanging or crashing.
   std::vector<RankState> states;  ///< Of the members that answered.
+  std::vector<Failure> strays;    ///< As from `Coordinator::strays`.
 };
 
 /// Measures how long a stage has lasted. Time in which this process did not run is left out, so a
@@ -54,6 +55,8 @@ class Coordinator {
   /// Nothing went wrong, and every rank that has joined is done.
   [[nodiscard]] bool all_done() const { return !inquiry_ && pending_ == 0; }
   [[nodiscard]] bool in_inquiry() const { return inquiry_.has_value(); }
+  /// The failed checks that belong to no case.
+  [[nodiscard]] std::vector<Failure> strays() const;
   void broadcast(const Message& message) const;
 
  private:
@@ -85,6 +88,7 @@ class Coordinator {
   std::optional<Inquiry> inquiry_;
   std::map<int, Fault> faults_;
   std::map<int, RankState> states_;
+  std::map<int, std::vector<Finding>> strays_;
 };
 
 }  // namespace dtest

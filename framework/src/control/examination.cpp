@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "backend/mpi/inflow.hpp"
 #include "control/capture.hpp"
 #include "control/stack.hpp"
 #include "control/traps.hpp"
@@ -35,6 +36,8 @@ RankState examine(Recorder& recorder, bool hung, const std::function<bool()>& de
                        state.activity == Activity::device;
   if (!hung || !at_work) return state;
   add_stack(state);
+  if (state.activity == Activity::test && state.waits_in.empty() && inflow::is_polling())
+    state.waits_in = "MPI_Test";
   if (device_is_behind) {
     // On a thread that can be left behind, as the driver may be what is stuck.
     std::packaged_task<bool()> query{device_is_behind};

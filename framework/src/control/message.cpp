@@ -18,7 +18,7 @@ namespace {
 
 /// Without the fields of findings that are at their default, which would be most of what rank 0 has to parse.
 Json compact(const RankState& state) {
-  static const Json blank = Finding{};
+  const Json blank = state.findings.empty() ? Json{} : Json(Finding{});
   Json json = state;
   for (Json& finding : json["findings"]) {
     for (const auto& field : blank.items()) {
@@ -41,7 +41,8 @@ std::string encode(const Message& message) {
             {"seconds", message.seconds},
             {"token", message.token}};
   if (message.type == Message::Type::fault) json["fault"] = message.fault;
-  if (message.type == Message::Type::state) json["state"] = compact(message.state);
+  if (message.type == Message::Type::state || message.type == Message::Type::strays)
+    json["state"] = compact(message.state);
   if (message.type == Message::Type::ask) json["asked"] = message.asked;
   return to_line(json);
 }

@@ -32,6 +32,7 @@ struct Message {
     fault,     ///< To the coordinator.
     ask,       ///< For the rank's state; with its stack if `number` is 1.
     state,     ///< The answer.
+    strays,    ///< To the coordinator: `state` has failed checks that belong to no case.
     done,      ///< The rank has shut down in good order.
     farewell,  ///< The reports are written; the exit code is `number`.
     abort,     ///< The same after a fault: exit at once.

@@ -25,7 +25,7 @@ void allow_sockets(std::size_t ranks, std::size_t strangers) {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
   if (limit.rlim_max < needed) {
-    throw UsageError(
+    throw SetupError(
         fmt::format("rank 0 needs {} open files to watch {} ranks, and its hard limit is {}. Raise that "
                     "(ulimit -Hn), or pass --control-address off for less detail on hangs and crashes.",
                     needed, ranks, limit.rlim_max));

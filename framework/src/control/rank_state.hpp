@@ -50,7 +50,7 @@ struct RankState {
   std::uint64_t serial = 0;
   Activity activity = Activity::framework;
   Ending ending = Ending::running;
-  std::string reason;                 ///< For a skip.
+  std::string reason;                 ///< For a skip, or the library's error that came with a release.
   bool unsupported = false;           ///< The skip is one that other ranks may not have met.
   std::uint64_t signature = 0;        ///< Of what it brought to its last gate.
   std::vector<std::string> calls;     ///< The latest of this stage, oldest first.

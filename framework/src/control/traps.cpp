@@ -10,10 +10,11 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
-#include <cmath>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -38,9 +39,10 @@ std::atomic<pid_t> armed_process = 0;
 int pipe_in = -1;
 std::atomic<bool>* halt_switch = nullptr;
 pid_t starting_process = 0;
-int (*early_last_words)() = nullptr;
+const std::function<int()>* early_last_words = nullptr;
 bool may_finalize = false;
-std::array<char, 100> exit_complaint;
+bool may_exit = false;
+const std::function<int()>* final_words = nullptr;
 pthread_t main_thread;
 Stack sample;
 std::atomic<bool> sampled = false;
@@ -101,8 +103,12 @@ void on_sample(int /*signal*/) {
 }
 
 void on_exit_call(int status, void* /*unused*/) {
-  if (starting_process == getpid()) exit_now(early_last_words());
+  if (starting_process == getpid()) exit_now((*early_last_words)());
   if (is_armed()) report_and_park(Fault::Cause::crash, fmt::format("called exit({}) in mid-run", status));
+}
+
+void on_exit_handler(int status, void* unused) {
+  if (!may_exit) on_exit_call(status, unused);
 }
 
 void on_quick_exit() {
@@ -114,7 +120,7 @@ void on_mpi_error(MPI_Comm* comm, int* code, ...) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(*code, text.data(), &length);
-  report_and_park(Fault::Cause::mpi_error, fmt::format("a call of MPI failed: {}", text.data()));
+  report_and_park(Fault::Cause::mpi_error, text.data());
 }
 
 int on_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
@@ -148,10 +154,10 @@ void exit_now(int code) {
 
 void allow_finalize() { may_finalize = true; }
 
-void on_early_exit(int (*last_words)()) {
+void on_early_exit(const std::function<int()>* last_words) {
   early_last_words = last_words;
   starting_process = last_words == nullptr ? 0 : getpid();
-  if (last_words != nullptr) on_exit(on_exit_call, nullptr);
+  if (last_words != nullptr) on_exit(on_exit_handler, nullptr);
 }
 
 int arm(std::atomic<bool>& halt) {
@@ -172,7 +178,7 @@ int arm(std::atomic<bool>& halt) {
   }
   handle_all(on_signal);
   handle(sample_signal(), on_sample);
-  on_exit(on_exit_call, nullptr);
+  on_exit(on_exit_handler, nullptr);
   std::at_quick_exit(on_quick_exit);
 
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
@@ -198,6 +204,10 @@ Fault to_fault(const Report& report) {
                        report.cause == Fault::Cause::crash ? "crashed with" : "was told to stop by",
                        sigabbrev_np(report.signal), sigdescr_np(report.signal));
   }
+  if (report.cause == Fault::Cause::mpi_error) {
+    const std::string function = library_function_in(report.stack.addresses());
+    text = fmt::format("{} failed: {}", function.starts_with("MPI_") ? function : "a call of MPI", text);
+  }
   return {report.cause, text, portable_frames(report.stack.addresses())};
 }
 
@@ -211,15 +221,20 @@ Stack sample_main_thread() {
   return sampled ? sample : Stack{};
 }
 
-void limit_exit(double seconds, int rank) {
-  fmt::format_to(exit_complaint.data(), "dtest: rank {} hung while exiting, after the reports were written\n",
-                 rank);
-  handle(SIGALRM, [](int) {
-    const std::string_view words = exit_complaint.data();
-    [[maybe_unused]] const auto written = write(STDERR_FILENO, words.data(), words.size());
-    exit_now(exit_code::cut_short);
-  });
-  alarm(static_cast<unsigned>(std::ceil(std::min(seconds, 1e6))));
+void last_exit_handler(int status, void* unused) {
+  if (final_words == nullptr || !is_armed()) return;
+  if (status != exit_code::passed) on_exit_call(status, unused);  // A handler has called exit() again.
+  const int code = (*std::exchange(final_words, nullptr))();
+  disarm();
+  if (code == exit_code::passed) return;
+  std::fflush(nullptr);
+  exit_now(code);
+}
+
+void exit_through_handlers(const std::function<int()>& last_words) {
+  final_words = &last_words;
+  may_exit = true;
+  std::exit(exit_code::passed);
 }
 
 }  // namespace dtest::traps

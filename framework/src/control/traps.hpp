@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,7 +36,7 @@ struct Report {
 int arm(std::atomic<bool>& halt);
 /// For MPI_Init, which ends the process when it fails: unless it is null, `last_words` gives the exit code
 /// instead.
-void on_early_exit(int (*last_words)());
+void on_early_exit(const std::function<int()>* last_words);
 /// Until then, MPI_Finalize is a fault too.
 void allow_finalize();
 void disarm();
@@ -48,7 +49,12 @@ Fault to_fault(const Report& report);
 /// Where the main thread is now. Empty if it does not take the signal in time.
 Stack sample_main_thread();
 
-/// Ends the process with a message if it is still there after `seconds`, stuck in its exit handlers.
-void limit_exit(double seconds, int rank);
+/// The first exit handler to be registered runs last. dtest::main registers this one before any library's.
+void last_exit_handler(int status, void* unused);
+
+/// Calls exit() with the traps still set, so that a fault of an exit handler or a static destructor is
+/// reported like any other. `last_words` runs after them all, and gives the exit code. It must use no object
+/// with static storage that has a destructor.
+[[noreturn]] void exit_through_handlers(const std::function<int()>& last_words);
 
 }  // namespace dtest::traps

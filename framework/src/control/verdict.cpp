@@ -64,6 +64,21 @@ std::string aftermath(const std::vector<RankState>& states, const std::vector<Ra
   return text;
 }
 
+/// An error is these ranks' own only if more ranks have made the same call, and none of them met that error
+/// too. Otherwise they may just have been the first to meet it.
+bool others_were_spared(const Finding& error, const std::vector<int>& struck,
+                        const std::vector<RankState>& states) {
+  std::size_t spared = 0;
+  for (const RankState& state : states) {
+    if (std::ranges::binary_search(struck, state.rank)) continue;
+    if (state.ending == Ending::released && !state.reason.empty() && error.text.ends_with(state.reason))
+      return false;
+    const auto is_the_call = [&](const std::string& call) { return call.ends_with(error.site); };
+    if (std::ranges::any_of(state.calls, is_the_call)) ++spared;
+  }
+  return spared > struck.size();
+}
+
 /// Results within their bound still have to be the same on every rank that checked as many.
 void compare_digests(const std::vector<RankState>& states, const std::vector<RankInfo>& ranks,
                      std::vector<Failure>& failures) {
@@ -95,8 +110,10 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
     const Finding* first;
     Statements texts;
     Statements suspects;
+    Statements unfed;  ///< The suspects for which no other rank's data can account.
     std::vector<Sighting> sightings;
   };
+  const bool any_released = any_ended(states, Ending::released);
   std::vector<Site> sites;
   std::map<std::tuple<Kind, std::string_view, std::string_view>, std::size_t> places;
   for (const RankState& state : states) {
@@ -107,12 +124,14 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
       Site& site = sites[place->second];
       site.texts.add(state.rank, finding.text);
       if (!finding.witness) site.suspects.add(state.rank, "");
+      const bool left_others_waiting = finding.kind == Kind::exception && any_released;
+      if (!finding.witness && (!finding.had_data || left_others_waiting)) site.unfed.add(state.rank, "");
       if (finding.clue.trial > 0) site.sightings.push_back({state.rank, &finding});
     }
   }
 
   std::vector<Failure> failures;
-  for (const auto& [first, texts, suspects, sightings] : sites) {
+  for (const auto& [first, texts, suspects, unfed, sightings] : sites) {
     if (!sightings.empty()) {
       failures.push_back(judge_wrong_output(sightings, ranks));
       continue;
@@ -123,7 +142,10 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
     failure.call = first->call;
     // When many ranks received something wrong, the sender may be the one that did not.
     const std::size_t seen = suspects.ranks().size();
-    if ((first->received ? 2 * seen : seen) < group_size) failure.culprits = suspects.ranks();
+    const bool of_library = first->kind == Kind::exception && first->received;
+    if ((first->received ? 2 * seen : seen) < group_size &&
+        (!of_library || others_were_spared(*first, failure.seen_by, states)))
+      failure.culprits = unfed.ranks();
     failures.push_back(std::move(failure));
   }
   return failures;
@@ -168,8 +190,7 @@ Outcome judge_case(const std::vector<RankState>& states, const std::vector<RankI
     outcome.status = all_known ? Status::known : Status::failed;
   } else if (skipper->ending == Ending::skipped) {
     outcome.status = Status::skipped;
-    const std::string where = mention_subcases(*skipper);
-    outcome.reason = skipper->reason + where + (where.empty() ? "" : "; any later subcases did not run");
+    outcome.reason = skipper->reason + mention_subcases(*skipper);
   } else {
     outcome.status = Status::passed;
   }

@@ -23,6 +23,7 @@
 #include "control/examination.hpp"
 #include "control/open_files.hpp"
 #include "control/stack.hpp"
+#include "control/strays.hpp"
 #include "control/traps.hpp"
 #include "core/poll.hpp"
 #include "core/text.hpp"
@@ -87,7 +88,10 @@ class Watchdog::Impl {
 
   void report(Fault fault) {
     if (coordinator || uplink) return tell({.type = Type::fault, .fault = std::move(fault)});
-    if (fault.cause != Fault::Cause::terminated) give_up(Kind::crash, fault.text);
+    if (fault.cause != Fault::Cause::terminated) {
+      const bool of_setup = fault.cause != Fault::Cause::crash && recorder.stage().serial == Stage::start_up;
+      give_up(of_setup ? Kind::exception : Kind::crash, fault.text);
+    }
     // The launcher is ending the job, for a reason that rank 0 gives. It may still be writing.
     std::this_thread::sleep_for(1s);
     leave(exit_code::cut_short);
@@ -100,6 +104,12 @@ class Watchdog::Impl {
     const bool was_calm = !coordinator->in_inquiry();
     coordinator->receive(0, std::move(message));
     after_news(was_calm);
+  }
+
+  void forward_strays() {
+    if (!coordinator && !uplink) return;
+    std::vector<Finding> findings = strays::take_unclaimed(recorder.stage().serial);
+    if (!findings.empty()) tell({.type = Type::strays, .state = {.findings = std::move(findings)}});
   }
 
   void start_coordinator(int size, Scribe scribe) {
@@ -193,6 +203,7 @@ class Watchdog::Impl {
   }
 
   void tick(double seconds) {
+    forward_strays();
     const Stage stage = recorder.stage();
     if (coordinator && closing_ && stage.limit > 0 &&
         clock_.advance(stage, seconds) > stage.limit + report_seconds) {
@@ -224,6 +235,7 @@ class Watchdog::Impl {
       case Type::beat: beat_limit_ = message.seconds; break;
       case Type::cancel: recorder.cancel(message.number); break;
       case Type::ask:
+        forward_strays();
         tell({.type = Type::state,
               .state = abridged(examine(recorder, message.number == 1, device_is_behind), message.asked)});
         break;
@@ -255,9 +267,11 @@ class Watchdog::Impl {
                     state.calls.empty() ? "" : "; last calls: ", fmt::join(state.calls, "; "));
     const bool advises = state.rank == 0 && state.serial == Stage::start_up;
     say(advises ? fmt::format("{}\n  {}", text, see_doctor) : text);
-    if (!coordinator)
-      on_giving_up_({kind, kind == Kind::hang ? "deadline" : "crash", {}, {state.rank}, text});
-    leave(exit_code::cut_short);
+    const char* site = kind == Kind::hang ? "deadline" : kind == Kind::crash ? "crash" : "library error";
+    if (!coordinator) on_giving_up_({kind, site, {}, {state.rank}, text});
+    // The first rank to leave ends the job, and rank 0 may be writing down the same fault.
+    if (state.rank != 0 && state.serial == Stage::start_up) std::this_thread::sleep_for(1s);
+    leave(kind == Kind::exception ? exit_code::usage : exit_code::cut_short);
   }
 
   std::function<void(const Failure&)> on_giving_up_;
@@ -339,15 +353,22 @@ void Watchdog::fail(Fault::Cause cause, const std::string& text) {
   sleep_forever();
 }
 
-int Watchdog::finish(const std::function<int()>& report) {
+int Watchdog::finish(const std::function<int(const std::vector<Failure>&)>& report) {
   auto released = impl_->released.get_future();
   const auto [presides, linked] = impl_->run([this] {
+    impl_->forward_strays();
     impl_->tell({.type = Type::done});
     return std::pair{impl_->coordinator.has_value(), impl_->uplink != nullptr};
   });
-  if (!presides) return linked ? released.get() : exit_code::passed;
+  if (!presides && linked) return released.get();
+  if (!presides) {
+    const std::vector<Finding> unsent = strays::take_unclaimed(Stage::shutdown);
+    for (const Finding& finding : unsent)
+      say(fmt::format("rank {}: {}", impl_->recorder.state().rank, finding.text));
+    return unsent.empty() ? exit_code::passed : exit_code::failed;
+  }
   released.wait();
-  const int code = report();
+  const int code = report(impl_->run([this] { return impl_->coordinator->strays(); }));
   impl_->run([&] {
     impl_->coordinator->broadcast({.type = Type::farewell, .number = static_cast<std::uint64_t>(code)});
   });

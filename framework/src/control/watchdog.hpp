@@ -46,9 +46,10 @@ class Watchdog {
   void cancel_peers(std::uint64_t serial);
   [[noreturn]] void fail(Fault::Cause cause, const std::string& text);
 
-  /// Call it after MPI_Finalize. When every rank has, rank 0 runs `report`, whose result is the exit code
-  /// on all. No rank fails before that, as the launcher would kill rank 0.
-  int finish(const std::function<int()>& report);
+  /// Call it last of all. When every rank has, rank 0 runs `report` with the failed checks that belong to no
+  /// case, and its result is the exit code on all. No rank fails before that, as the launcher would kill rank
+  /// 0.
+  int finish(const std::function<int(const std::vector<Failure>& strays)>& report);
 
  private:
   class Impl;

@@ -10,6 +10,13 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// The hosts, devices or libraries are not what the run needs. Unlike a slip in the options, this is a result
+/// of the run, and goes into its reports.
+class SetupError : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
 /// The device is unusable until the process ends.
 class DeviceLost : public Error {
  public:

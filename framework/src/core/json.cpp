@@ -9,7 +9,7 @@ DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign, local)
 DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses, wrong,
                   map)
 DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
-DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call)
+DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call, had_data)
 DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage, path)
 DTEST_JSON_FIELDS(PathUse, collective, algorithm, protocol, min_bytes, max_bytes, ranks)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables, pid)
@@ -17,7 +17,7 @@ DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, lau
                   slowest_rank_us, slowest_rank)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, backend_version, platform,
                   notice, versions, variables, seed, level, rerun, rerun_repeats, rerun_selection, plan,
-                  ranks, reports_paths, blind_spot)
+                  ranks, reports_paths, blind_spot, other_settings)
 
 void to_json(Json& json, const Coverage& coverage) {
   if (json.is_null()) json = Json::object();

@@ -41,6 +41,7 @@ struct Finding {
   bool witness = false;    ///< Another rank did.
   Clue clue;               ///< For a wrong output.
   std::uint64_t call = 0;  ///< Stands for the call whose Trial found it, so that its path can be named.
+  bool had_data = false;   ///< A check failed after the rank had data from others, which may be the cause.
 };
 
 /// Where one rank's output is wrong, for the report's picture.
@@ -120,6 +121,9 @@ struct RunInfo {
   std::vector<RankInfo> ranks;
   bool reports_paths = false;  ///< Whether the library names its paths and transports.
   std::string blind_spot;      ///< What it could not name in this run, and why.
+  /// The settings that bear on the result and are not in `variables`, as one text. Empty if the journal
+  /// does not have them.
+  std::string other_settings;
 };
 
 /// "rank 5 (node2, GPU 1)" or "ranks 0-5,7". `all` may be empty.

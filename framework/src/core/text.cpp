@@ -51,6 +51,22 @@ std::string shell_word(std::string_view text) {
   return "'" + boost::replace_all_copy(std::string{text}, "'", "'\\''") + "'";
 }
 
+std::vector<std::string> shell_words(std::string_view line) {
+  std::vector<std::string> words(1);
+  bool quoted = false;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '\'') {
+      quoted = !quoted;
+    } else if (!quoted && line[at] == ' ') {
+      words.emplace_back();
+    } else {
+      if (!quoted && line[at] == '\\' && at + 1 < line.size()) ++at;
+      words.back() += line[at];
+    }
+  }
+  return words;
+}
+
 std::string fold(const std::vector<int>& numbers) {
   std::string result;
   for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {

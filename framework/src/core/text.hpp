@@ -16,6 +16,9 @@ std::string printable_line(std::string_view text);
 /// One word for a POSIX shell.
 std::string shell_word(std::string_view text);
 
+/// The words of a line that is made of `shell_word`s.
+std::vector<std::string> shell_words(std::string_view line);
+
 /// "0-5,7", from ascending numbers.
 std::string fold(const std::vector<int>& numbers);
 

@@ -62,7 +62,7 @@ Check check_variables(const Ranks& ranks) {
     // A value that NCCL is not known to read may be a plugin's secret, so only a number stands for it.
     std::map<std::string, std::size_t> numbers;
     const auto shown = [&](const std::string& value) {
-      if (is_nccl_name(name)) return shell_word(value);
+      if (has_public_value(name)) return shell_word(value);
       return fmt::format("value {} (not shown)",
                          numbers.try_emplace(value, numbers.size() + 1).first->second);
     };

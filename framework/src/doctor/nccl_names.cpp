@@ -100,6 +100,8 @@ bool looks_like_nccl(std::string_view name) {
 
 bool is_nccl_name(std::string_view name) { return is_among(nccl_names, name); }
 
+bool has_public_value(std::string_view name) { return is_nccl_name(name) && name != "NCCL_SOCKET_MAGIC"; }
+
 bool is_known_name(std::string_view name) { return is_nccl_name(name) || is_among(foreign_names, name); }
 
 std::string probable_name(std::string_view name, std::size_t most_edits) {

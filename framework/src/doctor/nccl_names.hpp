@@ -12,7 +12,9 @@ bool looks_like_nccl(std::string_view name);
 
 /// Some NCCL from 2.18 to 2.30 reads it.
 bool is_nccl_name(std::string_view name);
-/// That, or a name that PyTorch, container images or build systems give NCCL's prefix.
+/// That, and its value is no secret that admits a peer.
+bool has_public_value(std::string_view name);
+/// One of NCCL's, or a name that PyTorch, container images or build systems give NCCL's prefix.
 bool is_known_name(std::string_view name);
 
 /// NCCL's nearest name within `most_edits`, where case and underscores are free; or an empty one.

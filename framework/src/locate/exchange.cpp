@@ -27,8 +27,8 @@ class Sample {
   Sample(const World& world, const oracle::Job& job)
       : services_(Team::of(world).context.services), job_(job) {
     const std::size_t bytes = job_.bytes() + std::size_t{2} * oracle::guard_bytes;
-    input_ = services_.runtime.allocate(bytes);
-    output_ = services_.runtime.allocate(bytes);
+    input_ = services_.runtime.pool().allocate(bytes);
+    output_ = services_.runtime.pool().allocate(bytes);
     job_.input.data = static_cast<std::byte*>(input_.data()) + oracle::guard_bytes;
     job_.output.data = static_cast<std::byte*>(output_.data()) + oracle::guard_bytes;
   }

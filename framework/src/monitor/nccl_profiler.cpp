@@ -127,7 +127,7 @@ void* open_plugin(std::string& path) {
     if (!folder.empty() && access(place.c_str(), F_OK) == 0) path = place;
   }
   if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
-  throw UsageError(
+  throw SetupError(
       fmt::format("--nccl-profiler: {}\nPut {} beside the program, or its folder in LD_LIBRARY_PATH.",
                   dlerror(), plugin_file));
 }
@@ -136,17 +136,17 @@ void* open_plugin(std::string& path) {
 
 void load_nccl_profiler(int nccl_version, int device) {
   if (nccl_version < first_with_v5) {
-    throw UsageError(fmt::format("--nccl-profiler needs NCCL 2.28.3 or newer, and {}.{}.{} is loaded",
+    throw SetupError(fmt::format("--nccl-profiler needs NCCL 2.28.3 or newer, and {}.{}.{} is loaded",
                                  nccl_version / 10000, nccl_version / 100 % 100, nccl_version % 100));
   }
   if (const std::string other = environment(variable); !other.empty()) {
-    throw UsageError(fmt::format(
+    throw SetupError(fmt::format(
         "--nccl-profiler would overrule {}={}, as NCCL takes one profiler; leave out one", variable, other));
   }
   std::string path;
   void* attach = dlsym(open_plugin(path), plugin::attach_name);
   if (attach == nullptr)
-    throw UsageError(fmt::format("--nccl-profiler: {} belongs to another version of dtest", path));
+    throw SetupError(fmt::format("--nccl-profiler: {} belongs to another version of dtest", path));
   state().device = device;
   state().choices.resize(most_choices);
   reinterpret_cast<decltype(&plugin::dtest_attach_listener_1)>(attach)(&listener);

@@ -27,17 +27,27 @@ constexpr std::string_view opening = "{\"displayTimeUnit\":\"ns\",\"traceEvents\
   throw UsageError(fmt::format("--trace: cannot write {}: {}", path, why));
 }
 
+std::string read_at(int descriptor, std::size_t offset, std::size_t most) {
+  std::string bytes(most, '\0');
+  const auto got = pread(descriptor, bytes.data(), most, static_cast<off_t>(offset));
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
+  return bytes;
+}
+
 int open_locked(const std::string& path) {
   std::error_code error;
+  if (fs::is_symlink(path, error)) refuse(path, "it is a link");
   if (fs::exists(path, error) && !fs::is_regular_file(path, error)) refuse(path, "it is no plain file");
   if (!fs::path{path}.has_filename()) refuse(path, "that names a folder");
   fs::create_directories(fs::absolute(path).parent_path(), error);
   if (error) refuse(path, error.message());
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
   if (descriptor < 0) refuse(path, std::strerror(errno));
-  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return descriptor;
+  const bool is_locked = flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  const std::string start = read_at(descriptor, 0, opening.size());
+  if (is_locked && (start.empty() || start == opening)) return descriptor;
   close(descriptor);
-  refuse(path, "another run is writing it");
+  refuse(path, is_locked ? "it is in the way, and no trace of dtest's" : "another run is writing it");
 }
 
 bool write_at(int descriptor, std::string_view bytes, std::size_t offset) {
@@ -49,13 +59,6 @@ bool write_at(int descriptor, std::string_view bytes, std::size_t offset) {
     offset += done;
   }
   return true;
-}
-
-std::string read_at(int descriptor, std::size_t offset, std::size_t most) {
-  std::string bytes(most, '\0');
-  const auto got = pread(descriptor, bytes.data(), most, static_cast<off_t>(offset));
-  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
-  return bytes;
 }
 
 /// One line: the last event, which shows a viewer what is missing, and the summary.
@@ -93,7 +96,7 @@ void TraceFile::check(const std::string& path) {
   std::error_code ignored;
   const bool existed = fs::exists(path, ignored);
   close(open_locked(path));
-  if (!existed) fs::remove(fs::canonical(path, ignored), ignored);
+  if (!existed) fs::remove(path, ignored);
 }
 
 TraceFile::TraceFile(std::string path, const TraceSummary& fresh, bool resume, std::size_t limit)

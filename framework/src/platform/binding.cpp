@@ -58,7 +58,7 @@ class Matching {
     ++neighbours;
     uuids.insert(rank.uuids.begin(), rank.uuids.end());
   }
-  throw UsageError(fmt::format(
+  throw SetupError(fmt::format(
       "no GPU is left for {}: {} has {} and {} visible, and NCCL refuses two ranks on one GPU.\n"
       "Start fewer ranks, or pass --surplus-ranks share (ranks share GPUs and talk over sockets) or "
       "--surplus-ranks idle (the extra ranks sit out).",

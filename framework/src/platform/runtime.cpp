@@ -2,6 +2,13 @@
 
 namespace dtest {
 
+// A block from the pool may still hold the right answer of an earlier call.
+Memory Runtime::allocate(std::size_t bytes) {
+  Memory memory = pool().allocate(bytes);
+  fill_with_poison(memory.data(), bytes + bytes % 2);  // The pool rounds every size up.
+  return memory;
+}
+
 Pool& Runtime::pool() const {
   if (!pool_) throw Error("this rank has no device");
   return *pool_;

@@ -64,7 +64,7 @@ class Runtime : public Platform {
   /// Waits for the rank's own device, and selects it again. Throws if the device refused a test's kernel.
   virtual void settle() {}
 
-  [[nodiscard]] Memory allocate(std::size_t bytes) final { return pool().allocate(bytes); }
+  [[nodiscard]] Memory allocate(std::size_t bytes) final;
   void empty_cache() final { pool().empty_cache(); }
   [[nodiscard]] MemoryStats memory_stats() const final { return pool().stats(); }
   void reset_peak_memory() final { pool().reset_peak(); }
@@ -72,6 +72,10 @@ class Runtime : public Platform {
   void retire_memory_in_use() { pool().retire_blocks_in_use(); }
 
  protected:
+  static constexpr std::uint16_t poison = 0x7fff;
+
+  /// Complete when it returns, and waits for no other work. `bytes` is even.
+  virtual void fill_with_poison(void* block, std::size_t bytes) = 0;
   void use_pool(std::shared_ptr<Pool> pool) { pool_ = std::move(pool); }
 
  private:

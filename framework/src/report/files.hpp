@@ -1,4 +1,4 @@
-// File output in which no error goes unnoticed. Everything here throws UsageError, naming the file.
+// File input and output in which no error goes unnoticed. Everything here throws UsageError, naming the file.
 #pragma once
 
 #include <filesystem>
@@ -30,9 +30,15 @@ class File {
   int descriptor_;
 };
 
-/// A reader sees the old file or the whole new one.
+/// A reader sees the old file or the whole new one. It writes through no link.
 void replace_file(const std::filesystem::path& path, std::string_view contents);
 
-std::string read_file(const std::filesystem::path& path);
+// The most that `read_file` takes. docs/speed.md lists these.
+inline constexpr std::size_t most_bytes_of_settings = std::size_t{16} << 20;
+inline constexpr std::size_t most_bytes_of_results = std::size_t{2} << 30;
+inline constexpr std::size_t most_bytes_of_a_pipe = std::size_t{256} << 20;
+
+/// A plain file or a pipe. A pipe is read once, and gives the same bytes when it is asked for again.
+std::string read_file(const std::filesystem::path& path, std::size_t most_bytes = most_bytes_of_results);
 
 }  // namespace dtest

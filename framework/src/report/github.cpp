@@ -64,7 +64,7 @@ std::string markdown_block(std::string_view text) {
 
 bool quotes(const fs::path& path, const std::string& text) {
   try {
-    return read_file(path).find('"' + text + '"') != std::string::npos;
+    return read_file(path, most_bytes_of_settings).find('"' + text + '"') != std::string::npos;
   } catch (const UsageError&) {
     return false;
   }

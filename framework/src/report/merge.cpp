@@ -32,10 +32,6 @@ RunInfo common_info(const std::vector<Part>& parts, RunInfo info) {
       add_notice(
           info, fmt::format("With {} the backend was {} ({}).", part.axes, own.backend, own.backend_version));
     }
-    if (own.backend != "nccl" &&
-        (part.axes.starts_with("NCCL_") || part.axes.find(",NCCL_") != std::string::npos)) {
-      add_notice(info, fmt::format("NCCL_* variables have no effect on backend {}.", own.backend));
-    }
   }
   return info;
 }

@@ -32,6 +32,22 @@ std::size_t count_active(const std::vector<RankInfo>& ranks) {
   return static_cast<std::size_t>(std::ranges::count(ranks, false, &RankInfo::idle));
 }
 
+std::string other_hardware(const std::vector<RankInfo>& then, const std::vector<RankInfo>& now) {
+  // A container has another host name each time, and a GPU keeps its UUID.
+  const auto active_places = [](const std::vector<RankInfo>& ranks) {
+    std::vector<std::string> places;
+    for (const RankInfo& rank : ranks) {
+      if (!rank.idle) places.push_back(rank.uuid.empty() ? "host " + rank.host : rank.uuid);
+    }
+    return places;
+  };
+  const std::vector<std::string> before = active_places(then);
+  const std::vector<std::string> after = active_places(now);
+  const auto [first, second] = std::ranges::mismatch(before, after);
+  if (first == before.end() || second == after.end()) return "";
+  return fmt::format("rank {} ran on {}, and is now on {}", first - before.begin(), *first, *second);
+}
+
 std::string describe_job(const std::vector<RankInfo>& ranks) {
   std::set<std::string_view> hosts;
   for (const RankInfo& rank : ranks) hosts.insert(rank.host);

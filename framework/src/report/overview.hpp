@@ -19,4 +19,8 @@ std::string describe_job(const std::vector<RankInfo>& ranks);
 
 constexpr bool ends_run(Kind kind) { return kind == Kind::hang || kind == Kind::crash || kind == Kind::lost; }
 
+/// What sets the second job's hardware apart from the first's; empty if each rank has the same GPU, or
+/// without GPUs the same host.
+std::string other_hardware(const std::vector<RankInfo>& then, const std::vector<RankInfo>& now);
+
 }  // namespace dtest

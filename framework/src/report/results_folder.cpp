@@ -13,33 +13,34 @@
 #include "core/prefixed.hpp"
 #include "report/formats.hpp"
 #include "report/journal.hpp"
+#include "report/merge.hpp"
 
 namespace dtest {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* samples_name = "samples.csv";
-constexpr const char* word_name = "rank0-lost.json";
-
-fs::path prepare(const fs::path& path) {
+const fs::path& prepare(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (!error && access(path.c_str(), W_OK | X_OK) != 0) error = {errno, std::generic_category()};
   if (error)
     throw UsageError(fmt::format("cannot use {} as the results folder: {}", path.string(), error.message()));
-  return path / journal_name;
+  return path;
 }
 
-void remove_file(const fs::path& path) {
-  std::error_code error;
-  fs::remove(path, error);
-  if (error) throw UsageError(fmt::format("cannot replace {}: {}", path.string(), error.message()));
+void require_lock(const File& file, const fs::path& folder) {
+  if (!file.try_lock()) throw UsageError(fmt::format("another dtest is writing to {}", folder.string()));
+}
+
+void replace_own(const fs::path& path, std::string_view contents) {
+  require_replaceable(path);
+  replace_file(path, contents);
 }
 
 std::optional<Failure> read_word(const fs::path& folder) {
   try {
-    return parse_json(read_file(folder / word_name)).get<Failure>();
+    return parse_json(read_file(folder / lost_root_name, most_bytes_of_settings)).get<Failure>();
   } catch (const std::exception&) {
     return std::nullopt;
   }
@@ -53,10 +54,29 @@ std::vector<fs::path> paths_of_results(const fs::path& folder) {
   return paths;
 }
 
-ResultsFolder::ResultsFolder(fs::path path)
-    : path_(std::move(path)), journal_(prepare(path_), O_WRONLY | O_CREAT | O_APPEND) {
-  if (!journal_.try_lock()) throw UsageError(fmt::format("another dtest is writing to {}", path_.string()));
+FolderLock::FolderLock(const fs::path& path) : folder_(prepare(path), O_RDONLY | O_DIRECTORY) {
+  require_lock(folder_, path);
 }
+
+ResultsFolder::ResultsFolder(fs::path path, const std::string& command) : path_(std::move(path)) {
+  for (const char* name : {journal_name, "junit.xml", "results.json", "report.html"})
+    require_replaceable(prepare(path_) / name);
+  if (command == "bench") require_replaceable(path_ / samples_name);
+  if (const std::string owner = command_in(path_); !command.empty() && !owner.empty() && owner != command) {
+    const auto title = [](const std::string& name) { return name == "run" ? "a test run" : name; };
+    throw UsageError(
+        fmt::format("{} holds the results of {}, and this is {}. Name another folder with --results.",
+                    path_.string(), title(owner), title(command)));
+  }
+  open_journal();
+}
+
+void ResultsFolder::open_journal() {
+  journal_ = std::make_unique<File>(path_ / journal_name, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
+  require_lock(*journal_, path_);
+}
+
+Run ResultsFolder::read(const fs::path& path) { return journal::replay(read_file(path / journal_name)).run; }
 
 bool ResultsFolder::has_journal(const fs::path& path) {
   std::error_code error;
@@ -66,21 +86,27 @@ bool ResultsFolder::has_journal(const fs::path& path) {
 
 void ResultsFolder::leave_word(const fs::path& path, const Failure& failure) {
   try {
-    replace_file(path / word_name, to_line(failure));
+    replace_own(path / lost_root_name, to_line(failure));
   } catch (const UsageError&) {
     // ignored: this rank's host need not have the folder
   }
 }
 
 void ResultsFolder::remove_reports() const {
-  for (const char* name : report_names) remove_file(path_ / name);
-  remove_file(path_ / word_name);
+  for (const char* name : report_names) remove_own(path_ / name);
+  remove_own(path_ / lost_root_name);
 }
 
-void ResultsFolder::begin(const Run& run) const {
-  remove_reports();
-  journal_.truncate(0);
+void ResultsFolder::begin(const Run& run) {
+  set_aside(path_);
+  open_journal();
   append(journal::opening(run));
+}
+
+void ResultsFolder::rewrite(const Run& run) {
+  replace_own(path_ / journal_name, whole_journal(run));
+  open_journal();
+  write_reports(run);
 }
 
 Run ResultsFolder::recover() const {
@@ -88,7 +114,7 @@ Run ResultsFolder::recover() const {
   journal::Replay replay =
       prefixed((path_ / journal_name).string() + ": ", [&] { return journal::replay(text); });
   Run& run = replay.run;
-  if (replay.whole_bytes < text.size()) journal_.truncate(replay.whole_bytes);
+  if (replay.whole_bytes < text.size()) journal_->truncate(replay.whole_bytes);
   if (text[replay.whole_bytes - 1] != '\n') append("\n");
   if (run.state != Run::State::open) return std::move(run);
 
@@ -133,12 +159,12 @@ void ResultsFolder::resume(Run& run) const {
 }
 
 void ResultsFolder::write_reports(const Run& run) const {
-  replace_file(path_ / "results.json", results_json(run));
-  replace_file(path_ / "report.html", report_html(run));
+  replace_own(path_ / "results.json", results_json(run));
+  replace_own(path_ / "report.html", report_html(run));
   const std::string samples = samples_csv(run);
-  samples.empty() ? remove_file(path_ / samples_name) : replace_file(path_ / samples_name, samples);
-  replace_file(path_ / "junit.xml", junit_xml(run));  // Last: it tells `launch` that the reports are whole.
-  journal_.sync();
+  samples.empty() ? remove_own(path_ / samples_name) : replace_own(path_ / samples_name, samples);
+  replace_own(path_ / "junit.xml", junit_xml(run));  // Last: it tells `launch` that the reports are whole.
+  journal_->sync();
 }
 
 }  // namespace dtest

@@ -4,8 +4,10 @@
 
 #include "core/errors.hpp"
 #include "core/poll.hpp"
+#include "core/text.hpp"
 #include "report/github.hpp"
 #include "report/journal.hpp"
+#include "report/overview.hpp"
 
 namespace dtest {
 namespace {
@@ -19,28 +21,51 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 }  // namespace
 
 RunLog::RunLog(Settings settings) : settings_(std::move(settings)) {
-  if (!settings_.folder.empty()) folder_ = std::make_unique<ResultsFolder>(settings_.folder);
+  run_.info.command = settings_.command;
+  if (settings_.folder.empty()) return;
+  if (!settings_.is_launched) lock_.emplace(settings_.folder);
+  folder_ = std::make_unique<ResultsFolder>(settings_.folder, settings_.command);
 }
 
 void RunLog::append(const std::string& lines) const {
   if (opened_) folder_->append(lines);
 }
 
+void RunLog::require_resumable(const Run& earlier, const RunInfo& now) const {
+  const auto refuse_for = [&](const std::string& why) {
+    throw UsageError(fmt::format("--resume: the journal in {} {}. Leave out --resume to start afresh.",
+                                 settings_.folder, why));
+  };
+  if (earlier.info.plan != now.plan) {
+    refuse_for(
+        fmt::format("is from another plan. The binary, cases, seed, ranks, backend and the libraries' "
+                    "settings must be the same: that run had {} cases on {} ranks with seed {} and {} {}",
+                    earlier.cases.size(), earlier.info.ranks.size(), earlier.info.seed, earlier.info.backend,
+                    earlier.info.backend_version));
+  }
+  if (const std::string difference = other_hardware(earlier.info.ranks, now.ranks); !difference.empty())
+    refuse_for("is from other hardware: " + difference);
+  if (earlier.state == Run::State::complete && earlier.next_case() == earlier.cases.size() &&
+      !settings_.is_part)
+    refuse_for("is of a run that has finished, so no case would run");
+}
+
 std::size_t RunLog::open(Run planned) {
   const std::scoped_lock lock{mutex_};
   if (settings_.resume && ResultsFolder::has_journal(settings_.folder)) {
-    Run earlier = folder_->recover();
-    if (earlier.info.plan != planned.info.plan && !earlier.cases.empty()) {
-      throw UsageError(
-          fmt::format("--resume: the journal in {} is from another plan. The binary, cases, seed, ranks, "
-                      "backend and NCCL_* variables must be the same: that run had {} cases on {} ranks "
-                      "with seed {} and {} {}. Leave out --resume to start afresh.",
-                      settings_.folder, earlier.cases.size(), earlier.info.ranks.size(), earlier.info.seed,
-                      earlier.info.backend, earlier.info.backend_version));
+    if (Run earlier = folder_->recover(); !earlier.cases.empty()) {
+      require_resumable(earlier, planned.info);
+      folder_->resume(planned = std::move(earlier));
+    } else if (earlier.state == Run::State::cut_short) {
+      // An attempt that hung or crashed before it had a plan still fails the run.
+      journal::reopen(earlier);
+      planned.incidents = std::move(earlier.incidents);
     }
-    if (!earlier.cases.empty()) folder_->resume(planned = std::move(earlier));
   }
-  if (folder_ && planned.attempts == 1) folder_->begin(planned);
+  if (folder_ && planned.attempts == 1) {
+    folder_->begin(planned);
+    for (const Incident& incident : planned.incidents) folder_->append(journal::incident(incident));
+  }
   run_ = std::move(planned);
   earlier_seconds_ = run_.seconds;
   opened_ = folder_ != nullptr;
@@ -98,7 +123,29 @@ int RunLog::close() {
   return conclude(Run::State::complete);
 }
 
-int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State state) {
+void RunLog::open_without_plan() {
+  if (!folder_ || opened_) return;
+  const bool is_needed = settings_.reads_earlier && ResultsFolder::has_journal(settings_.folder);
+  if (is_needed && !has_passed(settings_.folder)) return;
+  folder_->begin(run_);
+  opened_ = true;
+}
+
+void RunLog::refuse(const std::string& why, bool interrupted) {
+  const std::scoped_lock lock{mutex_};
+  open_without_plan();
+  const Failure failure{
+      .kind = interrupted ? Kind::lost : Kind::exception, .site = "set-up", .message = printable(why)};
+  run_.incidents.push_back(
+      {"start-up", {.status = Status::failed, .failures = {failure}, .interrupted = interrupted}});
+  run_.state = interrupted ? Run::State::cut_short : Run::State::setup_failed;
+  append(journal::incident(run_.incidents.back()) + journal::ended(run_));
+  if (opened_) folder_->write_reports(run_);
+  if (settings_.github) report_to_github(run_, exit_code_of(run_));
+}
+
+int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State state,
+                      std::optional<Incident> besides) {
   // The lock is never given back. A main thread that died holding it cannot interfere either.
   const auto deadline = Clock::now() + std::chrono::seconds(1);
   poll([&] { return mutex_.try_lock() || Clock::now() > deadline; });
@@ -106,17 +153,14 @@ int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State stat
   run_.state = state;
   outcome.failures.insert(outcome.failures.end(), noted_.begin(), noted_.end());
   try {
-    // Otherwise the last run's reports would stand for this one.
-    if (folder_ && !opened_ && !settings_.resume && !settings_.keep_until_open) {
-      folder_->begin(run_);
-      opened_ = true;
-    }
+    open_without_plan();
     if (current_) {
       record(*current_, std::move(outcome));
     } else {
       for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, "");
       record(Incident{stage, std::move(outcome)});
     }
+    if (besides) record(std::move(*besides));
   } catch (const UsageError& error) {
     print_problem(error.what());
   }

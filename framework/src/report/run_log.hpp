@@ -21,7 +21,11 @@ class RunLog {
     std::shared_ptr<Presenter> presenter;
     bool name_folder = true;  ///< Whether the console says where the reports are.
     bool github = false;
-    bool keep_until_open = false;  ///< Whether the earlier run outlasts a failure of start-up.
+    std::string command = "run";
+    bool is_launched = false;  ///< Whether `launch` holds the folder's lock.
+    bool is_part = false;  ///< Whether it is one job of several, and so may be resumed when it is finished.
+    bool reads_earlier =
+        false;  ///< Whether it needs the run in the folder, which then outlasts a failed start.
   };
 
   /// Claims the folder, but changes nothing in it.
@@ -47,9 +51,16 @@ class RunLog {
 
   /// The same for a run that ends in `outcome`: of the case in progress, or else of `stage`. Any later call
   /// of another method blocks for good.
-  int cut_short(Outcome outcome, const std::string& stage, Run::State state);
+  int cut_short(Outcome outcome, const std::string& stage, Run::State state,
+                std::optional<Incident> besides = {});
+
+  /// Makes the reports say that set-up failed or was ended from outside, and prints nothing.
+  void refuse(const std::string& why, bool interrupted = false);
 
  private:
+  /// For a run that ends before it has a plan. Without this, an earlier run's reports would stand for it.
+  void open_without_plan();
+  void require_resumable(const Run& earlier, const RunInfo& now) const;
   void append(const std::string& lines) const;
   void record(std::size_t index, Outcome outcome, const std::optional<std::string>& repeats = {});
   void record(Incident incident);
@@ -59,6 +70,7 @@ class RunLog {
 
   std::mutex mutex_;
   Settings settings_;
+  std::optional<FolderLock> lock_;
   std::unique_ptr<ResultsFolder> folder_;
   Run run_;
   bool opened_ = false;

@@ -76,6 +76,7 @@ Sweep<Dtype> dtypes(const std::vector<Dtype>& values) { return make_axis("dtype"
 Sweep<Op> ops(const std::vector<Op>& values) { return make_axis("op", values); }
 Sweep<std::size_t> counts(const std::vector<std::size_t>& values) { return make_axis("count", values); }
 Sweep<Layout> layouts(const std::vector<Layout>& values) { return make_axis("layout", values); }
+Sweep<Mode> modes(const std::vector<Mode>& values) { return make_axis("mode", values); }
 Sweep<int> group_sizes(const std::vector<int>& values) {
   return scoped_axis<int>("ranks", [values](const Scope& scope) { return possible_sizes(values, scope); });
 }

@@ -1,10 +1,17 @@
 #include "runner/case_context.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
 #include <fmt/format.h>
 
 #include "backend/aborts.hpp"
+#include "backend/mpi/inflow.hpp"
 #include "backend/mpi/lifetime.hpp"
 #include "control/capture.hpp"
+#include "control/strays.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "core/poll.hpp"
@@ -12,18 +19,21 @@
 
 namespace dtest::detail {
 
-CaseContext::CaseContext(Services& shared, Group members, const void* test, Variant how, u64 stage,
+CaseContext::CaseContext(Services& shared, Group members, const Test& own_test, Variant how, u64 stage,
                          u64 data_key)
     : services(shared),
       group(members),
+      test(own_test),
       variant(how),
       serial(stage),
       key(data_key),
-      test_(test),
-      user_comm_(shared.communicators.for_user(members, test)) {}
+      user_comm_(shared.communicators.for_user(members, &test)) {
+  inflow::begin_case();
+}
 
 bool CaseContext::proceed() const {
   if (over_ && !is_unwinding()) throw Cancelled{};
+  if (over_) dropped_a_call_ = true;
   return !over_;
 }
 
@@ -38,6 +48,20 @@ void CaseContext::require_own_thread(Place place) const {
   throw Error(fmt::format("the call{} was made on another thread than the test's own",
                           place.file == nullptr ? "" : " at " + describe(place)));
 }
+
+void CaseContext::disown_running_threads() {
+  std::error_code ignored;
+  for (const auto& thread : std::filesystem::directory_iterator{"/proc/self/task", ignored})
+    older_threads_.push_back(std::stoi(thread.path().filename()));
+}
+
+bool CaseContext::owns_this_thread() const {
+  if (std::this_thread::get_id() == thread_) return true;
+  const bool was_skipped = over_ && !strays::in_child() && services.recorder.ending() == Ending::skipped;
+  return !was_skipped && std::ranges::count(older_threads_, gettid()) == 0;
+}
+
+bool CaseContext::has_had_data() const { return test.no_blame || inflow::in_this_case(); }
 
 void CaseContext::gate(u64 signature) {
   signature = combine(signature, path_);
@@ -77,14 +101,30 @@ MPI_Comm CaseContext::user_comm() {
   return user_comm_;
 }
 
+void CaseContext::record(Finding finding) const {
+  strays::in_child() ? strays::add(finding, serial) : services.recorder.add(std::move(finding));
+}
+
 void CaseContext::add(Finding finding) {
-  if (!over_) services.recorder.add(std::move(finding));
+  if (!over_) record(std::move(finding));
+}
+
+void CaseContext::add_check(Finding finding, bool ends_case) {
+  finding.had_data = has_had_data();
+  if (!over_) return ends_case ? leave_with(std::move(finding)) : record(std::move(finding));
+  // A check is fallout if it follows a release, or a call that did nothing.
+  if (is_unwinding() && !dropped_a_call_ && services.recorder.ending() != Ending::released)
+    record(std::move(finding));
+}
+
+void CaseContext::add_note(std::string note) {
+  if (!over_ && !strays::in_child()) services.recorder.add_note(std::move(note));
 }
 
 void CaseContext::leave_with(Finding finding) {
   if (over_ && !ended_while_unwinding_) return;
-  services.recorder.add(std::move(finding));
-  end(Ending::left_early);
+  record(std::move(finding));
+  strays::in_child() ? void(over_ = true) : end(Ending::left_early);
 }
 
 void CaseContext::enter_subcase(std::string path, int line) {
@@ -103,6 +143,7 @@ Ballot CaseContext::parting_ballot() {
   recorder.set_balance(balance_);
   if (ending == Ending::left_early) announce_leaving();
   if (ending == Ending::skipped) raise(last_repeat);
+  if (chose_algorithm.value_or(false)) raise(used_algorithm);
   const bool news = ending == Ending::released || ending == Ending::left_early || recorder.has_news();
   return Ballot{signature, flags_ | (news ? u64{has_news} : 0), recorder.digest(), balance_};
 }
@@ -119,7 +160,7 @@ void CaseContext::clean_up(const Ballot& result) const {
   const bool finished = agreed && services.recorder.ending() == Ending::finished;
   settle_retired_comms(finished && !strays && (flags & (has_news | broke_communicator)) == 0);
   if ((flags & used_mpi) == 0) return;
-  services.communicators.mark_used(group, test_);
+  services.communicators.mark_used(group, &test);
   if (!agreed || (flags & has_news) != 0) services.communicators.discard_for_user(group);
 }
 

@@ -5,6 +5,8 @@
 #include <optional>
 #include <thread>
 
+#include <dtest/test.hpp>
+
 #include "platform/runtime.hpp"
 #include "runner/communicators.hpp"
 #include "runner/dispatcher.hpp"
@@ -47,15 +49,18 @@ class CaseContext {
     used_mpi = 8,
     skipped_a_gate = 16,
     last_repeat = 32,
-    unmet_need = 64,  ///< A skip that counts under --fail-on-skip.
-    saw_paths = 128,  ///< A rank has paths or transports to tell rank 0.
+    unmet_need = 64,       ///< A skip that counts under --fail-on-skip.
+    saw_paths = 128,       ///< A rank has paths or transports to tell rank 0.
+    more_subcases = 256,   ///< The case is over, and there may be subcases that have not run.
+    used_algorithm = 512,  ///< As `chose_algorithm`, for a call that rank 0 may have had no part in.
   };
 
-  /// `test` tells tests apart. `data_key` stands for the seed, the case and its repeat.
-  CaseContext(Services& shared, Group members, const void* test, Variant how, u64 stage, u64 data_key);
+  /// `data_key` stands for the seed, the case and its repeat.
+  CaseContext(Services& shared, Group members, const Test& own_test, Variant how, u64 stage, u64 data_key);
 
   Services& services;
   const Group group;
+  const Test& test;
   const Variant variant;
   const u64 serial;
   const u64 key;
@@ -80,6 +85,12 @@ class CaseContext {
   /// Throws Cancelled if the case is over. A destructor during unwinding gets false instead.
   [[nodiscard]] bool proceed() const;
   void require_own_thread(Place place) const;
+  /// For a case whose failure would be excused: a thread that is running now belongs to an earlier one.
+  void disown_running_threads();
+  /// Whether a check that fails now, on the calling thread, is this case's.
+  [[nodiscard]] bool owns_this_thread() const;
+  /// Whether another rank may be the cause of what this one finds from now on.
+  [[nodiscard]] bool has_had_data() const;
 
   /// Waits for the group, and ends the case unless all bring the same signature.
   void gate(u64 signature);
@@ -101,6 +112,9 @@ class CaseContext {
 
   /// Dropped once the case is over: it would be fallout.
   void add(Finding finding);
+  /// For a check that the test made. It also counts in a destructor that a skip or a REQUIRE has set off.
+  void add_check(Finding finding, bool ends_case = false);
+  void add_note(std::string note);
   /// As `add`, and ends the case. An exception that was already on its way when the case ended counts too.
   void leave_with(Finding finding);
   void enter_subcase(std::string path, int line);
@@ -113,14 +127,17 @@ class CaseContext {
   void clean_up(const Ballot& result) const;
 
  private:
-  const void* test_;
+  void record(Finding finding) const;
+
   std::thread::id thread_ = std::this_thread::get_id();
+  std::vector<pid_t> older_threads_;
   MPI_Comm user_comm_;
   int outer_exceptions_ = std::uncaught_exceptions();
   u64 path_ = 0;  ///< Stands for all subcases entered so far, and all collectives that passed no gate.
   u64 balance_ = 0;
   std::atomic<u64> flags_ = 0;
   std::atomic<bool> over_ = false;
+  mutable std::atomic<bool> dropped_a_call_ = false;
   bool ended_while_unwinding_ = false;
   std::optional<Ballot> disagreement_;
 };

@@ -5,6 +5,7 @@
 #include "core/coverage.hpp"
 #include "core/errors.hpp"
 #include "core/json.hpp"
+#include "runner/forced_choices.hpp"
 
 namespace dtest {
 

@@ -7,9 +7,9 @@
 
 #include <dtest/backend.hpp>
 #include <dtest/sweep.hpp>
+
 #include "control/peers.hpp"
 #include "control/watchdog.hpp"
-#include "runner/forced_choices.hpp"
 #include "runner/variant.hpp"
 
 namespace dtest {
@@ -64,8 +64,6 @@ class Communicators {
   /// The defect, or nothing.
   [[nodiscard]] std::string breakage(Group group, Variant variant, const Call& call) const;
 
-  [[nodiscard]] ForcedChoices& forced_choices() { return forced_choices_; }
-
   void close_all();
 
  private:
@@ -95,7 +93,6 @@ class Communicators {
   std::map<std::size_t, std::vector<Offer>> offers_;
   std::set<std::size_t> surveyed_;        ///< The group sizes whose offers have been asked for.
   std::set<std::size_t> surveyed_again_;  ///< Those for which that was repeated before the first forced case.
-  ForcedChoices forced_choices_;
 
   struct UserComm {
     MPI_Comm comm = MPI_COMM_NULL;

@@ -6,6 +6,7 @@
 
 #include "backend/aborts.hpp"
 #include "backend/groups.hpp"
+#include "backend/mpi/inflow.hpp"
 #include "core/calls.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
@@ -34,11 +35,19 @@ class Within {
   int& depth_;
 };
 
+bool brings_data(const Call& call, const Team& team) {
+  const bool is_root = team.rank() == call.root;
+  if (call.collective == Collective::send || call.collective == Collective::barrier) return false;
+  if (call.collective == Collective::recv || only_root_sends(call.collective)) return !is_root;
+  return team.size() > 1 && (is_root || !only_root_receives(call.collective));
+}
+
 /// Leaves what the ranks will compare afterwards.
 void account_for(const Action& action, bool gated) {
   Team& team = *action.team;
   const Operation& operation = action.operation;
   const Call& call = operation.call;
+  if (brings_data(call, team)) inflow::note();
   const auto message = [&](int peer, std::size_t count, bool sending) {
     const int from = sending ? team.rank() : peer;
     const int to = sending ? peer : team.rank();
@@ -326,6 +335,7 @@ void Dispatcher::guarded(Team& team, const Step& step, const std::function<void(
 void Dispatcher::guard(const std::function<void()>& call) {
   Services& services = context_.services;
   const Doing doing{services.recorder, Activity::library};
+  const inflow::OwnCalls own_calls;
   try {
     const DeviceGuard guard{services.runtime, services.device};
     return call();
@@ -353,7 +363,7 @@ void Dispatcher::blame_library(const std::exception& error) {
   if (!gated_ && context_.group.size() > 1) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
     poll([&] { return services.recorder.is_deserted() || std::chrono::steady_clock::now() > deadline; });
-    if (services.recorder.is_deserted()) return context_.end(Ending::released);
+    if (services.recorder.is_deserted()) return context_.end(Ending::released, printable(error.what()));
   }
   const auto* refusal = dynamic_cast<const LibraryError*>(&error);
   const bool may_be_known = refusal != nullptr && latest_.call && !in_flight_.empty();

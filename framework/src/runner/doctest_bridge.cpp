@@ -1,23 +1,24 @@
-// doctest runs one test only, a trampoline, once for each case. Choosing among many registered tests would
-// take time that grows with their number, and cases made at run time cannot be registered at all.
 #include "runner/doctest_bridge.hpp"
 
 #include <cxxabi.h>
 
-#include <array>
 #include <csetjmp>
-#include <span>
+#include <mutex>
 #include <sstream>
 #include <thread>
 #include <utility>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
+#include "backend/mpi/inflow.hpp"
+#include "control/strays.hpp"
+#include "control/traps.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
 #include "runner/case_context.hpp"
 #include "runner/doctest_implementation.hpp"
+#include "runner/googletest.hpp"
+#include "runner/subcases.hpp"
 
 namespace doctest {
 std::ostream& operator<<(std::ostream& s, const String& in) { return s.write(in.c_str(), in.size()); }
@@ -26,20 +27,13 @@ std::ostream& operator<<(std::ostream& s, const String& in) { return s.write(in.
 namespace dtest {
 namespace {
 
-constexpr const char* trampoline_name = "dtest's trampoline";
-constexpr const char* reporter_name = "dtest";
-
-/// doctest constructs the reporter and calls the trampoline without arguments, so they meet here.
+/// doctest calls the reporter without a way to reach the case, so they meet here.
 struct Bridge {
-  std::unique_ptr<doctest::Context> doctest;
-  bool doctest_is_spent = false;
-  std::vector<detail::Test> listed;
   DoctestFlags flags;
-  bool entered_a_subcase = false;
+  std::vector<std::string> unmatched_patterns;
 
+  std::mutex mutex;  ///< For `context`, which other threads read.
   detail::CaseContext* context = nullptr;
-  const std::function<void()>* body = nullptr;
-  std::vector<std::string> subcases;
   std::string thrown_in;  ///< The subcase that an exception is leaving.
 
   std::jmp_buf escape{};
@@ -49,8 +43,8 @@ struct Bridge {
 };
 
 Bridge& bridge() {
-  static Bridge instance;
-  return instance;
+  static auto* const instance = new Bridge;  // Static destructors may assert too.
+  return *instance;
 }
 
 /// INFOs that an escape left on this thread's list. They point to frames that are gone.
@@ -58,7 +52,7 @@ thread_local int dead_contexts = 0;
 
 std::string whole(const doctest::String& text) { return {text.c_str(), text.size()}; }
 
-std::string subcase_path() { return printable_line(fmt::format("{}", fmt::join(bridge().subcases, " > "))); }
+std::string subcase_path() { return SubcaseWalk::current().path(); }
 
 std::string with_context(std::string text, const std::string& subcase, bool after_exception) {
   if (!subcase.empty()) text += "\nin subcase " + subcase;
@@ -92,58 +86,69 @@ std::string describe_assertion(const doctest::AssertData& data) {
                      data.m_threw ? whole(data.m_exception) : "nothing");
 }
 
-void report(doctest::assertType::Enum severity, const char* file, int line, const std::string& text) {
-  detail::CaseContext& context = *bridge().context;
-  if (context.is_over()) return;
+void add_stray(Finding finding) {
+  finding.had_data = inflow::in_any_case();
+  strays::add(finding);
+}
+
+/// `threw` tells that the expression threw, as it does when the case ends inside it.
+void report(doctest::assertType::Enum severity, const char* file, int line, const std::string& text,
+            bool threw) {
+  const bool is_note = (severity & doctest::assertType::is_warn) != 0;
   const std::string site = describe(Place{file, line});
-  Finding finding{Kind::assertion, site, with_context(site + ": " + text, subcase_path(), false)};
-  if ((severity & doctest::assertType::is_warn) != 0) return context.services.recorder.add_note(finding.text);
-  if ((severity & doctest::assertType::is_require) != 0) return context.leave_with(std::move(finding));
-  context.add(std::move(finding));
+  // A child has only the thread that forked, and another may have held the lock.
+  std::unique_lock lock{bridge().mutex, std::defer_lock};
+  if (!strays::in_child()) lock.lock();
+  detail::CaseContext* const context = bridge().context;
+  const bool is_stray = context == nullptr || !context->owns_this_thread();
+  Finding finding{Kind::assertion, site,
+                  with_context(site + ": " + text, is_stray ? "" : subcase_path(), false)};
+  if (is_stray) return is_note ? void() : add_stray(std::move(finding));
+  if (is_note) return context->add_note(std::move(finding.text));
+  if (threw && context->is_over()) return;
+  context->add_check(std::move(finding), (severity & doctest::assertType::is_require) != 0);
 }
 
 class Reporter final : public doctest::IReporter {
  public:
-  explicit Reporter(const doctest::ContextOptions& /*options*/) {}
-
-  void report_query(const doctest::QueryData& query) override {
-    for (const doctest::TestCaseData* data : std::span{query.data, query.num_data}) {
-      if (std::string_view{data->m_name} == trampoline_name) continue;
-      detail::Test& test = bridge().listed.emplace_back(detail::from_doctest(*data));
-      // Every test that doctest lists is a TestCase.
-      test.body = [run = static_cast<const doctest::detail::TestCase*>(data)->m_test](World&, auto*) {
-        run();
-      };
-    }
-  }
-
   void subcase_start(const doctest::SubcaseSignature& subcase) override {
-    bridge().entered_a_subcase = true;
-    bridge().subcases.push_back(whole(subcase.m_name));
-    bridge().context->enter_subcase(subcase_path(), subcase.m_line);
+    Bridge& state = bridge();
+    const std::string name = whole(subcase.m_name);
+    const auto folded = [&](const std::string& text) {
+      return state.flags.case_sensitive ? text : lower_case(text);
+    };
+    std::erase_if(state.unmatched_patterns,
+                  [&](const std::string& pattern) { return matches_glob(folded(pattern), folded(name)); });
+    SubcaseWalk::current().enter(name, subcase.m_line);
+    if (state.context != nullptr) state.context->enter_subcase(subcase_path(), subcase.m_line);
   }
 
-  void subcase_end() override { bridge().subcases.pop_back(); }
+  void subcase_end() override { SubcaseWalk::current().leave(); }
 
   // doctest calls this from the innermost subcase that an exception leaves, and again when it has the text.
   void test_case_exception(const doctest::TestCaseException& exception) override {
-    if (!bridge().subcases.empty()) {
-      bridge().thrown_in = subcase_path();
+    Bridge& state = bridge();
+    if (!SubcaseWalk::current().is_outside()) {
+      state.thrown_in = subcase_path();
       return;
     }
-    bridge().context->leave_with(
-        {Kind::exception, "uncaught",
-         with_context("threw " + whole(exception.error_string), bridge().thrown_in, true)});
+    state.context->leave_with(
+        {.kind = Kind::exception,
+         .site = "uncaught",
+         .text = with_context("threw " + whole(exception.error_string), state.thrown_in, true),
+         .witness = state.context->test.no_blame,
+         .had_data = state.context->has_had_data()});
   }
 
   void log_assert(const doctest::AssertData& data) override {
-    if (data.m_failed) report(data.m_at, data.m_file, data.m_line, describe_assertion(data));
+    if (data.m_failed) report(data.m_at, data.m_file, data.m_line, describe_assertion(data), data.m_threw);
   }
 
   void log_message(const doctest::MessageData& data) override {
-    report(data.m_severity, data.m_file, data.m_line, whole(data.m_string));
+    report(data.m_severity, data.m_file, data.m_line, whole(data.m_string), false);
   }
 
+  void report_query(const doctest::QueryData& /*query*/) override {}
   void test_run_start() override {}
   void test_run_end(const doctest::TestRunStats& /*stats*/) override {}
   void test_case_start(const doctest::TestCaseData& /*test*/) override {}
@@ -169,85 +174,96 @@ void escape_from_destructor() {
 [[noreturn, gnu::noinline]] void land_after_escape(Bridge& state) {
   dead_contexts = doctest::IReporter::get_num_active_contexts();
   state.thrown_in = subcase_path();
-  state.subcases.clear();
+  while (!SubcaseWalk::current().is_outside()) SubcaseWalk::current().leave();
   if (state.escaped) std::rethrow_exception(std::exchange(state.escaped, nullptr));
   throw Error("an exception out of a destructor or a noexcept function");
 }
 
 /// Stack traces end at this name.
-[[gnu::noinline]] void run_body(Bridge& state) {
+[[gnu::noinline]] void run_body(Bridge& state, const std::function<void()>& body) {
   if (setjmp(state.escape) != 0) land_after_escape(state);
   state.escaping_thread = std::this_thread::get_id();
-  (*state.body)();
+  body();
 }
 
-void trampoline() {
-  Bridge& state = bridge();
-  if (state.context->is_over()) {
-    // doctest comes back for ever while a subcase is due and not reached. Only this option stops it.
-    state.doctest->setOption("abort-after", 1);
-    state.doctest->setOption("no-breaks", true);
-    state.doctest_is_spent = true;
-    FAIL_CHECK("");
-    return;
-  }
+void run_pass(Bridge& state, const std::function<void()>& body) {
   state.thrown_in.clear();
-  const std::unique_ptr<Bridge, void (*)(Bridge*)> on_leaving{
-      &state, [](Bridge* left) { left->escaping_thread = std::thread::id{}; }};
-  try {
-    run_body(state);
-  } catch (const Cancelled&) {
-    // ignored: the context knows why the case is over
-  }
+  SubcaseWalk::current().begin_pass();
+  doctest_engine::run_pass([&] {
+    const std::unique_ptr<Bridge, void (*)(Bridge*)> on_leaving{
+        &state, [](Bridge* left) { left->escaping_thread = std::thread::id{}; }};
+    try {
+      run_body(state, body);
+    } catch (const Cancelled&) {
+      // ignored: the context knows why the case is over
+    }
+  });
+  for (Finding& finding : googletest::take_failures()) state.context->add_check(std::move(finding));
+  // A child that comes back from the test would go on as a second copy of the rank.
+  if (strays::in_child()) traps::exit_now(state.context->is_over() ? exit_code::failed : exit_code::passed);
 }
 
-/// Not done while the program loads, as each shared library of tests has a copy of this file that is never
-/// used.
-void register_with_doctest() {
-  doctest::registerReporter<Reporter>(reporter_name, 0, true);
-  // Skipped, for a program that also runs doctest by itself.
-  doctest::detail::regTest(
-      doctest::detail::TestCase{trampoline, __FILE__, __LINE__, doctest::detail::TestSuite{} * ""} *
-      trampoline_name * doctest::skip());
+void set_context(detail::CaseContext* context) {
+  const std::scoped_lock lock{bridge().mutex};
+  bridge().context = context;
 }
 
 }  // namespace
 
-std::vector<detail::Test> plain_doctest_tests() {
-  register_with_doctest();
-  const std::array arguments{"dtest", "--list-test-cases", "--no-skip", "--reporters=dtest"};
-  doctest::Context{static_cast<int>(arguments.size()), arguments.data()}.run();
-  return std::exchange(bridge().listed, {});
+void take_over_doctest() {
+  static auto* const reporter = new Reporter;
+  strays::open();
+  doctest_engine::start(*reporter);
 }
 
-void filter_subcases(const DoctestFlags& flags) { bridge().flags = flags; }
+std::vector<detail::Test> plain_doctest_tests() {
+  std::vector<detail::Test> tests;
+  for (const doctest::detail::TestCase* data : doctest_engine::registered_tests()) {
+    tests.push_back(detail::from_doctest(*data));
+    tests.back().body = [run = data->m_test](World&, auto*) { run(); };
+  }
+  return tests;
+}
+
+void filter_subcases(const DoctestFlags& flags) {
+  bridge().flags = flags;
+  doctest::Context& options = doctest_engine::options();
+  options.setOption("case-sensitive", flags.case_sensitive);
+  for (const auto& [name, patterns] : flags.filters) {
+    if (name.starts_with("subcase")) options.addFilter(name.c_str(), patterns.c_str());
+    if (name == "subcase") bridge().unmatched_patterns = split_patterns(patterns);
+  }
+  if (flags.subcase_levels >= 0) options.setOption("subcase-filter-levels", flags.subcase_levels);
+}
 
 bool missed_all_subcases() {
-  return !bridge().entered_a_subcase && bridge().flags.filters.contains("subcase");
+  return !SubcaseWalk::current().has_entered() && bridge().flags.filters.contains("subcase");
+}
+
+std::vector<std::string> unmatched_subcase_patterns() { return bridge().unmatched_patterns; }
+
+void collect_googletest_strays() {
+  for (Finding& finding : googletest::take_failures()) add_stray(std::move(finding));
 }
 
 void run_under_doctest(detail::CaseContext& context, const std::function<void()>& body) {
   Bridge& state = bridge();
-  if (!state.doctest || std::exchange(state.doctest_is_spent, false)) {
-    register_with_doctest();
-    state.doctest = std::make_unique<doctest::Context>();
-    state.doctest->addFilter("reporters", reporter_name);
-    state.doctest->setOption("no-skip", true);
-    state.doctest->setOption("order-by", "none");
-    state.doctest->setOption("case-sensitive", state.flags.case_sensitive);
-    for (const auto& [name, patterns] : state.flags.filters) {
-      if (name.starts_with("subcase")) state.doctest->addFilter(name.c_str(), patterns.c_str());
-    }
-    if (state.flags.subcase_levels >= 0)
-      state.doctest->setOption("subcase-filter-levels", state.flags.subcase_levels);
-  }
-  state.entered_a_subcase = false;
-  state.context = &context;
-  state.body = &body;
+  SubcaseWalk& walk = SubcaseWalk::current();
+  collect_googletest_strays();
+  set_context(&context);
   state.earlier_terminate = std::set_terminate(escape_from_destructor);
-  run_alone(*state.doctest, trampoline_name);
+  bool has_more = true;
+  while (has_more && !context.is_over()) {
+    run_pass(state, body);
+    if (walk.missed_due_subcase()) {
+      context.add({Kind::assertion, "subcase not entered",
+                   "a subcase that an earlier pass through the test had come to was not reached again"});
+    }
+    has_more = walk.advance();
+  }
+  if (has_more) context.raise(detail::CaseContext::more_subcases);
   std::set_terminate(state.earlier_terminate);
-  state.context = nullptr;
+  set_context(nullptr);
 }
 
 }  // namespace dtest

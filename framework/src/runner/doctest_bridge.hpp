@@ -13,6 +13,9 @@ namespace detail {
 class CaseContext;
 }
 
+/// Call it before any static constructor can assert. From then on no failed assertion is lost.
+void take_over_doctest();
+
 /// The TEST_CASEs of the program, each to run on every rank.
 std::vector<detail::Test> plain_doctest_tests();
 
@@ -22,7 +25,14 @@ void filter_subcases(const DoctestFlags& flags);
 /// Whether --subcase is given, and the latest case entered none.
 bool missed_all_subcases();
 
-/// Runs `body`, once for each of its subcases, and gives all that doctest reports to `context`.
+/// The patterns of --subcase that no subcase has matched on this rank.
+std::vector<std::string> unmatched_subcase_patterns();
+
+/// Makes strays of GoogleTest's assertions that have failed outside any case.
+void collect_googletest_strays();
+
+/// Runs `body` once for each subcase that `SubcaseWalk` has left, and gives all that doctest reports to
+/// `context`. It stops when the case is over.
 void run_under_doctest(detail::CaseContext& context, const std::function<void()>& body);
 
 }  // namespace dtest

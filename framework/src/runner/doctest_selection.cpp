@@ -11,13 +11,14 @@
 
 #include "core/errors.hpp"
 #include "core/text.hpp"
+#include "runner/requests.hpp"
 
 namespace dtest {
 namespace {
 
-/// For each test, whether a pattern of the filter `name` matches it.
-std::vector<bool> matches(const std::vector<Test>& tests, const std::string& name,
-                          const DoctestFlags& flags) {
+/// For each test, whether a pattern of the filter `name` matches it. Each that does joins its `requests`.
+std::vector<bool> matches(const std::vector<Test>& tests, const std::string& name, const DoctestFlags& flags,
+                          std::vector<std::vector<Request>>& requests) {
   const auto field = name.starts_with("test-case")    ? &Test::name
                      : name.starts_with("test-suite") ? &Test::suite
                                                       : &Test::file;
@@ -25,8 +26,11 @@ std::vector<bool> matches(const std::vector<Test>& tests, const std::string& nam
   std::vector<bool> matched(tests.size());
   for (const std::string& pattern : split_patterns(flags.filters.at(name))) {
     bool any = false;
+    const Request request = RequestBook{}.named(name, pattern);
     for (std::size_t index = 0; index < tests.size(); ++index) {
-      if (matches_glob(folded(pattern), folded(tests[index].*field))) matched[index] = any = true;
+      if (!matches_glob(folded(pattern), folded(tests[index].*field))) continue;
+      matched[index] = any = true;
+      requests[index].push_back(request);
     }
     if (any) continue;
     throw UsageError(fmt::format("--{}: '{}' matches no test; {}", name, pattern,
@@ -38,9 +42,10 @@ std::vector<bool> matches(const std::vector<Test>& tests, const std::string& nam
   return matched;
 }
 
-std::vector<Test> only(std::vector<Test> tests, const std::vector<bool>& chosen) {
+template <class OfTest>
+std::vector<OfTest> only(std::vector<OfTest> tests, const std::vector<bool>& chosen) {
   std::erase_if(tests,
-                [&](const Test& test) { return !chosen[static_cast<std::size_t>(&test - tests.data())]; });
+                [&](const OfTest& test) { return !chosen[static_cast<std::size_t>(&test - tests.data())]; });
   return tests;
 }
 
@@ -63,10 +68,11 @@ DoctestSelection::DoctestSelection(const DoctestFlags& flags) : query_(flags.que
   refuse_discovered_run(flags);
   std::vector<Test> written = tests_as_written();
   std::vector<bool> chosen(written.size(), true);
+  std::vector<std::vector<Request>> requests(written.size());
   for (const auto& filter : flags.filters) {
     const std::string& name = filter.first;
     if (name.starts_with("subcase")) continue;
-    const std::vector<bool> matched = matches(written, name, flags);
+    const std::vector<bool> matched = matches(written, name, flags, requests);
     for (std::size_t index = 0; index < written.size(); ++index) {
       if (matched[index] == name.ends_with("-exclude")) chosen[index] = false;
     }
@@ -75,8 +81,16 @@ DoctestSelection::DoctestSelection(const DoctestFlags& flags) : query_(flags.que
   if (query_ != DoctestFlags::Query::none) as_written_ = only(written, chosen);
   name_tests(written);
   for (Test& test : written) test.skip = test.skip && !flags.no_skip;
+  requests_ = only(std::move(requests), chosen);
   tests_ = only(std::move(written), chosen);
   if (tests_.empty() && !chosen.empty()) throw UsageError("no test passes all of doctest's filters at once");
+}
+
+void DoctestSelection::add_requests(std::vector<Case>& plan, const std::vector<Test>& tests) const {
+  for (Case& each : plan) {
+    const std::vector<Request>& own = requests_[static_cast<std::size_t>(each.test - tests.data())];
+    each.requests.insert(each.requests.end(), own.begin(), own.end());
+  }
 }
 
 std::string DoctestSelection::listing(const std::vector<Case>& plan, const std::vector<Test>& tests) const {

@@ -17,11 +17,14 @@ class DoctestSelection {
 
   /// The answer to the flags' query, for a plan of `tests`, which is a copy of `tests()`.
   [[nodiscard]] std::string listing(const std::vector<Case>& plan, const std::vector<Test>& tests) const;
+  /// Gives each case of such a plan the patterns that chose its test.
+  void add_requests(std::vector<Case>& plan, const std::vector<Test>& tests) const;
 
  private:
   DoctestFlags::Query query_;
   std::vector<Test> tests_;
-  std::vector<Test> as_written_;  ///< One for each of `tests_`.
+  std::vector<std::vector<Request>> requests_;  ///< One list for each of `tests_`.
+  std::vector<Test> as_written_;                ///< One for each of `tests_`.
 };
 
 }  // namespace dtest

@@ -8,6 +8,7 @@
 #include "control/abridge.hpp"
 #include "control/capture.hpp"
 #include "control/output.hpp"
+#include "control/strays.hpp"
 #include "control/verdict.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
@@ -18,6 +19,7 @@
 #include "runner/doctest_bridge.hpp"
 #include "runner/run_info.hpp"
 #include "runner/schedule.hpp"
+#include "runner/subcases.hpp"
 #include "runner/team.hpp"
 #include "runner/trace.hpp"
 
@@ -48,6 +50,28 @@ void settle_device(CaseContext& context) {
 /// Worse outcomes count more when a case is repeated.
 int severity(Status status) {
   return status == Status::failed ? 3 : status == Status::known ? 2 : status == Status::passed ? 1 : 0;
+}
+
+/// The outcome of a case that went on after a skip. It is never a pass.
+Outcome joined(Outcome first, Outcome later) {
+  std::ranges::move(later.failures, std::back_inserter(first.failures));
+  std::ranges::move(later.notes, std::back_inserter(first.notes));
+  if (later.status == Status::passed || severity(later.status) <= severity(first.status)) return first;
+  first.status = later.status;
+  first.reason.clear();
+  return first;
+}
+
+/// The watchdog ends a case that is far over its limit, but looks only ten times a second. Any longer overrun
+/// that it let pass was time in which the job stood still.
+void require_in_time(CaseContext& context, double seconds) {
+  const double limit = context.test.timeout;
+  if (limit <= 0 || seconds <= limit || seconds > limit + 1 || context.services.recorder.stage().renewals > 0)
+    return;
+  context.add({.kind = Kind::slow,
+               .site = "timeout",
+               .text = fmt::format("the test took longer than its timeout of {} s", limit),
+               .witness = true});
 }
 
 }  // namespace
@@ -133,17 +157,14 @@ void Executor::run_case(const Case& planned, std::size_t index, Clock::time_poin
   u64 worst_repeat = 0;
   u64 repeats = 0;
   u64 failed = 0;
+  stages_of_case_ = 0;
   for (bool last = false; !last;) {
-    const u64 serial = 1 + index * most_repeats + repeats;
     const u64 iteration = options_.iteration + repeats++;
-    capture::begin_case();
-    enter({serial, limit, planned.ranks}, group);
+    Outcome outcome = run_repeat(planned, index, group, iteration - 1,
+                                 repeats < planned.least_repeats ? Clock::time_point::max() : due);
     if (stopped_) return;
-    if (trace_ != nullptr) trace_->begin_case(index);
-    Outcome outcome = run_once(planned, group, serial, iteration - 1, log_ != nullptr && Clock::now() >= due);
     last = repeats == most || (timed && was_last_repeat_);
     if (log_ == nullptr) continue;
-    if (trace_ != nullptr) trace_->write(outcome.status);
     if (!outcome.failures.empty() && (outcome.status == Status::failed || worst.status != Status::failed)) {
       failed = outcome.status == worst.status ? failed + 1 : 1;
     }
@@ -198,13 +219,37 @@ void Executor::enter(Stage stage, Group group) {
   recorder.begin(stage, Activity::gate);
 }
 
+Outcome Executor::run_repeat(const Case& planned, std::size_t index, Group group, u64 repeat,
+                             Clock::time_point due) {
+  SubcaseWalk::current().begin_case(*planned.test);
+  Outcome whole;
+  do {
+    const u64 serial = 1 + index * most_repeats + stages_of_case_++;
+    capture::begin_case();
+    enter({serial, limit_of(*planned.test), planned.ranks}, group);
+    if (stopped_) return whole;
+    if (trace_ != nullptr) trace_->begin_case(index);
+    Outcome part = run_once(planned, group, serial, repeat, log_ != nullptr && Clock::now() >= due);
+    if (log_ == nullptr) continue;
+    if (trace_ != nullptr) trace_->write(part.status);
+    if (has_subcases_left_) {
+      for (const Failure& failure : part.failures) log_->note(failure, false);
+    }
+    whole = whole.status == Status::not_run ? std::move(part) : joined(std::move(whole), std::move(part));
+  } while (has_subcases_left_);
+  return whole;
+}
+
 Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last) {
   const monitor::NvtxRange range{planned.id.c_str()};
   detail::call_records::begin_case(services_, services_.communicators.setup_of(planned.variant));
   services_.paths.begin_repeat();
-  CaseContext context{services_,       group,  planned.test,
+  CaseContext context{services_,       group,  *planned.test,
                       planned.variant, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
   if (last) context.raise(CaseContext::last_repeat);
+  const Test& test = *planned.test;
+  if (test.may_fail || test.should_fail || test.expected_failures > 0 || !options_.expected_failures.empty())
+    context.disown_running_threads();
   services_.runtime.set_group_size(planned.ranks);
   const auto lacking = planned.if_offered ? services_.communicators.why_not_offered(group, planned.variant,
                                                                                     planned.test->only_call)
@@ -214,7 +259,11 @@ Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 rep
   } else {
     World world{std::make_unique<detail::Team>(context)};
     const Doing doing{services_.recorder, Activity::test};
-    run_under_doctest(context, [&] { planned.test->body(world, planned.point.data()); });
+    const auto began = Clock::now();
+    run_under_doctest(context, [&] { test.body(world, planned.point.data()); });
+    if (options_.timeout > 0)
+      require_in_time(context, std::chrono::duration<double>(Clock::now() - began).count());
+    for (Finding& of_child : strays::claim(serial)) services_.recorder.add(std::move(of_child));
     detail::stop_monitors();
   }
   settle_device(context);
@@ -259,6 +308,8 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
 
   context.clean_up(result);
   was_last_repeat_ = (result.flags() & CaseContext::last_repeat) != 0;
+  const bool ended_early = (result.flags() & CaseContext::more_subcases) != 0;
+  has_subcases_left_ = ended_early && result.same_signature() && recorder.ending() == Ending::skipped;
   std::vector<RankState> states;
   if (!is_clean(result)) {
     RankState own = recorder.state();
@@ -280,12 +331,21 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
   if (!states.empty()) outcome = judge_case(states, ranks_);
   for (Failure& failure : outcome.failures) {
-    if (planned.test->no_blame && failure.kind == Kind::assertion) failure.culprits.clear();
     precedents_.weigh(failure);
     services_.paths.name_path(failure);
   }
+  if (ended_early && !has_subcases_left_ && outcome.status == Status::skipped) {
+    outcome.status = Status::failed;
+    outcome.failures.push_back(
+        {.kind = Kind::assertion,
+         .site = "subcase not entered",
+         .message = "later subcases could not run, as only some ranks met this skip: " +
+                    std::exchange(outcome.reason, "")});
+  }
+  if (!context.chose_algorithm && (result.flags() & CaseContext::used_algorithm) != 0)
+    context.chose_algorithm = true;
   require_forced_path(context, planned, outcome);
-  if (outcome.status == Status::passed && missed_all_subcases())
+  if (outcome.status == Status::passed && !has_subcases_left_ && missed_all_subcases())
     outcome = {.status = Status::skipped, .reason = "no subcase matches --subcase", .notes = outcome.notes};
   apply_expectations(outcome, *planned.test, states);
   attach_output(outcome.failures, states, ranks_);
@@ -305,8 +365,7 @@ void Executor::require_forced_path(const CaseContext& context, const Case& plann
   const bool fell_back = !taken.empty() && std::ranges::none_of(taken, [&](const Path& path) {
     return is_allowed_by(setup, path);
   });
-  if (!planned.if_offered)
-    services_.communicators.forced_choices().note(planned.variant, *context.chose_algorithm && !fell_back);
+  if (!planned.if_offered) forced_.note(setup, *context.chose_algorithm && !fell_back, *log_);
   if (!fell_back || outcome.status != Status::passed) return;
   outcome.status = Status::skipped;
   outcome.reason = fmt::format("the library ran {}/{} in place of what was forced", taken.front().algorithm,

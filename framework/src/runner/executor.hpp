@@ -7,6 +7,7 @@
 #include "report/run_log.hpp"
 #include "runner/case_context.hpp"
 #include "runner/expected_failures.hpp"
+#include "runner/forced_choices.hpp"
 #include "runner/options.hpp"
 #include "runner/plan.hpp"
 
@@ -21,13 +22,15 @@ class Executor {
  public:
   /// `active` holds the ranks that are not idle. `log`, `ranks` and `expected` are set on rank 0 only.
   Executor(Services& services, const Options& options, Group active, RunLog* log,
-           const std::vector<RankInfo>& ranks, const ExpectedFailures& expected, Trace* trace)
+           const std::vector<RankInfo>& ranks, const ExpectedFailures& expected, ForcedChoices& forced,
+           Trace* trace)
       : services_(services),
         options_(options),
         active_(active),
         log_(log),
         ranks_(ranks),
         expected_(expected),
+        forced_(forced),
         trace_(trace) {}
 
   /// Ends with every rank in the shutdown stage.
@@ -42,6 +45,8 @@ class Executor {
   /// The size of its group, or 0 if it is going to be skipped.
   [[nodiscard]] int expected_ranks(const Case& planned) const;
   void enter(Stage stage, Group group);
+  /// One repeat. A skip ends the World, so the subcases after it get a stage of their own.
+  Outcome run_repeat(const Case& planned, std::size_t index, Group group, u64 repeat, Clock::time_point due);
   Outcome run_once(const Case& planned, Group group, u64 serial, u64 repeat, bool last);
   Outcome agree(detail::CaseContext& context, const Case& planned);
   /// Turns a pass into a skip if the library took another path than the one that was forced.
@@ -58,9 +63,13 @@ class Executor {
   RunLog* log_;
   const std::vector<RankInfo>& ranks_;
   const ExpectedFailures& expected_;
+  ForcedChoices& forced_;
   Trace* trace_;  ///< Null without --trace.
   Precedents precedents_;
-  bool was_last_repeat_ = false;  ///< As the latest vote had it.
+  u64 stages_of_case_ = 0;
+  // As the latest vote had them.
+  bool was_last_repeat_ = false;
+  bool has_subcases_left_ = false;
   // Under --fail-fast. Ranks that sit out wait at the start of some later case, so after a stop all ranks go
   // through the rest of the plan, and meet wherever the group grows.
   bool wants_stop_ = false;  ///< On rank 0.

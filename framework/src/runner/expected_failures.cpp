@@ -14,7 +14,8 @@
 namespace dtest {
 
 ExpectedFailures::ExpectedFailures(const std::string& path) {
-  const std::string text = prefixed("--expected-failures: ", [&] { return as_plain_text(read_file(path)); });
+  const std::string text = prefixed("--expected-failures: ",
+                                    [&] { return as_plain_text(read_file(path, most_bytes_of_settings)); });
   int number = 0;
   for (std::string_view line : split(text, '\n')) {
     ++number;
@@ -32,15 +33,30 @@ ExpectedFailures::ExpectedFailures(const std::string& path) {
                         printable_line(fmt::format("expected by line {} of {}{}{}", number, file_name(path),
                                                    reason.empty() ? "" : ": ", reason))});
   }
+  std::vector<std::string> globs;
+  for (const Entry& entry : entries_) {
+    by_suite_.emplace(normalized(entry.glob), globs.size());
+    globs.push_back(entry.glob);
+  }
+  index_ = GlobIndex{globs};
 }
 
-bool ExpectedFailures::Entry::matches(const std::string& id, const std::string& test) const {
-  return matches_glob(glob, id) || matches_glob(glob, test) ||
-         normalized(glob) == normalized(test.substr(0, test.find('/')));
+std::vector<std::size_t> ExpectedFailures::matches(const std::string& id, const std::string& test,
+                                                   bool unmatched_only) const {
+  // An id starts with its test, so the candidates for the one include those for the other.
+  std::vector<std::size_t> found = index_.candidates(id);
+  std::erase_if(found, [&](std::size_t index) {
+    const Entry& entry = entries_[index];
+    return (unmatched_only && entry.matched) ||
+           !(matches_glob(entry.glob, id) || matches_glob(entry.glob, test));
+  });
+  const auto [first, last] = by_suite_.equal_range(normalized(test.substr(0, test.find('/'))));
+  for (auto entry = first; entry != last; ++entry) found.push_back(entry->second);
+  return found;
 }
 
 void ExpectedFailures::consider(const std::string& id, const std::string& test) {
-  for (Entry& entry : entries_) entry.matched = entry.matched || entry.matches(id, test);
+  for (const std::size_t index : matches(id, test, true)) entries_[index].matched = true;
 }
 
 std::vector<std::string> ExpectedFailures::unmatched() const {
@@ -53,12 +69,11 @@ std::vector<std::string> ExpectedFailures::unmatched() const {
 
 void ExpectedFailures::apply(const std::string& id, const std::string& test, Outcome& outcome) const {
   if (outcome.status != Status::failed) return;
-  const auto entry =
-      std::ranges::find_if(entries_, [&](const Entry& each) { return each.matches(id, test); });
-  if (entry == entries_.end()) return;
+  const std::vector<std::size_t> found = matches(id, test, false);
+  if (found.empty()) return;
   outcome.status = Status::known;
   for (Failure& failure : outcome.failures) {
-    if (failure.known.empty()) failure.known = entry->description;
+    if (failure.known.empty()) failure.known = entries_[std::ranges::min(found)].description;
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/result.hpp"
+#include "runner/glob_index.hpp"
 
 namespace dtest {
 
@@ -24,10 +25,15 @@ class ExpectedFailures {
     std::string glob;
     std::string description;
     bool matched = false;
-
-    [[nodiscard]] bool matches(const std::string& id, const std::string& test) const;
   };
+
+  /// The entries that match, in no order.
+  [[nodiscard]] std::vector<std::size_t> matches(const std::string& id, const std::string& test,
+                                                 bool unmatched_only) const;
+
   std::vector<Entry> entries_;
+  GlobIndex index_;
+  std::multimap<std::string, std::size_t> by_suite_;
 };
 
 }  // namespace dtest

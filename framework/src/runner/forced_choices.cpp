@@ -3,9 +3,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/json.hpp"
 #include "core/spelling.hpp"
+#include "report/run_log.hpp"
 
 namespace dtest {
+namespace {
+
+constexpr const char* forced_section = "forced";
+
+}  // namespace
 
 bool is_allowed_by(const CommSetup& setup, const Path& path) {
   const auto fits = [](const std::string& forced, const std::string& taken) {
@@ -14,19 +21,43 @@ bool is_allowed_by(const CommSetup& setup, const Path& path) {
   return fits(setup.algorithm, path.algorithm) && fits(setup.protocol, path.protocol);
 }
 
-void ForcedChoices::note(Variant variant, bool made) {
-  variant.mode = 0;
-  if (variant != Variant{}) made_[variant] |= made;
+ForcedChoices::ForcedChoices(const Run& run) {
+  const auto saved = run.sections.find(forced_section);
+  for (const Json& each : saved == run.sections.end() ? Json::array() : parse_json(saved->second))
+    made_[{each.at("algorithm"), each.at("protocol")}] = each.at("tested");
 }
 
-std::optional<Failure> ForcedChoices::untested(const Scope& scope, bool each_counts) const {
+void ForcedChoices::note(const CommSetup& setup, bool made, RunLog& log) {
+  const auto [entry, is_new] = made_.try_emplace({setup.algorithm, setup.protocol}, made);
+  if (!is_new && (entry->second || !made)) return;
+  entry->second = made;
+  Json all = Json::array();
+  for (const auto& [choice, tested] : made_)
+    all.push_back({{"algorithm", choice.first}, {"protocol", choice.second}, {"tested", tested}});
+  log.set_section(forced_section, to_line(all));
+}
+
+std::optional<Failure> ForcedChoices::untested(const Options& options) const {
+  std::map<std::string, bool> tested;
+  // A share of the plan need not have a call for each.
+  const bool is_whole_plan = options.selection.shard.count == 1 && options.rerun_failed.empty();
+  for (const auto& [axis, values] : options.selection.axes) {
+    for (const std::string& value : values) {
+      const std::string choice = normalized(value);
+      if (is_whole_plan && (axis == "algo" || axis == "proto") && choice != "auto" && choice != "all")
+        tested[fmt::format(" --{} {}", axis, choice)] = false;
+    }
+  }
+  for (const auto& [choice, made] : made_) {
+    const std::string algorithm = choice.first.empty() ? "" : " --algo " + choice.first;
+    const std::string protocol = choice.second.empty() ? "" : " --proto " + choice.second;
+    for (const std::string& words : {algorithm, protocol, options.fail_on_skip ? algorithm + protocol : ""}) {
+      if (!words.empty()) tested[words] |= made;
+    }
+  }
   std::vector<std::string> choices;
-  for (const auto& [variant, made] : made_) {
-    if (made && !each_counts) return std::nullopt;
-    if (made) continue;
-    std::string& text = choices.emplace_back();
-    if (variant.algorithm != 0) text = " --algo " + scope.algorithms.at(variant.algorithm);
-    if (variant.protocol != 0) text += " --proto " + scope.protocols.at(variant.protocol);
+  for (const auto& [words, made] : tested) {
+    if (!made) choices.push_back(words);
   }
   if (choices.empty()) return std::nullopt;
   return Failure{.kind = Kind::assertion,

@@ -5,11 +5,13 @@
 #include <optional>
 
 #include <dtest/backend.hpp>
-#include <dtest/sweep.hpp>
-#include "core/result.hpp"
-#include "runner/variant.hpp"
+
+#include "report/run.hpp"
+#include "runner/options.hpp"
 
 namespace dtest {
+
+class RunLog;
 
 /// Whether the path has the algorithm and the protocol that `setup` forces, if it does.
 bool is_allowed_by(const CommSetup& setup, const Path& path);
@@ -17,15 +19,20 @@ bool is_allowed_by(const CommSetup& setup, const Path& path);
 /// Groups of one, empty calls and messages pass with any algorithm, even one that the hardware lacks.
 class ForcedChoices {
  public:
-  /// The library made a call that needs an algorithm as it was told, or turned it down, or took another path.
-  void note(Variant variant, bool made);
+  ForcedChoices() = default;
+  /// With what earlier attempts at `run` have noted.
+  explicit ForcedChoices(const Run& run);
 
-  /// For the choices that were always turned down. Beside one that was tested, they count only if
-  /// `each_counts`.
-  [[nodiscard]] std::optional<Failure> untested(const Scope& scope, bool each_counts) const;
+  /// The library made a call that needs an algorithm as it was told, or turned it down, or took another path.
+  void note(const CommSetup& setup, bool made, RunLog& log);
+
+  /// For each algorithm and each protocol that no call was made with. Under --fail-on-skip, also for each
+  /// pair of them that was always turned down.
+  [[nodiscard]] std::optional<Failure> untested(const Options& options) const;
 
  private:
-  std::map<Variant, bool> made_;
+  /// By algorithm and protocol, of which one may be empty.
+  std::map<std::pair<std::string, std::string>, bool> made_;
 };
 
 }  // namespace dtest

@@ -1,6 +1,5 @@
 #include "runner/job.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,18 +10,20 @@
 #include <fmt/ranges.h>
 
 #include "backend/mpi/library.hpp"
-#include "core/comm_options.hpp"
 #include "core/errors.hpp"
-#include "core/spelling.hpp"
 #include "core/text.hpp"
 #include "doctor/glance.hpp"
 #include "monitor/nccl_profiler.hpp"
 #include "report/github.hpp"
 #include "report/paths.hpp"
+#include "runner/doctest_bridge.hpp"
 #include "runner/doctest_selection.hpp"
 #include "runner/executor.hpp"
+#include "runner/googletest.hpp"
+#include "runner/library_checks.hpp"
 #include "runner/meeting.hpp"
 #include "runner/probe.hpp"
+#include "runner/requests.hpp"
 #include "runner/rerun.hpp"
 #include "runner/shard.hpp"
 #include "runner/trace.hpp"
@@ -49,20 +50,6 @@ std::string results_path(const Options& options) {
   return options.results.empty() ? "" : std::filesystem::absolute(options.results).string();
 }
 
-/// A host that lacks the folder loads another NCCL in silence, and would qualify that one.
-void require_nccl_from(const std::filesystem::path& folder, const std::string& backend) {
-  if (backend != "nccl")
-    throw UsageError(fmt::format("--nccl-lib would test no NCCL: the backend of this run is {}", backend));
-  Dl_info loaded{.dli_fname = "the program itself"};
-  dladdr(dlsym(RTLD_DEFAULT, "ncclGetVersion"), &loaded);
-  std::error_code ignored;
-  if (std::filesystem::equivalent(loaded.dli_fname, folder / "libnccl.so.2", ignored)) return;
-  throw UsageError(
-      fmt::format("--nccl-lib: NCCL was loaded from {}, not from {}. Every host needs that folder, "
-                  "and the launcher has to pass on LD_LIBRARY_PATH.",
-                  loaded.dli_fname, folder.string()));
-}
-
 /// Fails a run for what no single case shows. A run in which nothing ran says so by itself.
 void fail_run(RunLog& log, const std::string& stage, std::optional<Failure> failure) {
   if (!failure || std::ranges::count(log.run().incidents, stage, &Incident::stage) > 0) return;
@@ -72,24 +59,20 @@ void fail_run(RunLog& log, const std::string& stage, std::optional<Failure> fail
   log.add_incident({stage, {.status = Status::failed, .failures = {*failure}}});
 }
 
-/// Each algorithm with each protocol that the library has for some collective, on any hardware.
-std::vector<detail::Choice> choices_of(const Backend& backend, const Scope& scope, CommSetup setup) {
-  std::vector<detail::Choice> choices;
-  for (std::size_t algorithm = 1; algorithm < scope.algorithms.size(); ++algorithm) {
-    for (std::size_t protocol = scope.protocols.size() > 1 ? 1 : 0; protocol < scope.protocols.size();
-         ++protocol) {
-      setup.algorithm = scope.algorithms[algorithm];
-      setup.protocol = protocol == 0 ? "" : scope.protocols[protocol];
-      std::vector<Collective> collectives{Collective::all_reduce, Collective::broadcast, Collective::reduce,
-                                          Collective::all_gather, Collective::reduce_scatter};
-      std::erase_if(collectives, [&](Collective collective) {
-        return backend.why_unsupported({.collective = collective, .count = 1}, scope.ranks, setup)
-            .has_value();
-      });
-      if (!collectives.empty()) choices.push_back({algorithm, protocol, std::move(collectives)});
-    }
-  }
-  return choices;
+std::optional<Incident> incident_of(std::vector<Failure> strays, const RunInfo& info) {
+  if (strays.empty()) return std::nullopt;
+  for (Failure& failure : strays) failure.rerun = rerun_line(info, "");
+  return Incident{"outside any case", {.status = Status::failed, .failures = std::move(strays)}};
+}
+
+std::optional<Failure> unmatched_subcases() {
+  const std::vector<std::string> patterns = unmatched_subcase_patterns();
+  if (patterns.empty()) return std::nullopt;
+  return Failure{
+      .kind = Kind::assertion,
+      .site = "skipped",
+      .message = printable(fmt::format("never tested: --subcase '{}' matches no subcase that was entered",
+                                       fmt::join(patterns, "', '")))};
 }
 
 }  // namespace
@@ -101,9 +84,26 @@ std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
   const bool color = use_color(options.color, invocation.launcher.name.empty());
   const auto presenter =
       invocation.programme ? invocation.programme->presenter(color) : std::make_shared<Console>(color);
-  return std::make_unique<RunLog>(RunLog::Settings{options.list ? "" : results_path(options), options.resume,
-                                                   presenter, !options.scratch_results, github,
-                                                   reruns_in_place(options)});
+  const bool has_folder = !options.list || options.scratch_results;
+  return std::make_unique<RunLog>(
+      RunLog::Settings{.folder = has_folder ? results_path(options) : "",
+                       .resume = options.resume,
+                       .presenter = presenter,
+                       .name_folder = !options.scratch_results,
+                       .github = github,
+                       .command = invocation.command == nullptr ? "run" : invocation.command->name,
+                       .is_launched = !options.launched_as.empty(),
+                       .is_part = options.scratch_results,
+                       .reads_earlier = options.resume || reruns_in_place(options)});
+}
+
+void record_setup_fault(const Invocation& invocation, const std::string& why, RunLog* log) {
+  if (!invocation.error.empty() || invocation.options.results.empty()) return;
+  try {
+    log != nullptr ? log->refuse(why) : make_log(invocation)->refuse(why);
+  } catch (const UsageError& error) {
+    print_problem(error.what());
+  }
 }
 
 Job::Job(const Invocation& invocation, Recorder& recorder, Watchdog& watchdog)
@@ -117,24 +117,33 @@ void Job::run() {
   find_devices();
   const std::size_t first_case = agree_on_plan();
   if (!options_.list) execute(first_case);
+  collect_googletest_strays();
   watchdog_.watch_device({});
   const Doing doing{recorder_, Activity::device};
   backend_.reset();
   runtime_.reset();
 }
 
-int Job::report() const {
+void Job::report_refusal(const Refused& refusal) const {
+  if (!refusal.setup_fault.empty()) record_setup_fault(invocation_, refusal.setup_fault, log_.get());
+}
+
+int Job::report(const std::vector<Failure>& strays) const {
   if (options_.list) return exit_code::passed;
   const bool traced = !trace_ || trace_->report();
   try {
+    if (auto incident = incident_of(strays, log_->run().info)) log_->add_incident(std::move(*incident));
     if (invocation_.programme) invocation_.programme->conclude(*log_);
   } catch (const Error& error) {
     const Failure failure{.kind = Kind::exception, .site = "conclusion", .message = printable(error.what())};
     return log_->cut_short({.status = Status::failed, .failures = {failure}}, "shutdown",
                            Run::State::setup_failed);
   }
-  const int code = log_->close();
-  return code == exit_code::passed && !traced ? exit_code::usage : code;
+  if (traced || Tally{log_->run()}[Status::failed] > 0) return log_->close();
+  const Failure failure{
+      .kind = Kind::exception, .site = "trace", .message = "the trace could not be written whole"};
+  return log_->cut_short({.status = Status::failed, .failures = {failure}}, "shutdown",
+                         Run::State::setup_failed);
 }
 
 void Job::begin_step(double extra_seconds) const {
@@ -172,7 +181,8 @@ Watchdog::Scribe Job::scribe() {
                           serial == Stage::start_up   ? "start-up"
                           : serial == Stage::shutdown ? "shutdown"
                                                       : "between cases",
-                          conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short);
+                          conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short,
+                          incident_of(conclusion.strays, log->run().info));
   };
   return {note, conclude};
 }
@@ -254,99 +264,16 @@ void Job::find_devices() {
   if (!on_gpus) runtime_ = make_host_runtime();
 }
 
-Scope Job::scope() const {
-  Scope scope{options_.level, static_cast<int>(active_.size()), {}, backend_->modes()};
-  if (const auto blocking = options_.comm_options.blocking) {
-    std::erase_if(scope.modes, [&](const std::string& mode) { return is_blocking(mode) != *blocking; });
-    if (options_.selection.axes.contains("mode"))
-      throw UsageError("--mode and --comm-option blocking both choose modes; leave out one");
-    if (scope.modes.empty())
-      throw UsageError(
-          fmt::format("--comm-option blocking={}: {} has no such mode here", *blocking, entry_->name));
-  }
-  std::ranges::move(backend_->algorithms(), std::back_inserter(scope.algorithms));
-  std::ranges::move(backend_->protocols(), std::back_inserter(scope.protocols));
-  const CommSetup setup{.mode = scope.modes.at(0), .options = {.blocking = is_blocking(scope.modes.at(0))}};
-  for (std::size_t index = 0; index < dtype_names.size(); ++index) {
-    const auto dtype = static_cast<Dtype>(index);
-    if (!backend_->why_unsupported(AllReduce{dtype, Op::sum, 1}, scope.ranks, setup))
-      scope.dtypes.push_back(dtype);
-    if (!backend_->why_unsupported(Broadcast{dtype, 1, 0}, scope.ranks, setup))
-      scope.moved_dtypes.push_back(dtype);
-  }
-  scope.on_gpus = runtime_->has_streams();
-  // A site may have turned a path off for a reason, so only an option that names it overrules that.
-  for (const char* variable : {"NCCL_ALGO", "NCCL_PROTO"}) {
-    const auto set = setup_.settings.find(variable);
-    if (set == setup_.settings.end() || set->second.empty()) continue;
-    if (!wants_every_algorithm(options_.selection, Level::standard)) return scope;
-    throw UsageError(fmt::format("--algo all would overrule {}={}; leave out one of them", variable,
-                                 printable_line(set->second)));
-  }
-  scope.choices = choices_of(*backend_, scope, setup);
-  return scope;
-}
-
-RunInfo Job::describe_run() const {
-  RunInfo info{.dtest_version = DTEST_VERSION,
-               .started = utc_now(),
-               .backend = entry_->name,
-               .backend_version = backend_->library().description,
-               .platform = std::string{runtime_->name()},
-               .notice = placement_.notice,
-               .versions = runtime_->versions(),
-               .variables = recorded_variables(),
-               .seed = options_.seed,
-               .level = std::string{name(options_.level)},
-               .ranks = placement_.ranks,
-               .reports_paths = backend_->reports_paths(),
-               .blind_spot = backend_->blind_spot()};
-  std::vector<std::string_view> unheeded;
-  for (const auto& [key, value] : list_comm_options(options_.comm_options)) {
-    if (key != "blocking" && !backend_->heeds(key)) unheeded.push_back(key);
-  }
-  const auto add_notice = [&](const std::string& text) {
-    info.notice += (info.notice.empty() ? "" : " ") + text;
-  };
-  if (!unheeded.empty())
-    add_notice(fmt::format("Without effect on this library: --comm-option {}.", fmt::join(unheeded, ", ")));
-  if (const Shard shard = options_.selection.shard; shard.count > 1)
-    add_notice(fmt::format("Only shard {} of {}.", shard.number, shard.count));
-  if (!options_.rerun_failed.empty()) add_notice("Only the cases that an earlier run failed or left out.");
-  if (options_.nccl_profiler && entry_->name != "nccl")
-    add_notice("Without effect on this library: --nccl-profiler.");
-  info.rerun_repeats = repeat_options(options_);
-  info.rerun_selection = selection_options(options_);
-  info.versions["mpi"] = mpi_library().description;
-  const Variables settings = placement_.on_gpus ? users_settings_ : Variables{};
-  for (const auto& [name, value] : settings) {
-    info.rerun +=
-        fmt::format("{}{}={} ", info.rerun.empty() ? "env " : "", shell_word(name), shell_word(value));
-  }
-  info.rerun +=
-      printable_line(options_.launched_as.empty() ? relaunch_command(invocation_.launcher, peers_.size(),
-                                                                     invocation_.program, settings)
-                                                  : options_.launched_as);
-  if (invocation_.command != nullptr) {
-    info.command = invocation_.command->name;
-    // Under another name, the program is the command.
-    if (!file_name(invocation_.program).ends_with("_perf")) info.rerun += " " + info.command;
-  }
-  info.rerun += rerun_options(options_, entry_->name);
-  if (monitor::nccl_profiler_loaded) info.rerun += " --nccl-profiler";
-  if (invocation_.programme) invocation_.programme->describe(info);
-  return info;
-}
-
 std::size_t Job::agree_on_plan() {
   const bool reruns = !options_.rerun_failed.empty();
   const auto read = [&](const Contributions&) {
-    return read_leftovers(options_, entry_->name, active_.size());
+    return read_leftovers(options_, entry_->name, placement_.ranks);
   };
   const Json leftovers =
       reruns ? meet(peers_, recorder_, "reading the earlier run", [] { return Json{}; }, read) : Json{};
   std::optional<DoctestSelection> chosen;
   const auto prepare = [&] {
+    if (reruns) options_ = carry_over(options_, leftovers);
     if (device_ != Binding::idle && !options_.list) {
       const bool is_own_gpu = entry_->platform == "cuda" && !setup_.shared_devices;
       runtime_->bind(device_, is_own_gpu ? 1 : peers_.local_size());
@@ -355,6 +282,8 @@ std::size_t Job::agree_on_plan() {
     if (!options_.nccl_from.empty() && !options_.list) require_nccl_from(options_.nccl_from, entry_->name);
     const doctor::Facts facts =
         doctor::cheap_facts(entry_->name == "nccl");  // before the backend sets variables
+    require_variables_read(options_, entry_->name, facts);
+    if (entry_->name == "nccl" && !options_.list) require_named_parts(facts);
     for (const auto& [name, setting] : facts.settings)
       setup_.settings[name] = setting.file.empty() ? environment(name.c_str()) : setting.value;
     setup_.times_calls = invocation_.programme && invocation_.programme->times_calls();
@@ -367,13 +296,17 @@ std::size_t Job::agree_on_plan() {
     Programme* const programme = invocation_.programme.get();
     tests_ = programme != nullptr ? programme->tests(scope()) : chosen.emplace(options_.doctest).tests();
     plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
-                   : take_shard(make_plan(tests_, options_.selection, scope()), options_.selection.shard);
+                   : make_plan(tests_, options_.selection, scope());
+    if (!reruns) {
+      if (chosen) chosen->add_requests(plan_, tests_);
+      plan_ = take_shard(std::move(plan_), options_.selection.shard);
+    }
 
     if (programme != nullptr && device_ != Binding::idle && !options_.list)
       programme->check(plan_, *runtime_);
     return Json{{"library", backend_->library().description},
                 {"plan", digest_of(plan_)},
-                {"variables", recorded_variables()},
+                {"variables", recorded_variables(options_.varied)},
                 {"glance", doctor::glance(facts)}};
   };
   const auto open = [&](const Contributions& all) -> Json {
@@ -394,7 +327,7 @@ std::size_t Job::agree_on_plan() {
       print_problem(fmt::format("warning: --expected-failures: no case of this run matches '{}'",
                                 fmt::join(globs, "', '")));
     RunInfo info = describe_run();
-    if (reruns) leftovers.at("level").get_to(info.level);
+    if (reruns) require_same_libraries(leftovers, info, options_.rerun_failed);
     for (RankInfo& rank : info.ranks) {
       rank.variables = differences(all[static_cast<std::size_t>(rank.rank)].at("variables").get<Variables>(),
                                    info.variables);
@@ -409,6 +342,17 @@ std::size_t Job::agree_on_plan() {
     return first;
   };
   return meet(peers_, recorder_, "setting up the device and the plan", prepare, open).get<std::size_t>();
+}
+
+void Job::require_all_tested(const ForcedChoices& forced) const {
+  fail_run(*log_, "algorithms", forced.untested(options_));
+  fail_run(*log_, "selection", unmet_requests(plan_, log_->run()));
+  const Selection& selection = options_.selection;
+  if (invocation_.programme || !options_.rerun_failed.empty()) return;
+  if (selection.shard.count == 1 && log_->run().attempts == 1)
+    fail_run(*log_, "subcases", unmatched_subcases());
+  if (selection.suites.empty() && selection.cases.empty() && options_.doctest.filters.empty())
+    fail_run(*log_, "GoogleTest", googletest::tests_left_out());
 }
 
 void Job::execute(std::size_t first_case) {
@@ -433,13 +377,14 @@ void Job::execute(std::size_t first_case) {
   }
   peers_.barrier(peers_.everyone());
 
+  ForcedChoices forced = log_ ? ForcedChoices{log_->run()} : ForcedChoices{};
   const auto shortfall =
-      Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, trace_.get()}.run(
-          plan_, first_case);
+      Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, forced, trace_.get()}
+          .run(plan_, first_case);
   if (log_) {
     fail_run(*log_, "duration", shortfall);
-    fail_run(*log_, "algorithms", communicators.forced_choices().untested(scope(), options_.fail_on_skip));
     fail_run(*log_, "transport", judge_transports(RunCoverage{log_->run()}.all.transports, facts_, options_));
+    if (log_->run().next_case() == plan_.size()) require_all_tested(forced);
   }
   if (trace_) trace_->stop();
   communicators.close_all();

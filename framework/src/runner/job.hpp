@@ -9,10 +9,13 @@
 #include "runner/launcher.hpp"
 #include "runner/placement.hpp"
 #include "runner/run_info.hpp"
+#include "runner/variables.hpp"
 
 namespace dtest {
 
+class ForcedChoices;
 class Trace;
+struct Refused;
 
 struct Invocation {
   std::string program;
@@ -26,6 +29,9 @@ struct Invocation {
 /// Rank 0's. Throws UsageError if the results folder cannot be used.
 std::unique_ptr<RunLog> make_log(const Invocation& invocation);
 
+/// On rank 0: makes the reports say that set-up failed. Without a `log`, it makes one.
+void record_setup_fault(const Invocation& invocation, const std::string& why, RunLog* log = nullptr);
+
 /// It must outlive `Watchdog::finish`, as the watchdog writes to its log.
 class Job {
  public:
@@ -35,20 +41,24 @@ class Job {
   void run();
 
   /// On rank 0: writes the reports and returns the exit code.
-  [[nodiscard]] int report() const;
+  [[nodiscard]] int report(const std::vector<Failure>& strays) const;
+  /// In its place, where the reason is a fault of the set-up.
+  void report_refusal(const Refused& refusal) const;
 
  private:
   void meet_and_link();
   void find_devices();
   std::size_t agree_on_plan();
   void execute(std::size_t first_case);
+  /// On rank 0, once every case has a result: fails the run for what was asked for and did not run.
+  void require_all_tested(const ForcedChoices& forced) const;
   [[nodiscard]] Watchdog::Scribe scribe();
   [[nodiscard]] Scope scope() const;
   [[nodiscard]] RunInfo describe_run() const;
   void begin_step(double extra_seconds = 0) const;
 
   const Invocation& invocation_;
-  const Options& options_;
+  Options options_;  ///< With what --rerun-failed has carried over.
   Recorder& recorder_;
   Watchdog& watchdog_;
   Peers peers_;

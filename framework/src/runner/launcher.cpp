@@ -12,6 +12,7 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "report/files.hpp"
+#include "runner/variables.hpp"
 
 namespace dtest {
 namespace {
@@ -81,14 +82,10 @@ std::string relaunch_command(const Launcher& launcher, int size, const std::stri
   if (launcher.size_variable.starts_with("OMPI")) {
     if (geteuid() == 0 && environment("OMPI_ALLOW_RUN_AS_ROOT").empty()) flags += " --allow-run-as-root";
     if (number_in("OMPI_MCA_mpi_oversubscribe", 0) == 1) flags += " --oversubscribe";
-    // These choose the code that a collective runs.
-    for (const std::string& entry : environment_entries()) {
-      const std::string setting = entry.starts_with("OMPI_MCA_") ? entry.substr(9) : "";
-      const std::size_t equals = setting.find('=');
-      if (equals != std::string::npos &&
-          (setting.starts_with("coll") || setting.starts_with("op=") || setting.starts_with("op_")))
-        flags += fmt::format(" --mca {} {}", shell_word(setting.substr(0, equals)),
-                             shell_word(setting.substr(equals + 1)));
+    for (const auto& [name, value] : algorithm_settings()) {
+      constexpr std::string_view prefix = "OMPI_MCA_";
+      if (name.starts_with(prefix))
+        flags += fmt::format(" --mca {} {}", shell_word(name.substr(prefix.size())), shell_word(value));
     }
     for (const auto& entry : variables) flags += " -x " + shell_word(entry.first);
   }

@@ -10,14 +10,16 @@
 namespace dtest {
 
 /// Thrown on every rank once rank 0 has printed why the job cannot run.
-struct Refused {};
+struct Refused {
+  std::string setup_fault;  ///< On rank 0, that reason, unless it is a slip in the options.
+};
 
 /// An exception from either function, on any rank, becomes one message and Refused.
 Json meet(const Peers& peers, Recorder& recorder, const char* purpose,
           const std::function<Json()>& contribute,
           const std::function<Json(const std::vector<Json>&)>& decide);
 
-/// Throws UsageError, showing who has what, unless the text `field` is the same in all contributions.
+/// Throws SetupError, showing who has what, unless the text `field` is the same in all contributions.
 /// The message points to doctor if the difference is one `of_setup`.
 void require_same(const std::vector<Json>& contributions, const char* field, const std::string& complaint,
                   bool of_setup = true);

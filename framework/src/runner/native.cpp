@@ -1,6 +1,7 @@
 // What stands behind <dtest/cuda.hpp>, which a build without CUDA cannot include.
 #include <fmt/format.h>
 
+#include "backend/mpi/inflow.hpp"
 #include "runner/team.hpp"
 
 namespace dtest::detail {
@@ -11,6 +12,7 @@ void* native_communicator(World& world, std::string_view backend) {
   Team& team = Team::of(world);
   team.context.dispatcher.require_outside("taking the native communicator");
   team.context.raise(CaseContext::skipped_a_gate);
+  inflow::note();  // dtest does not see the calls on it.
   return team.communicator().native();
 }
 

@@ -166,6 +166,7 @@ const Sections& common_sections() {
         {"version", nullptr, "Print the version", set_switch<&Options::version>},
         {"launched-as", "COMMAND", nullptr, set_text<&Options::launched_as>},
         {"nccl-from", "DIR", nullptr, set_text<&Options::nccl_from>},
+        {"varied", "LIST", nullptr, [](Options& o, Name, Name v) { add_items(o.varied, v); }},
         {"scratch-results", nullptr, nullptr, set_switch<&Options::scratch_results>}}}};
   return all;
 }

@@ -126,7 +126,7 @@ Givens from_environment(const Sections& sections, const Texts& variables) {
 }
 
 Givens from_file(const Sections& sections, const std::string& path) {
-  const std::string bytes = read_file(path);
+  const std::string bytes = read_file(path, most_bytes_of_settings);
   Givens source;
   prefixed(path + ", ", [&] {
     for (const Setting& setting : parse_config(bytes)) {

@@ -65,6 +65,7 @@ struct Options {
   std::string launched_as;
   std::string nccl_from;  ///< The folder of --nccl-lib.
   bool scratch_results = false;
+  std::vector<std::string> varied;  ///< The variables of --env-matrix.
 
   /// Every option that was given anywhere, as typed, for comparing between ranks.
   std::map<std::string, std::string> given;

@@ -17,7 +17,7 @@ namespace dtest {
 namespace {
 
 bool has_no_gpu(const Probe& probe) {
-  return probe.devices.empty() && probe.maybe_no_gpu && probe.hardware.empty();
+  return probe.devices.empty() && probe.maybe_no_gpu && probe.hardware.empty() && probe.grant.empty();
 }
 
 void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>& ranks,
@@ -26,16 +26,18 @@ void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>&
   for (const RankInfo& rank : ranks) {
     const Probe& probe = probes[static_cast<std::size_t>(rank.rank)];
     if (!probe.devices.empty()) continue;
-    troubles.add(rank.rank, !probe.hardware.empty() ? fmt::format("an NVIDIA GPU is present ({}), but {}",
-                                                                  probe.hardware, probe.cause)
-                            : has_no_gpu(probe)     ? "no NVIDIA GPU was found: " + probe.cause
-                                                    : probe.cause);
+    troubles.add(rank.rank,
+                 !probe.hardware.empty()
+                     ? fmt::format("an NVIDIA GPU is present ({}), but {}", probe.hardware, probe.cause)
+                 : !probe.grant.empty() ? fmt::format("{} grants a GPU, but {}", probe.grant, probe.cause)
+                 : has_no_gpu(probe)    ? "no NVIDIA GPU was found: " + probe.cause
+                                        : probe.cause);
   }
   if (troubles.all().empty()) return;
   const std::string headline = troubles.ranks().size() < ranks.size() ? "only some ranks can use a GPU"
                                : backend != "auto"                    ? "--backend " + backend + " cannot run"
                                                    : "a GPU seems to be present, and cannot be used";
-  throw UsageError(fmt::format("{}\n{}\n--backend mpi tests MPI on the host's CPU instead.\n{}", headline,
+  throw SetupError(fmt::format("{}\n{}\n--backend mpi tests MPI on the host's CPU instead.\n{}", headline,
                                troubles.render(ranks), see_doctor));
 }
 
@@ -73,7 +75,7 @@ void assign_gpus(const std::vector<Probe>& probes, Surplus surplus, Placement& p
 void check_expectation(const char* noun, const std::optional<std::uint64_t>& expected, std::size_t found,
                        std::size_t idle) {
   if (!expected || *expected == found) return;
-  throw UsageError(fmt::format("--expect-{}s {}, but the job has {}{}", noun, *expected, counted(found, noun),
+  throw SetupError(fmt::format("--expect-{}s {}, but the job has {}{}", noun, *expected, counted(found, noun),
                                idle == 0 ? "" : fmt::format(" and {} idle", idle)));
 }
 
@@ -86,7 +88,7 @@ bool wants_gpus(const Options& options) {
 
 Placement place_job(const std::vector<Probe>& probes, const Options& options) {
   if (std::ssize(probes) > oracle::max_ranks)
-    throw UsageError(
+    throw SetupError(
         fmt::format("a job has at most {} ranks, and this one {}", oracle::max_ranks, probes.size()));
   Placement placement;
   for (const Probe& probe : probes) {
@@ -111,9 +113,9 @@ Placement place_job(const std::vector<Probe>& probes, const Options& options) {
   check_expectation("rank", options.expect_ranks, active, probes.size() - active);
   check_expectation("host", options.expect_hosts, hosts, 0);
   if (!options.expect_transport.empty() && hosts == 1)
-    throw UsageError("--expect-transport is about the traffic between hosts, and the job has only one");
+    throw SetupError("--expect-transport is about the traffic between hosts, and the job has only one");
   if (!options.expect_transport.empty() && placement.shared_devices)
-    throw UsageError(
+    throw SetupError(
         "--expect-transport cannot be judged, as ranks that share a GPU use the network within a host too");
   return placement;
 }

@@ -17,6 +17,7 @@ struct Probe {
   bool maybe_no_gpu = false;  ///< A machine without a GPU gives the same cause.
   std::string hardware;       ///< Other evidence of a GPU.
   int pid = 0;
+  std::string grant;  ///< The variable by which a scheduler or the user gave this rank a GPU.
 };
 
 struct Placement {

@@ -1,37 +1,36 @@
 #include "runner/plan.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <set>
+#include <span>
 #include <unordered_set>
 #include <utility>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "core/errors.hpp"
 #include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
-#include "runner/cover.hpp"
+#include "runner/requests.hpp"
+#include "runner/test_planner.hpp"
 
 namespace dtest {
 namespace {
-
-using detail::Axis;
-using detail::Product;
-using Replacements = std::map<std::string, std::vector<Value>>;
-
-std::string why_skipped(const Test& test, int ranks) {
-  if (test.skip) return "marked with doctest::skip";
-  return ranks < test.min_ranks ? fmt::format("needs at least {} ranks", test.min_ranks) : "";
-}
 
 /// Whether `pattern` is a glob that could match an id of this test. That spares sweeping all the others.
 bool may_match_under(std::string_view pattern, std::string_view path) {
   const std::size_t wildcard = pattern.find_first_of("*?");
   return wildcard != std::string_view::npos &&
          path.starts_with(pattern.substr(0, std::min(wildcard, path.size())));
+}
+
+bool is_name_of(const Test& test, const std::string& word) {
+  return word == test.name || word == test.written_name;
+}
+
+bool matches_test(const std::string& glob, const Test& test) {
+  return matches_glob(glob, path_of(test)) || matches_glob(glob, test.name) || glob == test.written_name;
 }
 
 bool names_all(const Selection& selection) {
@@ -41,234 +40,6 @@ bool names_all(const Selection& selection) {
   if (named->second.size() > 1) throw UsageError("--algo: all cannot stand beside other algorithms");
   return true;
 }
-
-/// The axes of one product.
-struct Grid {
-  std::vector<std::vector<Value>> values;
-  std::vector<Dimension> dimensions;
-  double least_rows = 1;
-};
-
-/// The cases of one test.
-class TestPlanner {
- public:
-  TestPlanner(const Test& test, const Scope& scope)
-      : test_(test),
-        scope_(scope),
-        path_(path_of(test)),
-        products_(test.sweep ? test.sweep(scope) : std::vector<Product>(1)) {
-    if (products_.empty()) return;
-    for (const Axis& axis : products_.front()) names_.push_back(axis.name);
-    check_names();
-    own_axes_ = names_.size();
-    // The runner acts on these, so every test has them.
-    for (const char* name : {"ranks", "mode", "algo", "proto"}) {
-      if (has_axis(name)) continue;
-      names_.emplace_back(name);
-      const Axis axis{name, [name](const Scope& given) { return std::vector{*default_value(name, given)}; }};
-      for (Product& product : products_) product.push_back(axis);
-    }
-  }
-
-  [[nodiscard]] bool has_axis(std::string_view name) const { return std::ranges::count(names_, name) > 0; }
-
-  [[nodiscard]] std::vector<Case> sweep(const Replacements& replacements) const {
-    std::vector<Case> cases;
-    for (const Product& product : products_) add_product(product, replacements, cases);
-    if (cases.empty()) {
-      cases.push_back({&test_, path_, {}, scope_.ranks, {}, "its sweep has no point in this job"});
-    }
-    return cases;
-  }
-
-  [[nodiscard]] double least_rows(const Replacements& replacements) const {
-    double rows = 0;
-    for (const Product& product : products_) rows += grid_of(product, replacements).least_rows;
-    return rows;
-  }
-
-  /// The case that `id` spells out, whether or not the sweep has that point.
-  [[nodiscard]] std::optional<Case> from_id(std::string_view id) const {
-    if (!id.starts_with(path_ + "/")) return std::nullopt;
-    id.remove_prefix(path_.size() + 1);
-    if (id.find_first_of("*?/") != std::string_view::npos) return std::nullopt;
-    std::map<std::string_view, std::string_view> given;
-    for (const std::string_view pair : split(id, ',')) {
-      const auto sides = split(pair, '=');
-      if (sides.size() != 2 || !has_axis(trimmed(sides[0])) ||
-          !given.emplace(trimmed(sides[0]), sides[1]).second) {
-        return std::nullopt;
-      }
-    }
-    std::vector<Value> point;
-    for (const std::string& name : names_) {
-      const auto text = given.find(name);
-      const auto value =
-          text == given.end() ? default_of(point.size()) : parse_value(name, text->second, scope_);
-      if (!value)
-        throw UsageError(fmt::format("a whole id of {} has to give {}=; a glob needs a *", path_, name));
-      point.push_back(*value);
-    }
-    if (!fit_into_group(point, [](const std::string&) { return true; }))
-      throw UsageError(fmt::format("the root or shift in '{}' is not below its number of ranks", id));
-    return make_case(std::move(point));
-  }
-
-  /// A case from `from_id` with each of the named algorithms and protocols, unless its id has one already.
-  [[nodiscard]] std::vector<Case> with_choices(const Case& spelt, const Replacements& named) const {
-    std::vector<Case> cases{spelt};
-    for (const char* axis : {"algo", "proto"}) {
-      if (!named.contains(axis) || spelt.point[place_of(axis)] != 0) continue;
-      for (const Case& each : std::exchange(cases, {})) {
-        std::vector<Value> point = each.point;
-        for (const Value value : named.at(axis)) {
-          point[place_of(axis)] = value;
-          cases.push_back(make_case(point));
-        }
-      }
-    }
-    return cases;
-  }
-
-  /// The cases again with each algorithm and protocol that the test can use. A communicator is costly, so
-  /// that is only for its largest group and first mode, unless the user has named others.
-  [[nodiscard]] std::vector<Case> forced(const std::vector<Case>& cases, const Replacements& named) const {
-    std::vector<Case> copies;
-    if (test_.one_algorithm || cases.empty()) return copies;
-    const int largest = std::ranges::max(cases, {}, &Case::ranks).ranks;
-    for (const auto& [algorithm, protocol, collectives] : scope_.choices) {
-      if (test_.only_call && std::ranges::count(collectives, *test_.only_call) == 0) continue;
-      for (const Case& each : cases) {
-        if (!each.skip_reason.empty() || each.ranks == 1 || each.variant.algorithm != 0 ||
-            (each.ranks < largest && !named.contains("ranks")) ||
-            (each.variant.mode != 0 && !named.contains("mode")) ||
-            (each.variant.protocol != 0 && each.variant.protocol != protocol))
-          continue;
-        std::vector<Value> point = each.point;
-        point[place_of("algo")] = static_cast<Value>(algorithm);
-        point[place_of("proto")] = static_cast<Value>(protocol);
-        copies.push_back(make_case(std::move(point)));
-        copies.back().if_offered = true;
-      }
-    }
-    return copies;
-  }
-
- private:
-  [[nodiscard]] std::size_t place_of(std::string_view axis) const {
-    return static_cast<std::size_t>(std::ranges::find(names_, axis) - names_.begin());
-  }
-
-  [[nodiscard]] std::optional<Value> default_of(std::size_t axis) const {
-    return products_.front()[axis].usually_zero ? 0 : default_value(names_[axis], scope_);
-  }
-
-  void check_names() const {
-    const bool plain = std::ranges::all_of(names_, [&](const std::string& name) {
-      return !name.empty() && std::ranges::count(names_, name) == 1 && name == printable_line(name) &&
-             name.find_first_of(",=/*? ") == std::string::npos;
-    });
-    const bool alike = std::ranges::all_of(products_, [&](const Product& product) {
-      return std::ranges::equal(product, names_, {}, &Axis::name);
-    });
-    if (plain && alike) return;
-    throw UsageError(
-        fmt::format("the axes of {} need names that are single, different words, and the same in each "
-                    "term of a sum; they are {}",
-                    path_, fmt::join(names_, ", ")));
-  }
-
-  /// A test may give one of the runner's axes as plain numbers.
-  void check_values(const std::string& name, const std::vector<Value>& values) const {
-    const auto least = name == "ranks" ? 1 : 0;
-    const auto most = name == "ranks"   ? scope_.ranks
-                      : name == "mode"  ? std::ssize(scope_.modes) - 1
-                      : name == "algo"  ? std::ssize(scope_.algorithms) - 1
-                      : name == "proto" ? std::ssize(scope_.protocols) - 1
-                                        : -1;
-    for (const Value value : values) {
-      if (most < 0 || (value >= least && value <= most)) continue;
-      throw UsageError(fmt::format("the axis {} of {} has the value {}, and this job allows {} to {}{}", name,
-                                   path_, value, least, most,
-                                   name == "ranks" ? "; group_sizes() leaves out what does not fit" : ""));
-    }
-  }
-
-  [[nodiscard]] Grid grid_of(const Product& product, const Replacements& replacements) const {
-    Grid grid;
-    auto& [values, dimensions, combinations] = grid;
-    for (const Axis& axis : product) {
-      std::vector<Value>& own = values.emplace_back(axis.values(scope_));
-      if (!replacements.contains(axis.name)) check_values(axis.name, own);
-      if (axis.name == "ranks" && scope_.ranks >= test_.min_ranks) {
-        std::erase_if(own, [&](Value size) { return size < test_.min_ranks; });
-      }
-      const auto replaced = replacements.find(axis.name);
-      if (replaced != replacements.end()) own = replaced->second;
-      // Values that the user names are all combined with each other.
-      dimensions.push_back({own.size(), axis.spread && replaced == replacements.end()});
-      if (!dimensions.back().spread) combinations *= static_cast<double>(own.size());
-    }
-    return grid;
-  }
-
-  void add_product(const Product& product, const Replacements& replacements, std::vector<Case>& cases) const {
-    const auto [values, dimensions, combinations] = grid_of(product, replacements);
-    if (combinations + static_cast<double>(cases.size()) > most_cases) {
-      throw UsageError(fmt::format("{} would have more than {} cases", path_, most_cases));
-    }
-    for (const auto& row : cover(dimensions)) {
-      std::vector<Value> point(row.size());
-      for (std::size_t axis = 0; axis < row.size(); ++axis) point[axis] = values[axis][row[axis]];
-      for (std::size_t axis = 0; axis < row.size(); ++axis) {
-        if (product[axis].convert && !replacements.contains(names_[axis]))
-          point[axis] = product[axis].convert(point[axis], point.data());
-      }
-      if (fit_into_group(point, [&](const std::string& name) { return replacements.contains(name); }))
-        cases.push_back(make_case(std::move(point)));
-    }
-  }
-
-  /// Wraps a root or shift around a smaller group. False if it is too large and the user has named it.
-  template <class IsNamed>
-  [[nodiscard]] bool fit_into_group(std::vector<Value>& point, IsNamed is_named) const {
-    const Value ranks = point[place_of("ranks")];
-    for (std::size_t axis = 0; axis < names_.size(); ++axis) {
-      if (!is_within_group(names_[axis])) continue;
-      if ((point[axis] < 0 || point[axis] >= ranks) && is_named(names_[axis])) return false;
-      point[axis] %= ranks;
-    }
-    return true;
-  }
-
-  [[nodiscard]] Case make_case(std::vector<Value> point) const {
-    Case made{&test_, path_, std::move(point)};
-    char separator = '/';
-    for (std::size_t axis = 0; axis < names_.size(); ++axis) {
-      const std::string& name = names_[axis];
-      const Value value = made.point[axis];
-      if (name == "ranks") made.ranks = static_cast<int>(value);
-      if (name == "mode") made.variant.mode = static_cast<std::size_t>(value);
-      if (name == "algo") made.variant.algorithm = static_cast<std::size_t>(value);
-      if (name == "proto") made.variant.protocol = static_cast<std::size_t>(value);
-      // A swept group size is always named, so that the id means the same in a larger job.
-      if (value == default_of(axis) && (name != "ranks" || axis >= own_axes_)) continue;
-      made.id.append(1, std::exchange(separator, ','))
-          .append(name)
-          .append("=")
-          .append(show_value(name, value, scope_));
-    }
-    made.skip_reason = why_skipped(test_, made.ranks);
-    return made;
-  }
-
-  const Test& test_;
-  const Scope& scope_;
-  std::string path_;
-  std::vector<Product> products_;
-  std::vector<std::string> names_;
-  std::size_t own_axes_ = 0;
-};
 
 /// Keeps track of which parts of the selection have had an effect.
 class Planner {
@@ -280,16 +51,30 @@ class Planner {
         unmatched_(selection.cases.begin(), selection.cases.end()) {
     for (const auto& [axis, texts] : selection.axes) {
       if (axis == "algo" && every_algorithm_) continue;
-      for (const std::string& text : texts)
-        replacements_[axis].push_back(
-            prefixed("--" + axis + ": ", [&] { return parse_value(axis, text, scope); }));
+      for (const std::string& text : texts) {
+        const Value value = prefixed("--" + axis + ": ", [&] { return parse_value(axis, text, scope); });
+        replacements_[axis].push_back(value);
+        if (axis != "algo" && axis != "proto")
+          of_values_[axis].try_emplace(value, book_.named(axis, show_value(axis, value, scope)));
+      }
     }
     const std::set<std::string> suites = chosen_suites();
+    for (const std::string& suite : selection.suites.empty() ? std::set<std::string>{} : suites) {
+      const auto test =
+          std::ranges::find(tests, suite, [](const Test& each) { return normalized(each.suite); });
+      of_suites_[suite] = book_.named("suite", test->suite);
+    }
     if (!replacements_.empty() && selection.cases.empty()) require_room(suites);
     for (const Test& test : tests) {
-      if (suites.contains(normalized(test.suite))) add_test(test);
+      const std::string suite = normalized(test.suite);
+      if (!suites.contains(suite)) continue;
+      const std::size_t first = plan_.size();
+      add_test(test);
+      for (std::size_t index = first; index < plan_.size() && !of_suites_.empty(); ++index)
+        plan_[index].requests.push_back(of_suites_.at(suite));
     }
     check_effects();
+    if (selection.cases.empty()) book_.require_cases(plan_);
     for (const std::string& glob : selection.excluded) exclude(glob);
     // Changing either means new communicators.
     std::ranges::stable_sort(
@@ -353,21 +138,25 @@ class Planner {
     std::vector<const std::string*> globs;
     // A glob such as "*" does not ask for an opt-in test, but one that starts with its suite does.
     const auto names_suite = [&](const std::string& pattern) {
-      return pattern.starts_with(test.suite + "/") || (pattern == test.name && !is_suite(pattern));
+      return pattern.starts_with(test.suite + "/") || (is_name_of(test, pattern) && !is_suite(pattern));
     };
     if (test.opt_in && selection_.suites.empty() && std::ranges::none_of(selection_.cases, names_suite))
       return;
     const auto names_test = [&](const std::string& pattern) {
-      return pattern == test.name || pattern == path_of(test) || pattern.starts_with(path_of(test) + "/");
+      return is_name_of(test, pattern) || pattern == path_of(test) ||
+             pattern.starts_with(path_of(test) + "/");
     };
     if (test.from_level > scope_.level && std::ranges::none_of(selection_.cases, names_test)) return;
-    bool whole_test = selection_.cases.empty();
+    std::vector<Request> of_whole_test;
     for (const std::string& pattern : selection_.cases) {
       if (auto named = prefixed("--case: ", [&] { return planner.from_id(pattern); })) {
+        const std::size_t first = cases.size();
         add_named(planner, *named, cases);
+        for (Case& each : std::span{cases}.subspan(first))
+          each.requests.push_back(book_.named("case", pattern));
         unmatched_.erase(pattern);
-      } else if (matches_glob(pattern, path_of(test)) || matches_glob(pattern, test.name)) {
-        whole_test = true;
+      } else if (matches_test(pattern, test)) {
+        of_whole_test.push_back(book_.named("case", pattern));
         if (has_axes) unmatched_.erase(pattern);
       } else if (may_match_under(pattern, path_of(test))) {
         globs.push_back(&pattern);
@@ -375,17 +164,25 @@ class Planner {
     }
 
     const std::size_t named = cases.size();
+    const bool whole_test = selection_.cases.empty() || !of_whole_test.empty();
     const bool sweeps = has_axes && (whole_test || !globs.empty());
     std::vector<Case> all = sweeps ? planner.sweep(replacements_) : std::vector<Case>{};
     if (every_algorithm_) std::ranges::move(planner.forced(all, replacements_), std::back_inserter(all));
     for (Case& swept : all) {
-      bool wanted = whole_test;
+      swept.requests = of_whole_test;
       for (const std::string* glob : globs) {
         if (!matches_glob(*glob, swept.id)) continue;
-        wanted = true;
+        swept.requests.push_back(book_.named("case", *glob));
         unmatched_.erase(*glob);
       }
-      if (wanted) cases.push_back(std::move(swept));
+      if (!whole_test && swept.requests.empty()) continue;
+      // A sweep without a point has a case all the same, which says so.
+      for (const auto& [axis, requests] : of_values_) {
+        if (swept.point.empty()) break;
+        const auto found = requests.find(swept.point[planner.place_of(axis)]);
+        if (found != requests.end()) swept.requests.push_back(found->second);
+      }
+      cases.push_back(std::move(swept));
     }
     if (cases.size() > named) replaced_ = true;
 
@@ -402,7 +199,7 @@ class Planner {
   void exclude(const std::string& glob) {
     const std::size_t removed = std::erase_if(plan_, [&](const Case& each) {
       return normalized(glob) == normalized(each.test->suite) || matches_glob(glob, each.id) ||
-             matches_glob(glob, path_of(*each.test)) || matches_glob(glob, each.test->name);
+             matches_test(glob, *each.test);
     });
     if (removed == 0)
       throw UsageError(fmt::format("--exclude '{}' matches none of the cases that are left", glob));
@@ -437,6 +234,9 @@ class Planner {
   const Selection& selection_;
   const Scope& scope_;
   Replacements replacements_;
+  RequestBook book_;
+  std::map<std::string, Request> of_suites_;
+  std::map<std::string, std::map<Value, Request>> of_values_;
   std::set<std::string> unmatched_;
   bool every_algorithm_ = wants_every_algorithm(selection_, scope_.level);
   bool replaced_ = false;

@@ -10,6 +10,10 @@ namespace dtest {
 
 inline constexpr std::size_t most_cases = 5'000'000;
 
+/// Something that the user asked for by name, in their words, such as "--suite large". A run passes only if
+/// one of the cases that share it has run.
+using Request = std::shared_ptr<const std::string>;
+
 struct Case {
   const Test* test = nullptr;
   std::string id;
@@ -19,6 +23,8 @@ struct Case {
   std::string skip_reason;  ///< Set if it is not to run.
   /// Its algorithm and protocol come from `--algo all`, so it runs only if the machine offers them.
   bool if_offered = false;
+  std::vector<Request> requests;
+  std::uint64_t least_repeats = 0;  ///< Under --duration, it goes on until it has had so many.
 };
 
 /// Whether the plan repeats cases for each of `Scope::choices`.

@@ -21,6 +21,7 @@ std::vector<Test>& declared() {
 Test detail::from_doctest(const doctest::TestCaseData& data) {
   return {.suite = data.m_test_suite == nullptr ? "" : data.m_test_suite,
           .name = data.m_name,
+          .written_name = printable_line(data.m_name),
           .file = data.m_file.c_str(),
           .line = data.m_line,
           .timeout = data.m_timeout,

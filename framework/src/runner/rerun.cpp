@@ -1,53 +1,73 @@
 #include "runner/rerun.hpp"
 
+#include <cstdlib>
 #include <set>
 #include <unordered_set>
 
 #include <fmt/format.h>
 
+#include "core/comm_options.hpp"
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
-#include "report/journal.hpp"
 #include "report/overview.hpp"
 #include "report/results_folder.hpp"
 #include "runner/shard.hpp"
+#include "runner/variables.hpp"
 
 namespace dtest {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* run_anew = "to test this one, run the whole selection again";
+
 [[noreturn]] void refuse(const std::string& why) { throw UsageError("--rerun-failed: " + why); }
 
 Run read_run(const fs::path& folder) {
   if (!ResultsFolder::has_journal(folder)) refuse("there is no journal in " + folder.string());
   try {
-    return journal::replay(read_file(folder / "journal.jsonl")).run;
+    return ResultsFolder::read(folder);
   } catch (const UsageError& error) {
     refuse(fmt::format("{}: {}", folder.string(), error.what()));
   }
 }
 
-/// With other data, another library or another group, a pass would say nothing about the failure.
-void require_same_setting(const RunInfo& info, const Options& options, const std::string& backend,
-                          std::size_t ranks) {
-  const auto differs = [&](const std::string& then, const std::string& now, const std::string& advice) {
-    refuse(fmt::format("the run in {} had {}, and this one has {}; {}", options.rerun_failed, then, now,
-                       advice));
-  };
-  if (info.seed != options.seed) {
-    differs(fmt::format("seed {}", info.seed), fmt::format("seed {}", options.seed),
-            fmt::format("pass --seed {}", info.seed));
+/// The options of a run stand in its rerun line, from --backend on.
+Options options_of(const RunInfo& info) {
+  const std::vector<std::string> words = shell_words(info.rerun + info.rerun_repeats);
+  auto first = std::ranges::find(words, "--backend");
+  while (first != words.end() && first != words.begin() && first[-1] == "--launcher-arg")
+    first = std::find(first + 1, words.end(), "--backend");
+  return parse_options({first, words.end()}, {});
+}
+
+[[noreturn]] void refuse_other(const std::string& folder, const std::string& then, const std::string& now,
+                               const std::string& advice) {
+  refuse(fmt::format("the run in {} had {}, and this one has {}; {}", folder, then, now, advice));
+}
+
+void require_same_job(const RunInfo& then, const std::string& backend, const std::vector<RankInfo>& ranks,
+                      const std::string& folder) {
+  if (then.backend != backend)
+    refuse_other(folder, "backend " + then.backend, backend, "pass --backend " + then.backend);
+  if (const std::size_t active = count_active(then.ranks); active != count_active(ranks))
+    refuse_other(folder, counted(active, "rank"), std::to_string(count_active(ranks)),
+                 "start as many as it had");
+  if (const std::string difference = other_hardware(then.ranks, ranks); !difference.empty())
+    refuse(fmt::format("the run in {} had other hardware: {}; {}", folder, difference, run_anew));
+}
+
+/// A fault of start-up, or the loss of rank 0 between two cases, leaves cases to run, which go through it
+/// again.
+void require_cases_cover(const Run& run, const std::string& folder) {
+  for (const Incident& incident : run.incidents) {
+    if (incident.outcome.interrupted || incident.stage == "start-up" || incident.stage == "between cases")
+      continue;
+    refuse(fmt::format(
+        "the run in {} failed in dtest/{}, which some of its cases may not show; run them all again", folder,
+        incident.stage));
   }
-  if (!rerun_flags(options.doctest).empty() &&
-      info.rerun.find(rerun_flags(options.doctest)) == std::string::npos)
-    differs("other subcases", rerun_flags(options.doctest).substr(1), "leave that out");
-  if (!options.fail_on_skip && info.rerun.find(" --fail-on-skip") != std::string::npos)
-    differs("--fail-on-skip", "not", "pass it again");
-  if (info.backend != backend) differs("backend " + info.backend, backend, "pass --backend " + info.backend);
-  const std::size_t active = count_active(info.ranks);
-  if (active != ranks) differs(counted(active, "rank"), std::to_string(ranks), "start as many as it had");
 }
 
 /// `entry` holds a test's suite and name, and some of its ids.
@@ -94,7 +114,7 @@ bool reruns_in_place(const Options& options) {
   return fs::equivalent(options.rerun_failed, options.results, ignored);
 }
 
-Json read_leftovers(const Options& options, const std::string& backend, std::size_t ranks) {
+Json read_leftovers(const Options& options, const std::string& backend, const std::vector<RankInfo>& ranks) {
   const std::string& folder = options.rerun_failed;
   const Run run = read_run(folder);
   if (run.info.plan.starts_with("env-matrix")) {
@@ -104,20 +124,22 @@ Json read_leftovers(const Options& options, const std::string& backend, std::siz
                     folder));
   }
   if (run.cases.empty()) refuse(fmt::format("the run in {} ended before it had a plan", folder));
-
-  if (std::ranges::count(run.incidents, "transport", &Incident::stage) > 0)
-    refuse(fmt::format(
-        "the run in {} used the wrong transport, which some of its cases may not show; run them all again",
-        folder));
+  if (run.info.command != "run") refuse(fmt::format("{} holds the results of {}", folder, run.info.command));
+  require_cases_cover(run, folder);
 
   // By now the journal is the rerun's own, and its plan is the one to go on with.
   const bool all = options.resume && reruns_in_place(options);
   Json tests = Json::array();
-  std::set<std::string> failed;
+  std::map<std::string, std::uint64_t> failed;  // with how often each ran
+  bool needs_history = false;
   const TestRecord* latest = nullptr;
   for (const CaseRecord& record : run.cases) {
     const Status status = record.outcome.status;
-    if (status == Status::failed) failed.insert(record.id);
+    if (status == Status::failed) {
+      failed[record.id] = record.outcome.repeats;
+      for (const Failure& failure : record.outcome.failures)
+        needs_history |= failure.rerun.find(" --repeat 2 ") != std::string::npos;
+    }
     if (!all && status != Status::failed && status != Status::not_run) continue;
     if (latest != &run.tests[record.test]) {
       latest = &run.tests[record.test];
@@ -129,25 +151,86 @@ Json read_leftovers(const Options& options, const std::string& backend, std::siz
     refuse(fmt::format("nothing to rerun: no case of the run in {} failed or was left out{}", folder,
                        run.incidents.empty() ? "" : "; it failed in " + run.incidents.back().stage));
   }
-  require_same_setting(run.info, options, backend, ranks);
+  require_same_job(run.info, backend, ranks, folder);
   const bool every_algorithm = run.info.level == name(Level::full) ||
                                lower_case(run.info.rerun_selection).find(" --algo all") != std::string::npos;
-  return {{"level", run.info.level},
+  return {{"info", run.info},
+          {"needs_history", needs_history},
           {"every_algorithm", every_algorithm},
           {"failed", failed},
           {"tests", std::move(tests)}};
 }
 
+Options carry_over(Options options, const Json& leftovers) {
+  const auto info = leftovers.at("info").get<RunInfo>();
+  Options earlier = options_of(info);
+  if (leftovers.at("needs_history").get<bool>() && !earlier.repeat && earlier.duration == 0)
+    earlier.repeat = 2;
+  const auto carry = [&](const char* name, auto member, bool is_enough) {
+    if (!options.given.contains(name)) {
+      options.*member = earlier.*member;
+    } else if (!is_enough) {
+      refuse(fmt::format("--{} {} may hide what the run in {} found; leave it out, and that run's applies",
+                         name, options.given.at(name), options.rerun_failed));
+    }
+  };
+  // --repeat also limits a run under --duration.
+  const bool is_timed = earlier.duration > 0 && !earlier.repeat;
+  carry("seed", &Options::seed, options.seed == earlier.seed);
+  carry("iteration", &Options::iteration, options.iteration == earlier.iteration);
+  carry("repeat", &Options::repeat, !is_timed && options.repeat >= earlier.repeat);
+  carry("duration", &Options::duration, options.duration >= earlier.duration);
+  carry("timeout", &Options::timeout, true);
+  carry("strict", &Options::strict, options.strict || !earlier.strict);
+  carry("fail-on-skip", &Options::fail_on_skip, options.fail_on_skip || !earlier.fail_on_skip);
+  carry("nccl-profiler", &Options::nccl_profiler, options.nccl_profiler || !earlier.nccl_profiler);
+  carry("comm-option", &Options::comm_options,
+        list_comm_options(options.comm_options) == list_comm_options(earlier.comm_options));
+  options.level = static_cast<Level>(parse_choice("level", info.level, level_names));
+  const std::string subcases = rerun_flags(options.doctest);
+  if (!subcases.empty() && subcases != rerun_flags(earlier.doctest))
+    refuse_other(options.rerun_failed, "other subcases", subcases.substr(1), "leave that out");
+  return options;
+}
+
+void require_same_libraries(const Json& leftovers, const RunInfo& now, const std::string& folder) {
+  const auto then = leftovers.at("info").get<RunInfo>();
+  if (then.backend_version != now.backend_version)
+    refuse_other(folder, then.backend_version, now.backend_version, run_anew);
+  const Variables before = nccl_settings(then.variables);
+  for (const auto& [name, value] : differences(nccl_settings(now.variables), before)) {
+    if (now.backend != "nccl" || (value == withheld && before.contains(name))) continue;
+    const std::string earlier = !before.contains(name)     ? "(unset)"
+                                : is_public_variable(name) ? before.at(name)
+                                                           : withheld;
+    refuse_other(folder, name + "=" + earlier, value, "set it as it was");
+  }
+  if (!then.other_settings.empty() && then.other_settings != now.other_settings)
+    refuse_other(folder, "the settings " + then.other_settings, now.other_settings, "set them as they were");
+  const std::vector<std::string> words = shell_words(then.rerun);
+  for (std::size_t at = 1; at < words.size(); ++at) {
+    const std::string name = words[at].substr(0, words[at].find('='));
+    const bool sets_variable =
+        words[at - 1] == "--launcher-arg" && name != words[at] && !name.starts_with('-');
+    if (sets_variable && std::getenv(name.c_str()) == nullptr)
+      refuse_other(folder, printable_line(name) + " among the launcher's arguments", "not", "pass it again");
+  }
+}
+
 std::vector<Case> plan_leftovers(const Json& leftovers, const std::vector<Test>& tests,
-                                 const Selection& selection, Scope scope) {
-  scope.level =
-      static_cast<Level>(parse_choice("level", leftovers.at("level").get<std::string>(), level_names));
+                                 const Selection& selection, const Scope& scope) {
   std::vector<Case> plan;
   for (const Json& entry : leftovers.at("tests")) rebuild(entry, tests, scope, plan);
-  // Forcing a protocol that the machine does not offer can corrupt data. A case that failed had its offer.
-  if (leftovers.at("every_algorithm").get<bool>()) {
-    const auto failed = leftovers.at("failed").get<std::set<std::string>>();
-    for (Case& each : plan) each.if_offered = each.variant.algorithm != 0 && !failed.contains(each.id);
+  const Json& failed = leftovers.at("failed");
+  for (Case& each : plan) {
+    const bool has_failed = failed.contains(each.id);
+    // Forcing a protocol that the machine does not offer can corrupt data. A case that failed had its offer.
+    each.if_offered =
+        leftovers.at("every_algorithm").get<bool>() && each.variant.algorithm != 0 && !has_failed;
+    each.requests.clear();
+    if (!has_failed) continue;
+    each.requests.push_back(std::make_shared<const std::string>("the rerun of " + each.id));
+    each.least_repeats = failed.at(each.id).get<std::uint64_t>();
   }
   require_chosen(plan, tests, selection, scope);
   return plan;

@@ -1,7 +1,5 @@
 #include "runner/run_info.hpp"
 
-#include <algorithm>
-#include <array>
 #include <ctime>
 #include <utility>
 
@@ -13,38 +11,9 @@
 #include "core/hash.hpp"
 #include "core/text.hpp"
 #include "runner/launcher.hpp"
+#include "runner/variables.hpp"
 
 namespace dtest {
-
-Variables recorded_variables() {
-  constexpr auto device_variables = std::to_array<std::string_view>(
-      {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_LAUNCH_BLOCKING",
-       "CUDA_MODULE_LOADING", "NVIDIA_VISIBLE_DEVICES"});
-  Variables variables;
-  for (const std::string& entry : environment_entries()) {
-    const std::string name = entry.substr(0, entry.find('='));
-    if (name.starts_with("NCCL_") || std::ranges::count(device_variables, name) > 0) {
-      variables[printable_line(name)] = printable_line(environment(name.c_str()));
-    }
-  }
-  return variables;
-}
-
-Variables nccl_settings(Variables variables) {
-  std::erase_if(variables, [](const auto& entry) {
-    const std::string& name = entry.first;
-    return !name.starts_with("NCCL_") || name.starts_with("NCCL_DEBUG") || name == "NCCL_HOME" ||
-           name == "NCCL_ROOT" || name == "NCCL_VERSION";
-  });
-  return variables;
-}
-
-Variables differences(Variables own, const Variables& reference) {
-  for (const auto& [name, value] : reference) {
-    if (own.try_emplace(name, "(unset)").first->second == value) own.erase(name);
-  }
-  return own;
-}
 
 std::string rerun_options(const Options& options, const std::string& backend) {
   std::string text = " --backend " + backend;
@@ -106,7 +75,7 @@ Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& opti
     decisive += fmt::format(" {}={}", name, value);
   for (const auto& [name, value] : info.settings) decisive += fmt::format(" {}={}", name, value);
   if (!options.expect_transport.empty()) decisive += " transport=" + options.expect_transport;
-  decisive += rerun_flags(options.doctest);
+  decisive += rerun_flags(options.doctest) + info.other_settings;
   info.plan = fmt::format("{:016x}", hash_text(decisive));
   Run run{std::move(info)};
   const Test* latest = nullptr;

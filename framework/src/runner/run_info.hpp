@@ -7,17 +7,6 @@
 
 namespace dtest {
 
-using Variables = std::map<std::string, std::string>;
-
-/// NCCL's and the device's variables. The rest of the environment may hold secrets.
-Variables recorded_variables();
-
-/// Those of `variables` that change what NCCL does.
-Variables nccl_settings(Variables variables);
-
-/// The entries of `own` that differ from `reference`, with "(unset)" for those that it lacks.
-Variables differences(Variables own, const Variables& reference);
-
 /// The options that repeat a case's data and verdict, each after a space.
 std::string rerun_options(const Options& options, const std::string& backend);
 

@@ -1,6 +1,7 @@
 #include "runner/shard.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include <fmt/format.h>
 
@@ -28,6 +29,15 @@ std::vector<Case> take_shard(std::vector<Case> plan, Shard shard) {
   if (shard.count == 1) return plan;
   // Cases that run are dealt first, so that a shard does not get only skips while another has work to spare.
   const auto runnable = static_cast<std::size_t>(std::ranges::count(plan, "", &Case::skip_reason));
+  // Another shard answers for a request whose cases in this one are known to be skipped.
+  std::unordered_set<Request> served;
+  for (const Case& planned : plan) {
+    if (planned.skip_reason.empty()) served.insert(planned.requests.begin(), planned.requests.end());
+  }
+  for (Case& planned : plan) {
+    if (!planned.skip_reason.empty())
+      std::erase_if(planned.requests, [&](const Request& request) { return served.contains(request); });
+  }
   std::size_t next_runnable = 0;
   std::size_t next_skipped = runnable;
   std::vector<Case> share;

@@ -49,7 +49,7 @@ struct Trial::State {
       const std::size_t guard = oracle::guard_bytes / size;
       const std::size_t all = count + offset + 2 * guard;
       if (allocator == Allocator::library) memory = context.services.backend.allocate_registrable(all * size);
-      if (memory.data() == nullptr) memory = world.allocate_elements(all, size);
+      if (memory.data() == nullptr) memory = world.allocate_elements(all, size, false);
       return static_cast<std::byte*>(memory.data()) + (guard + offset) * size;
     };
     const auto elements = [&](bool has_blocks) {

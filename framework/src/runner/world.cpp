@@ -68,10 +68,11 @@ void World::skip(const std::string& reason) {
 
 void World::require_memory(std::size_t bytes, Place place) { require(*this, {.memory = bytes}, place); }
 
-Memory World::allocate_elements(std::size_t count, std::size_t size) const {
+Memory World::allocate_elements(std::size_t count, std::size_t size, bool poisoned) const {
   if (count > std::numeric_limits<std::size_t>::max() / size)
     throw Error(fmt::format("{} elements are too many", count));
-  return platform().allocate(count * size);
+  Runtime& runtime = team_->context.services.runtime;
+  return poisoned ? runtime.allocate(count * size) : runtime.pool().allocate(count * size);
 }
 
 }  // namespace dtest

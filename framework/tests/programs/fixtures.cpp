@@ -127,7 +127,8 @@ TEST_SUITE("good") {
     CHECK(check_same_on_all_ranks(world, "text"));
     CHECK(check_same_on_all_ranks(world, world.upload(std::vector{1, 2})));
     CHECK(check_close(world, world.upload(std::vector{100.5F, 0.01F, NAN, INFINITY}),
-                      std::vector<double>{100, 0, NAN, INFINITY}, {.relative = 0.01, .absolute = 0.02}));
+                      std::vector<double>{100, 0, NAN, INFINITY},
+                      {.relative = 0.01, .absolute = 0.02, .equal_nan = true}));
     CHECK_THROWS_WITH(require(world, {.version = "new"}), doctest::Contains("'new' is not a version"));
     require(world, {.backend = std::string{world.backend()}, .version = "0.5"});
     CHECK_THROWS_WITH(require(world, {.version = "2.27"}), doctest::Contains("without a backend"));

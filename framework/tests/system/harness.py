@@ -19,6 +19,7 @@ DATA = Path(__file__).parent.parent / "data"
 
 DTEST = BUILD / "dtest"
 SAMPLES = BUILD / "tests/samples"
+LOST_CHECKS = BUILD / "tests/lost_checks"
 FAULTS = BUILD / "tests/faults"
 FAULTY_MPI = {"LD_PRELOAD": str(BUILD / "tests/libfaulty_mpi.so"), "FAULTY_MPI": "none"}
 STANDIN = {"LD_LIBRARY_PATH": str(BUILD / "standin")}

@@ -1,9 +1,7 @@
 """Bad input gets one message and exit 2, before any test runs."""
 
-import os
-
 import pytest
-from harness import DTEST, FAULTY_MPI, MPIRUN, SAMPLES, assert_refused
+from harness import DTEST, FAULTY_MPI, LOST_CHECKS, MPIRUN, SAMPLES, assert_refused
 
 
 @pytest.mark.parametrize(
@@ -87,12 +85,13 @@ def test_hosts_are_counted_by_shared_memory(shell):
     assert [rank["host"] for rank in job.results["ranks"]] == ["a", "a", "b"]
 
 
-@pytest.mark.parametrize("name", ["journal.jsonl", "results.json.part", "junit.xml.part"])
-def test_a_full_disk_is_no_pass(shell, name):
-    (shell.folder / "results").mkdir()
-    os.symlink("/dev/full", shell.folder / "results" / name)
-    job = shell.mpirun(2, DTEST, "--case", "adds*")
-    assert job.code == 2 and "No space left on device" in job.err and "PASSED" not in job.out, job
+@pytest.mark.parametrize(
+    ("name", "most_bytes", "code"), [("journal.jsonl", 10, 3), ("report.html", 20000, 2)]
+)
+def test_a_full_disk_is_no_pass(shell, name, most_bytes, code):
+    job = shell.mpirun(2, LOST_CHECKS, "--suite", "disk", env={"MOST_BYTES": most_bytes})
+    assert name in job.err and not list(job.results_folder.glob("*.part")), job
+    assert job.code == code and "File too large" in job.err and "PASSED" not in job.out, job
 
 
 def test_a_list_that_cannot_be_written_is_an_error(shell):

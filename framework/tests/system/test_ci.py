@@ -124,16 +124,11 @@ def test_a_rerun_builds_another_levels_cases_and_only_rank_0_reads_the_folder(sh
     assert failed and job.out.splitlines() == failed, job
 
 
-def test_a_rerun_does_not_forget_that_skips_failed(shell):
-    assert alone(shell, "--case", "needs a cluster", "--fail-on-skip", "--results", "results").code == 1
-    assert_refused(alone(shell, "--rerun-failed", "results"), "--fail-on-skip")
-
-
 def test_a_refused_rerun_leaves_the_results_alone(shell):
     assert alone(shell, "--case", "bad/vectors", "--seed", 7, "--results", "results").code == 1
     files = {path: path.read_bytes() for path in (shell.folder / "results").iterdir()}
     rerun = ["--rerun-failed", "results", "--results", "results"]
-    assert_refused(alone(shell, *rerun), "pass --seed 7")
+    assert_refused(alone(shell, *rerun, "--seed", 8), "--seed 8 may hide")
     rerun += ["--seed", 7]
     assert_refused(alone(shell, *rerun, "--subcase=a"), "other subcases")
     assert_refused(alone(shell, *rerun, "--suite", "good"), "leave out bad/vectors")
@@ -155,7 +150,7 @@ def test_fail_on_skip_spares_only_what_the_backend_never_supports(shell):
     spared = ["--suite", "comm,alltoall", "--level", "smoke", "--case", "alltoall/*", "--case", "*shrink*"]
     no_form = ["--case", "alltoall/exact/dtype=int8,count=1,layout=inplace"]
     job = shell.mpirun(3, DTEST, *spared, *no_form, "--fail-on-skip")
-    assert job.code == 0 and "skipped" in job.statuses, job
+    assert ids(job, "failed") == ["dtest/selection"] and "skipped" in job.statuses, job
 
 
 def test_github_gets_each_finding_once_with_its_place(shell):

@@ -99,8 +99,11 @@ def test_options_that_mpi_cannot_act_on(shell):
     assert_refused(
         shell.mpirun(2, DTEST, "--comm-option", "traffic_class=abc"), "must be an integer, got 'abc'"
     )
-    job = shell.mpirun(2, DTEST, "--suite", "barrier", "--comm-option", "traffic_class=3,blocking=false")
-    assert job.code == 0 and "Without effect on this library: --comm-option traffic_class." in job.out, job
+    assert_refused(
+        shell.mpirun(2, DTEST, "--comm-option", "traffic_class=3"), "traffic_class would have no effect"
+    )
+    job = shell.mpirun(2, DTEST, "--suite", "barrier", "--comm-option", "name=mine,blocking=false")
+    assert job.code == 0, job
     assert not any("mode=blocking" in case["id"] for case in job.results["cases"])
 
 

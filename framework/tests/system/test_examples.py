@@ -31,8 +31,9 @@ def test_the_tutorial_passes(shell, backend):
 def test_the_ring_passes_what_it_supports_and_skips_the_rest(shell, backend):
     sweep = ["--dtype", "float32", "--op", "sum,max", "--count", "0,1,2,1021,4097"]
     job = shell.mpirun(3, RING, *sweep, "--fail-on-skip", backend=backend)
-    assert job.code == 0 and "the collective under test does not support it" in job.out, job
-    outcomes = {("op=sum" in case["id"], case["status"]) for case in job.results["cases"]}
+    assert job.code == 1 and "the collective under test does not support it" in job.out, job
+    assert [each["message"].split(",")[0] for each in job.failures] == ["never tested: --op max"], job
+    outcomes = {("op=sum" in case["id"], case["status"]) for case in job.results["cases"][:-1]}
     assert outcomes == {(True, "passed"), (False, "skipped")}, job
 
 

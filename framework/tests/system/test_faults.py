@@ -71,7 +71,9 @@ def test_peers_are_released_and_the_next_case_runs(shell, name, backend, rank, p
     assert (job.code, job.statuses) == (1, ["passed", "failed", "passed"]), job
     kind, words = RELEASED[name]
     (failure,) = job.failures
-    assert (failure["kind"], failure["culprits"]) == (kind, [rank]), job
+    # After the constructor's all-reduce, an assertion may have failed on another rank's data.
+    culprits = [] if kind == "assertion" and place != "constructor" else [rank]
+    assert (failure["kind"], failure["culprits"]) == (kind, culprits) and rank in failure["seen_by"], job
     assert words in failure["message"]
 
 
@@ -97,7 +99,7 @@ def test_an_error_of_mpi_is_reported_and_convicts_nobody(shell):
     assert job.code in CUT_SHORT and (job.failures[0]["seen_by"], job.failures[0]["culprits"]) == ([1], []), (
         job
     )
-    assert "rank" in job.failures[0]["message"].split("a call of MPI failed:")[1].lower()
+    assert "rank" in job.failures[0]["message"].split("MPI_Send failed:")[1].lower()
 
 
 def test_a_long_stack_ends_with_the_tests_own_code(shell):
@@ -230,9 +232,8 @@ def test_a_hang_before_mpi_is_up_replaces_the_earlier_reports(shell):
 
 def test_a_hang_at_exit_ends_the_run_and_loses_no_result(shell):
     job = shell.mpirun(2, FAULTS, "--suite", "table", "--timeout", 1, env=fault("sleep", 1, "exit"))
-    assert (
-        job.code in CUT_SHORT and job.statuses == ["passed"] * 3 and "rank 1 hung while exiting" in job.err
-    ), job
+    assert job.code in CUT_SHORT and job.statuses == ["passed"] * 3 + ["failed"], job
+    assert (job.failures[0]["kind"], job.failures[0]["culprits"]) == ("hang", [1]), job
 
 
 def test_a_rank_alone_cannot_exit_0_in_mid_run(shell):

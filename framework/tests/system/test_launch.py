@@ -38,8 +38,8 @@ def test_it_gives_up_without_progress(shell):
 
 
 def test_launcher_arguments_pass_through(shell):
-    job = shell.launch(2, DTEST, "--case", "adds*", "--", "-x", "NCCL_PLANTED=yes")
-    assert job.results["variables"]["NCCL_PLANTED"] == "yes"
+    job = shell.launch(2, DTEST, "--case", "adds*", "--", "-x", "NCCL_NET=Planted")
+    assert job.results["variables"]["NCCL_NET"] == "Planted"
 
 
 def test_srun_is_driven(shell):
@@ -96,6 +96,7 @@ def test_a_reused_folder_never_mixes_runs(shell):
     job = shell.mpirun(2, DTEST, "--case", "adds*")
     assert job.statuses == ["passed"]
     assert sorted(path.name for path in job.results_folder.iterdir()) == [
+        "earlier",
         "journal.jsonl",
         "junit.xml",
         "report.html",
@@ -144,11 +145,11 @@ def test_report_reads_a_stored_journal_with_a_torn_last_line(shell):
 
 def test_a_crash_at_exit_is_recorded(shell):
     job = shell.launch(2, FAULTS, *TABLE, env=fault("abort", 1, "exit"))
-    assert (job.code, job.results["exit_code"], job.statuses) == (3, 3, ["passed"] * 3 + ["failed"]), job
+    assert (job.code, job.results["exit_code"], job.statuses) == (1, 1, ["passed"] * 3 + ["failed"]), job
 
 
 def test_resume_refuses_another_binary_or_other_nccl_settings(shell):
-    assert shell.mpirun(2, FAULTS, *TABLE).code == 0
+    assert shell.mpirun(2, FAULTS, *TABLE, "--fail-fast", env=fault("throw", 1)).code == 1
     assert_refused(shell.mpirun(2, FAULTS, *TABLE, "--resume", env={"NCCL_ALGO": "Tree"}), "another plan")
     # The same tests, but for the linker's build id.
     binary = bytearray(FAULTS.read_bytes())
@@ -157,7 +158,8 @@ def test_resume_refuses_another_binary_or_other_nccl_settings(shell):
     rebuilt.write_bytes(binary)
     rebuilt.chmod(0o755)
     assert_refused(shell.mpirun(2, rebuilt, *TABLE, "--resume"), "another plan")
-    assert shell.mpirun(2, FAULTS, *TABLE, "--resume", env={"NCCL_DEBUG": "INFO"}).code == 0
+    job = shell.mpirun(2, FAULTS, *TABLE, "--resume", env={"NCCL_DEBUG": "INFO"})
+    assert job.statuses == ["passed", "failed", "passed"], job
 
 
 def test_a_launcher_that_outstays_its_job_is_ended(shell):

@@ -154,7 +154,9 @@ def test_a_crash_ends_a_bare_job_and_resume_goes_on(shell):
     job = locate(shell, 3, *UNTIMED, "--resume", env=env, launch=True)
     assert_found(job, "crash", [2], ("rank", "crash", [2]))
     again = locate(shell, 3, *UNTIMED, "--resume", env=env)
-    assert again.code == 1 and again.results["cases"] == job.results["cases"], again
+    assert (
+        again.code == 2 and "has finished" in again.err and again.results["cases"] == job.results["cases"]
+    ), again
 
 
 def test_a_search_that_runs_out_of_attempts_fails(shell):

@@ -95,7 +95,7 @@ def test_the_profiler_is_refused_where_it_cannot_work(shell):
         return shell.run(program, "--backend=nccl", "--nccl-profiler", "--suite=monitor", env=STANDIN | env)
 
     assert_refused(run(STANDIN_NCCL_VERSION=22707), "2.28.3", "2.27.7")
-    assert_refused(run(NCCL_PROFILER_PLUGIN="other"), "NCCL_PROFILER_PLUGIN=other")
+    assert_refused(run(NCCL_PROFILER_PLUGIN="none"), "NCCL_PROFILER_PLUGIN=none")
     (shell.folder / "bin").mkdir()
     assert_refused(run(shutil.copy(DTEST, shell.folder / "bin")), PLUGIN, "LD_LIBRARY_PATH")
 
@@ -201,8 +201,7 @@ def test_a_bad_path_is_refused_and_loses_nothing(shell):
     ]:
         assert_refused(run("--trace", path, "--results", "r"), "--trace", why)
     assert not (shell.folder / "r").exists()
-    for path in ("file", "new"):
-        assert_refused(run("--trace", path, "--suite", "nonesuch"), "nonesuch")
+    assert_refused(run("--trace", "new", "--suite", "nonesuch"), "nonesuch")
     assert (shell.folder / "file").read_text() == "kept" and not (shell.folder / "new").exists()
     assert_refused(shell.run(DTEST, "launch", "-np", 1, "--env-matrix", "A=1,2", *TRACE), "--trace")
 

@@ -1,5 +1,7 @@
 """What NCCL's source shows, version by version, as the stand-in models it."""
 
+import shutil
+
 import pytest
 from harness import BUILD, DTEST
 
@@ -49,7 +51,7 @@ def test_a_refusal_is_a_skip_in_any_wording_and_costs_one_communicator(shell, ve
         for case in job.results["cases"]
         if "nvls" in case["id"] and "count=0" not in case["id"]
     }
-    assert (job.code, forced) == (0, {"skipped"}), job
+    assert (job.code, forced) == (1, {"skipped"}) and "never tested: --algo nvls" in job.out, job
     assert log_of(shell).count("rank=0 ranks=3 blocking=1 algo=nvls") <= 2
 
 
@@ -65,10 +67,12 @@ def test_registration_reaches_the_code_that_uses_it(shell):
     assert "registered rank=0 function=AllReduce path=NVLS/Simple" in log_of(shell)
     assert "registered rank=0 function=AllGather path=Ring/Simple" in log_of(shell)
     (shell.folder / "log").unlink()
+    shutil.rmtree(shell.folder / "results")
     job = nccl(
         shell, 3, "--suite=allreduce", "-b2M", "-e2M", "-R1", "--trials=2", "-n2", command="bench", log="log"
     )
     assert job.code == 0 and "registered rank=0 function=AllReduce" in log_of(shell), job
+    shutil.rmtree(shell.folder / "results")
     (case,) = nccl(shell, 3, "--case=registered buffers", nccl_version=21904).results["cases"]
     assert "needs NCCL 2.20" in case["reason"]
 

@@ -8,7 +8,7 @@ import statistics
 import journals
 import pytest
 from browser import CHROMIUM, Browser
-from harness import DATA, DTEST, FAULTY_MPI, MPIRUN
+from harness import DATA, DTEST, FAULTY_MPI, LOST_CHECKS, MPIRUN
 from journals import PASSED, SIZES, bench_id, failed, timed
 
 HOSTILE = [
@@ -346,8 +346,7 @@ def test_no_report_of_an_earlier_run_stays(shell):
 
     # junit.xml tells that the reports are whole, and none of the old ones may pass for this run's.
     report(shell, [("a/b", timed(8, 1))])
-    (results / "report.html.part").symlink_to("/dev/full")
-    job = shell.run(DTEST, "--backend", "mpi", "--case", "adds*", "--results", "results")
-    assert job.code == 2 and "No space left on device" in job.err, job
-    assert sorted(path.name for path in results.iterdir()) == ["journal.jsonl", "results.json"]
+    job = shell.mpirun(1, LOST_CHECKS, "--suite", "disk", env={"MOST_BYTES": 20000})
+    assert job.code == 2 and "File too large" in job.err, job
+    assert sorted(path.name for path in results.iterdir()) == ["earlier", "journal.jsonl", "results.json"]
     assert json.loads((results / "results.json").read_text())["cases"][0]["id"] != "a/b"

@@ -1,6 +1,7 @@
 """`dtest launch bench`, and --baseline."""
 
 import json
+import shutil
 import statistics
 
 import pytest
@@ -97,7 +98,7 @@ def test_a_run_is_held_to_its_own_hosts_part_of_a_baseline(shell):
 @pytest.mark.skipif(not HAS_NCCL, reason="needs the stand-in")
 def test_two_libraries_take_turns(shell):
     for name in "ab":
-        (shell.folder / name).symlink_to(BUILD / "standin")
+        shutil.copytree(BUILD / "standin", shell.folder / name)
     command = [DTEST, "launch", "-np", 2, "--launcher", MPIRUN, "bench", *CASES, "--results", "results"]
     job = shell.run(*command, "--rounds", 2, "--nccl-lib", "a", "--nccl-lib", "b")
     assert [line[-1] for line in job.out.splitlines() if line.startswith("dtest: round")] == list("abba"), job

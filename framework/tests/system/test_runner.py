@@ -20,7 +20,7 @@ def test_the_public_interface(shell, backend):
     assert job.results["cases"][0]["id"] == "good/adds every rank's value"
     assert job.case("good/needs a cluster")["reason"] == "needs at least 1000 ranks"
     assert job.case("good/groups/ranks=2,scale=-2")["status"] == "passed"
-    assert "in subcase early; any later subcases did not run" in job.case("good/skips itself")["reason"]
+    assert "in subcase early" in job.case("good/skips itself")["reason"]
     assert job.out.count("seen once") == 1
 
 

@@ -22,7 +22,15 @@ BUILD = OPEN_MPI | {
     "libpugixml-dev",
     "libgloo-dev",
 }
-TEST = BUILD | {"ccache", "librapidcheck-dev", "python3-pytest", "python3-yaml", "libxml2-utils", "procps"}
+TEST = BUILD | {
+    "ccache",
+    "librapidcheck-dev",
+    "libgtest-dev",
+    "python3-pytest",
+    "python3-yaml",
+    "libxml2-utils",
+    "procps",
+}
 TEST |= {"git", "dpkg-dev", "file", "time", "chromium"}
 LINT = TEST | {"clang-format-19", "clang-tidy-19", "shellcheck", "mypy", "python3-venv"}
 

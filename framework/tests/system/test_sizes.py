@@ -114,6 +114,6 @@ def test_a_duration_is_spent_on_all_ranks(shell):
 def test_a_soak_that_skips_cut_short_is_no_pass(shell):
     case = "--case=allreduce/exact/dtype=float32,op=sum,count={},ranks=2"
     job = shell.mpirun(2, DTEST, case.format(5), case.format("4G"), "--duration=2", backend="nccl")
-    assert job.statuses == ["passed", "skipped", "failed"] and "s went unused" in job.out, job
+    assert job.statuses == ["passed", "skipped", "failed", "failed"] and "s went unused" in job.out, job
     job = shell.mpirun(2, DTEST, case.format(5), "--algo=all", "--duration=2", backend="nccl")
     assert job.code == 0 and "skipped" in job.statuses and job.results["seconds"] >= 2, job

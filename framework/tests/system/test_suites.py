@@ -101,7 +101,9 @@ def test_standard_covers_every_pair_and_is_dense_for_the_common_sums(shell):
 
 
 def test_a_suites_name_does_not_select_an_opt_in_test_of_that_name(shell):
-    assert_refused(shell.run(DTEST, "--backend=mpi", "--list", "--case=allreduce"), "--suite allreduce?")
+    listed = shell.run(DTEST, "--backend=mpi", "--list", "--level=smoke", "--case=allreduce").out.splitlines()
+    assert {line.split("/")[0] for line in listed} == {"allreduce"}
+    assert_refused(shell.run(DTEST, "--backend=mpi", "--list", "--case=barrier"), "--suite barrier?")
     assert len(shell.run(DTEST, "--backend=mpi", "--list", "--case=large/allreduce").out.split()) > 0
 
 

@@ -1,5 +1,7 @@
 """Which network joined the hosts: two made-up ones on the stand-in, with a made-up sysfs."""
 
+import shutil
+
 import pytest
 from harness import BUILD, DTEST, FAULTY_MPI, STANDIN, assert_refused
 
@@ -26,6 +28,7 @@ def test_a_fall_back_to_sockets_fails_the_run(shell, version):
 
 def test_no_log_setting_and_no_benchmark_hides_the_fall_back(shell):
     assert on_two_hosts(shell, network="Socket", NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="COLL").code == 1
+    shutil.rmtree(shell.folder / "results")
     job = on_two_hosts(shell, "--suite=allreduce", "-b8", "-e8", network="Socket", command=["bench"])
     assert job.code == 1 and job.case("dtest/transport")["status"] == "failed", job
 
@@ -54,7 +57,8 @@ def test_a_network_that_a_test_chose_neither_hides_nor_causes_a_failure(shell):
 def test_neither_a_rerun_nor_locate_forgets_the_fall_back(shell):
     job = on_two_hosts(shell, network="Socket", STANDIN_FAULT="flip_bit")
     assert job.statuses == ["failed", "failed"], job
-    assert_refused(on_two_hosts(shell, "--rerun-failed=results", network="Socket"), "wrong transport")
+    assert_refused(on_two_hosts(shell, "--rerun-failed=results", network="Socket"), "dtest/transport")
+    shutil.rmtree(shell.folder / "results")
     job = on_two_hosts(shell, "--size=64K", "--large-size=1M", network="Socket", command=["locate"])
     assert job.code == 1 and "the hosts use the wrong transport" in job.out.splitlines()[-1], job
 

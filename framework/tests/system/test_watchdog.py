@@ -47,7 +47,9 @@ def test_a_release_from_inside_the_library(shell):
 def test_a_fault(shell, name, place, kind, rank):
     job = shell.launch(4, FAULTS, "--suite", "table", "--timeout", 4, env=fault(name, rank, place))
     assert (job.code, job.statuses) == (1, ["passed", "failed", "passed"]), job
-    assert (job.failures[0]["kind"], job.failures[0]["culprits"]) == (kind, [rank]), job
+    # The assertion comes after an all-reduce, so it convicts nobody.
+    named = job.failures[0]["seen_by" if kind == "assertion" else "culprits"]
+    assert (job.failures[0]["kind"], named) == (kind, [rank]), job
 
 
 def test_the_search_for_processes_left_behind_passes_those_that_end_meanwhile(monkeypatch):

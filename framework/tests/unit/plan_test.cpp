@@ -91,7 +91,7 @@ TEST_SUITE("plan") {
   TEST_CASE("a test's own value of an axis of the runner has to fit the job") {
     const auto with = [](const char* name, int value) {
       std::vector<Test> tests{{.suite = "s", .name = "t"}};
-      tests[0].sweep = [=](const Scope&) { return axis(name, std::vector{value}).products; };
+      tests[0].sweep = [=](const Scope&) { return detail::make_axis(name, std::vector{value}).products; };
       return refusal([&] { make_plan(tests, {}, {Level::standard, 4, {}, {"blocking", "nonblocking"}}); });
     };
     CHECK(with("ranks", 4) == "accepted");

@@ -25,6 +25,12 @@ std::vector<MPI_Comm> retired;
 
 }  // namespace
 
+bool mpi_is_started() {
+  int started = 0;
+  MPI_Initialized(&started);
+  return started != 0;
+}
+
 void start_mpi() {
   const LongNaps naps;
   int provided = 0;

@@ -5,6 +5,12 @@
 
 namespace dtest {
 
+inline constexpr const char* started_before_main =
+    "MPI_Init was called before main, by a static object of this program or of a library that it loads. "
+    "Remove "
+    "that call: dtest starts and ends MPI.";
+
+bool mpi_is_started();
 void start_mpi();
 void finish_mpi();
 

@@ -24,7 +24,7 @@ int loaded_version() {
   int version = 0;
   check_nccl(ncclGetVersion(&version), "ncclGetVersion");
   if (version < oldest_version)
-    throw UsageError(
+    throw SetupError(
         fmt::format("NCCL {} is loaded, and dtest needs 2.18 or newer", nccl_version_text(version)));
   return version;
 }

@@ -157,6 +157,12 @@ void CudaRuntime::bind(int device, int neighbours) {
   void* memory = nullptr;
   check_cuda(cudaMallocHost(&memory, staging_bytes), "cudaMallocHost");
   staging_.reset(memory);
+  check_cuda(cudaMallocHost(&memory, staging_bytes), "cudaMallocHost");
+  poison_.reset(memory);
+  std::fill_n(static_cast<std::uint16_t*>(memory), staging_bytes / 2, poison);
+  cudaStream_t apart = nullptr;
+  check_cuda(cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
+  poison_stream_.reset(apart);
   check_cuda(cudaMalloc(&memory, sizeof(oracle::Summary)), "cudaMalloc");
   summary_.reset(memory);
 
@@ -180,6 +186,17 @@ std::size_t CudaRuntime::available_memory() const {
   check_cuda(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
   check_cuda(cudaSetDevice(previous), "cudaSetDevice");
   return free / sharers_ + memory_stats().cached;
+}
+
+void CudaRuntime::fill_with_poison(void* block, std::size_t bytes) {
+  const DeviceGuard guard{*this, device_};
+  for (std::size_t done = 0; done < bytes; done += staging_bytes) {
+    check_cuda(
+        cudaMemcpyAsync(static_cast<std::byte*>(block) + done, poison_.get(),
+                        std::min(staging_bytes, bytes - done), cudaMemcpyHostToDevice, poison_stream_.get()),
+        "cudaMemcpyAsync");
+  }
+  check_cuda(cudaStreamSynchronize(poison_stream_.get()), "cudaStreamSynchronize");
 }
 
 void CudaRuntime::copy_to_device(void* device, const void* host, std::size_t bytes) {

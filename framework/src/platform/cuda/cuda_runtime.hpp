@@ -61,6 +61,7 @@ class CudaRuntime final : public Runtime {
   template <class Handle>
   using Owner = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
 
+  void fill_with_poison(void* block, std::size_t bytes) override;
   void launch(const void* kernel, oracle::Job job, void* summary);
   void wait() const;
   cudaStream_t native_stream(int number);
@@ -78,6 +79,9 @@ class CudaRuntime final : public Runtime {
   Owner<cudaEvent_t> started_{nullptr, cudaEventDestroy};
   Owner<cudaEvent_t> stopped_{nullptr, cudaEventDestroy};
   Owner<void*> staging_{nullptr, cudaFreeHost};
+  Owner<void*> poison_{nullptr, cudaFreeHost};
+  /// Apart from the others, where a collective may be waiting for its peers.
+  Owner<cudaStream_t> poison_stream_{nullptr, cudaStreamDestroy};
   Owner<void*> summary_{nullptr, cudaFree};
   std::atomic<bool> marked_ = false;
 };

@@ -84,6 +84,10 @@ class HostRuntime final : public Runtime {
   oracle::Summary verify(const oracle::Job& job) override { return oracle::verify_on_host(job); }
 
  private:
+  void fill_with_poison(void* block, std::size_t bytes) override {
+    std::fill_n(static_cast<std::uint16_t*>(block), bytes / 2, poison);
+  }
+
   std::size_t physical_memory_ = physical_memory();
   std::chrono::steady_clock::time_point started_;
   std::chrono::duration<double, std::micro> elapsed_{};

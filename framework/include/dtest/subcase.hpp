@@ -1,0 +1,64 @@
+// doctest learns of a subcase only by passing it, so a `return` or a skip in one would hide all later ones.
+// This SUBCASE tells dtest where the subcases are, and whether each ran to its end.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+
+namespace dtest::detail {
+
+constexpr std::uint64_t hash_file_name(const char* name) {
+  std::uint64_t hash = 0;
+  for (; *name != '\0'; ++name) hash = hash * 1099511628211U + static_cast<unsigned char>(*name);
+  return hash;
+}
+
+struct SubcaseSite {
+  std::uint64_t file = 0;  ///< From `hash_file_name`.
+  int line = 0;
+  int order = 0;  ///< Among those of one line.
+};
+
+SubcaseSite add_subcase_site(SubcaseSite site);
+
+/// Naming it registers the site before main, whether or not a test ever gets there.
+template <std::uint64_t File, int Line, int Order>
+inline const SubcaseSite subcase_site = add_subcase_site({File, Line, Order});
+
+class Subcase {
+ public:
+  /// A name that is not a literal may stand for many subcases, as in a loop.
+  Subcase(const doctest::String& name, bool is_literal, const char* file, const SubcaseSite& site);
+  Subcase(const Subcase&) = delete;
+  Subcase& operator=(const Subcase&) = delete;
+  ~Subcase();
+
+  [[nodiscard]] bool is_running() const { return running_; }
+  void reach_end() { running_ = false; }
+  /// Fails the case if a `break` has left the body.
+  void leave();
+
+ private:
+  const char* file_;
+  SubcaseSite site_;
+  bool is_literal_;
+  bool running_ = false;
+  std::optional<doctest::detail::Subcase> inner_;
+};
+
+}  // namespace dtest::detail
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `id` is a variable's name.
+#define DTEST_DETAIL_SUBCASE(id, name)                                                                       \
+  for (::dtest::detail::Subcase id(                                                                          \
+           name, std::is_array_v<std::remove_reference_t<decltype(name)>>, __FILE__,                         \
+           ::dtest::detail::subcase_site<::dtest::detail::hash_file_name(__FILE__), __LINE__, __COUNTER__>); \
+       id.is_running(); id.leave())                                                                          \
+    for (; id.is_running(); id.reach_end())
+// NOLINTEND(bugprone-macro-parentheses)
+
+#undef DOCTEST_SUBCASE
+#define DOCTEST_SUBCASE(name) DTEST_DETAIL_SUBCASE(DOCTEST_ANONYMOUS(dtest_subcase_), name)

@@ -1,0 +1,194 @@
+#include "report/own_files.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "core/errors.hpp"
+#include "core/number.hpp"
+#include "core/text.hpp"
+
+namespace dtest {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array part_kinds{"rounds", "env-matrix"};
+constexpr std::array log_names{"stdout.log", "stderr.log"};
+
+fs::file_type type_of(const fs::path& path) {
+  std::error_code ignored;
+  return fs::symlink_status(path, ignored).type();
+}
+
+bool is_absent(const fs::path& path) {
+  return type_of(path) == fs::file_type::not_found || type_of(path) == fs::file_type::none;
+}
+
+/// All that tells a file and its run apart comes first in it.
+std::string start_of_file(const fs::path& path) {
+  std::string bytes(std::size_t{64} << 10, '\0');
+  std::ifstream file{path, std::ios::binary};
+  if (!file) throw UsageError(fmt::format("cannot read {}", path.string()));
+  bytes.resize(static_cast<std::size_t>(file.read(bytes.data(), std::ssize(bytes)).gcount()));
+  return bytes;
+}
+
+/// The value of the first field of this name, up to the next punctuation. Empty if there is none.
+std::string first_field(std::string_view json, std::string_view name) {
+  const std::string key = fmt::format("\"{}\":", name);
+  const std::size_t found = json.find(key);
+  if (found == std::string_view::npos) return "";
+  json.remove_prefix(std::min(json.find_first_not_of(" \"", found + key.size()), json.size()));
+  return std::string{json.substr(0, json.find_first_of("\",}\r\n"))};
+}
+
+/// A run that was refused leaves an empty journal, and one that was killed may leave part of a first line.
+bool is_torn_opening(std::string_view text) {
+  constexpr std::string_view opening = "{\"cases\":";
+  return opening.starts_with(text) ||
+         (text.starts_with(opening) && text.find_first_of("\n}") == std::string_view::npos);
+}
+
+bool is_own(const fs::path& path) {
+  if (type_of(path) != fs::file_type::regular) return false;
+  const std::string start = start_of_file(path);
+  const auto has = [&](std::string_view words) { return start.find(words) != std::string::npos; };
+  const fs::path name = path.filename();
+  if (name == journal_name)
+    return is_torn_opening(start) || (has("\"format\":") && has("\"info\":") && has("\"cases\":"));
+  if (name == "results.json") return start.starts_with("{\n \"schema\": ") && has("\n \"dtest_version\": ");
+  if (name == "junit.xml") return start.starts_with("<?xml") && has("?>\n<testsuites name=\"dtest\" ");
+  if (name == "report.html") return start.starts_with("<!doctype html>") && has(" · dtest</title>");
+  if (name == samples_name)
+    return start.starts_with("id,status,checked,bytes,calls,launch,trial,microseconds");
+  return name == lost_root_name && start.starts_with("{\"culprits\":");
+}
+
+[[noreturn]] void refuse_foreign(const fs::path& path, std::string_view why) {
+  throw UsageError(fmt::format("{} is in the way: {}. Move it, or name another folder with --results.",
+                               path.string(),
+                               type_of(path) == fs::file_type::symlink ? "it is a link" : why));
+}
+
+/// The folders in `parent` that have a number as their name, by that number.
+std::map<std::uint64_t, fs::path> numbered_in(const fs::path& parent) {
+  std::map<std::uint64_t, fs::path> found;
+  if (type_of(parent) != fs::file_type::directory) return found;
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator{parent, ignored}) {
+    if (const auto number = to_number<std::uint64_t>(path.filename().string())) found[*number] = path;
+  }
+  return found;
+}
+
+/// Moves a file into `folder`, or removes it if that is empty.
+void carry_off(const fs::path& path, const fs::path& folder) {
+  std::error_code error;
+  if (folder.empty()) {
+    fs::remove(path, error);
+  } else {
+    fs::create_directories(folder, error);
+    if (!error) fs::rename(path, folder / path.filename(), error);
+  }
+  if (error) throw UsageError(fmt::format("cannot replace {}: {}", path.string(), error.message()));
+}
+
+void remove_if_empty(const fs::path& folder) {
+  std::error_code not_empty;
+  if (type_of(folder) == fs::file_type::directory) fs::remove(folder, not_empty);
+}
+
+/// Moves dtest's files from one folder to another, or removes them if `to` is empty.
+void carry_off_run(const fs::path& from, const fs::path& to) {
+  const bool has_journal = is_own(from / journal_name);
+  // A CI system gathers every junit.xml, and would show an earlier run's as the verdict.
+  if (has_journal) remove_own(from / "junit.xml");
+  for (const char* name : report_names) {
+    if (is_own(from / name)) carry_off(from / name, to);
+  }
+  if (is_own(from / lost_root_name)) carry_off(from / lost_root_name, to);
+  for (const char* kind : part_kinds) {
+    bool had_parts = false;
+    for (const auto& [number, part] : numbered_in(from / kind)) {
+      if (type_of(part) != fs::file_type::directory || !is_own(part / journal_name)) continue;
+      const fs::path target = to.empty() ? to : to / kind / part.filename();
+      for (const char* name : log_names) {
+        if (type_of(part / name) == fs::file_type::regular) carry_off(part / name, target);
+      }
+      carry_off_run(part, target);
+      remove_if_empty(part);
+      had_parts = true;
+    }
+    if (had_parts) remove_if_empty(from / kind);
+  }
+  if (has_journal) carry_off(from / journal_name, to);
+}
+
+/// Whether the folder has a case or a failure, as opposed to a run that had only just begun.
+bool has_results(const fs::path& folder) {
+  const fs::path journal = folder / journal_name;
+  if (is_own(journal) && !start_of_file(journal).empty()) {
+    const std::string start = start_of_file(journal);
+    const bool has_parts = std::ranges::any_of(
+        part_kinds, [&](const char* kind) { return is_own(folder / kind / "1" / journal_name); });
+    return has_parts || first_field(start, "cases") != "0" ||
+           start.find("\"failures\":") != std::string::npos;
+  }
+  return std::ranges::any_of(report_names, [&](const char* name) { return is_own(folder / name); });
+}
+
+}  // namespace
+
+void require_replaceable(const fs::path& path) {
+  if (!is_absent(path) && !is_own(path)) refuse_foreign(path, "dtest did not write it");
+}
+
+void require_plain_folder(const fs::path& path) {
+  if (!is_absent(path) && type_of(path) != fs::file_type::directory) refuse_foreign(path, "it is no folder");
+}
+
+void require_own_part(const fs::path& folder) {
+  require_plain_folder(folder);
+  std::error_code ignored;
+  if (!is_absent(folder) && !fs::is_empty(folder, ignored) && !is_own(folder / journal_name))
+    refuse_foreign(folder, "dtest did not make it");
+  for (const char* name : report_names) require_replaceable(folder / name);
+}
+
+void remove_own(const fs::path& path) {
+  if (is_own(path)) carry_off(path, {});
+}
+
+std::string command_in(const fs::path& folder) {
+  if (is_own(folder / journal_name) && !start_of_file(folder / journal_name).empty()) {
+    const std::string start = start_of_file(folder / journal_name);
+    const std::string command = first_field(start, "command");
+    return first_field(start, "cases") == "0" ? "" : command.empty() ? "run" : printable_line(command);
+  }
+  if (!is_own(folder / "results.json")) return "";
+  return printable_line(first_field(start_of_file(folder / "results.json"), "command"));
+}
+
+bool has_passed(const fs::path& folder) {
+  return is_own(folder / "results.json") &&
+         first_field(start_of_file(folder / "results.json"), "exit_code") == "0";
+}
+
+void set_aside(const fs::path& folder) {
+  if (!has_results(folder)) return carry_off_run(folder, {});
+  const fs::path shelf = folder / "earlier";
+  require_plain_folder(shelf);
+  const auto earlier = numbered_in(shelf);
+  const bool passed = has_passed(folder);
+  carry_off_run(folder, shelf / std::to_string(earlier.empty() ? 1 : earlier.rbegin()->first + 1));
+  for (const auto& [number, run] : earlier) {
+    if (!passed || type_of(run) != fs::file_type::directory || !has_passed(run)) continue;
+    carry_off_run(run, {});
+    remove_if_empty(run);
+  }
+}
+
+}  // namespace dtest
