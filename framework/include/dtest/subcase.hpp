@@ -6,7 +6,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <type_traits>
+#include <string_view>
 
 namespace dtest::detail {
 
@@ -16,22 +16,38 @@ constexpr std::uint64_t hash_file_name(const char* name) {
   return hash;
 }
 
+enum class SubcaseHost : std::uint8_t { test, lambda, helper };
+
+/// `function` is `__func__`. These are the names that the macros give to the bodies of tests.
+constexpr SubcaseHost subcase_host(std::string_view function) {
+  if (function == "f" || function.starts_with("DOCTEST_ANON_") || function.starts_with("dtest_"))
+    return SubcaseHost::test;
+  return function == "operator()" ? SubcaseHost::lambda : SubcaseHost::helper;
+}
+
+/// `Name` is `decltype(name)`.
+template <class Name>
+inline constexpr bool is_literal = false;
+template <std::size_t Size>
+inline constexpr bool is_literal<const char (&)[Size]> = true;  // NOLINT(*-avoid-c-arrays)
+
 struct SubcaseSite {
   std::uint64_t file = 0;  ///< From `hash_file_name`.
   int line = 0;
+  SubcaseHost host = SubcaseHost::test;
   int order = 0;  ///< Among those of one line.
 };
 
 SubcaseSite add_subcase_site(SubcaseSite site);
 
 /// Naming it registers the site before main, whether or not a test ever gets there.
-template <std::uint64_t File, int Line, int Order>
-inline const SubcaseSite subcase_site = add_subcase_site({File, Line, Order});
+template <std::uint64_t File, int Line, SubcaseHost Host, int Order>
+inline const SubcaseSite subcase_site = add_subcase_site({File, Line, Host, Order});
 
 class Subcase {
  public:
   /// A name that is not a literal may stand for many subcases, as in a loop.
-  Subcase(const doctest::String& name, bool is_literal, const char* file, const SubcaseSite& site);
+  Subcase(const doctest::String& name, bool has_literal_name, const char* file, const SubcaseSite& site);
   Subcase(const Subcase&) = delete;
   Subcase& operator=(const Subcase&) = delete;
   ~Subcase();
@@ -52,11 +68,12 @@ class Subcase {
 }  // namespace dtest::detail
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `id` is a variable's name.
-#define DTEST_DETAIL_SUBCASE(id, name)                                                                       \
-  for (::dtest::detail::Subcase id(                                                                          \
-           name, std::is_array_v<std::remove_reference_t<decltype(name)>>, __FILE__,                         \
-           ::dtest::detail::subcase_site<::dtest::detail::hash_file_name(__FILE__), __LINE__, __COUNTER__>); \
-       id.is_running(); id.leave())                                                                          \
+#define DTEST_DETAIL_SUBCASE(id, name)                                                           \
+  for (::dtest::detail::Subcase id(                                                              \
+           name, ::dtest::detail::is_literal<decltype(name)>, __FILE__,                          \
+           ::dtest::detail::subcase_site<::dtest::detail::hash_file_name(__FILE__), __LINE__,    \
+                                         ::dtest::detail::subcase_host(__func__), __COUNTER__>); \
+       id.is_running(); id.leave())                                                              \
     for (; id.is_running(); id.reach_end())
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -11,7 +11,6 @@
 #include <fmt/ranges.h>
 
 #include "backend/mpi/library.hpp"
-#include "commands/launcher_secrets.hpp"
 #include "commands/redirect.hpp"
 #include "commands/report.hpp"
 #include "commands/scratch_folder.hpp"
@@ -93,7 +92,7 @@ class Launch {
   int run_to_the_end() {
     while (true) {
       const auto before = journal_stamp();
-      const int code = start();
+      const int code = start_or_record();
       if (journal_stamp() == before) return explain_silence(code);
       if (const auto verdict = review(code)) return *verdict;
       if (!std::exchange(resume_, true)) request_.test_arguments.emplace_back("--resume");
@@ -117,6 +116,15 @@ class Launch {
             .is_launched = true,
             .reads_earlier = resume_ || reruns_in_place_}}
         .refuse(why, interrupted);
+  }
+
+  int start_or_record() {
+    try {
+      return start();
+    } catch (const UsageError& error) {
+      record_no_start(error.what(), false);
+      throw;
+    }
   }
 
   /// Starts a job that only prints its version, which nobody sees.
@@ -255,16 +263,9 @@ class Launch {
 
 int launch_job(const std::string& program, LaunchRequest request, const Options& options,
                Supervisor& supervisor, std::function<void()> tick) {
-  const Arguments unset = without_secrets(request.launcher_arguments, environment_entries()).unset;
   Launch launch{program, std::move(request), options, supervisor, std::move(tick)};
   if (options.list) return launch.start() == exit_code::passed ? exit_code::passed : exit_code::usage;
   const int code = launch.run_to_the_end();
-  if (!unset.empty() && (code == exit_code::failed || code == exit_code::cut_short)) {
-    print_problem(
-        fmt::format("before you use a rerun line, set ${} as in the launcher's arguments; reports do not "
-                    "hold such values",
-                    fmt::join(unset, " and $")));
-  }
   if (launch.run() && reports_to_github(options.github)) report_to_github(*launch.run(), code);
   return code;
 }

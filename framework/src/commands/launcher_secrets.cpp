@@ -1,9 +1,12 @@
 #include "commands/launcher_secrets.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <filesystem>
 #include <utility>
+
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 #include "runner/variables.hpp"
@@ -26,6 +29,25 @@ constexpr std::string_view mca_frameworks = "btl coll hwloc mpi mtl oob op opal 
 
 bool is_listed(std::string_view list, std::string_view word) {
   return std::ranges::count(split(list, ' '), word) > 0;
+}
+
+/// A token can start with a dash too, and a letter's value can follow it in the same word.
+bool is_option_name(std::string_view flag) {
+  constexpr std::string_view switches = "allow-run-as-root oversubscribe prepend-rank tag-output verbose";
+  if (flag.starts_with("--"))
+    return flag.size() <= 32 &&
+           flag.find_first_not_of("abcdefghijklmnopqrstuvwxyz-_") == std::string_view::npos;
+  flag.remove_prefix(1);
+  return flag.size() <= 1 ||
+         (flag.size() <= 4 && flag.find_first_not_of("0123456789", 1) == std::string_view::npos) ||
+         std::ranges::any_of(std::array{placing_options, variable_options, mca_options, switches},
+                             [&](std::string_view list) { return is_listed(list, flag); });
+}
+
+/// NAME=value, as opposed to a token that ends in base64's padding.
+bool is_assignment(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  return equals != std::string_view::npos && text.find_first_not_of('=', equals) != std::string_view::npos;
 }
 
 bool is_program(const std::string& name) {
@@ -58,6 +80,11 @@ class Redactor {
     if (!word.starts_with('-')) return value_of_option(word);
     const std::size_t equals = word.find('=');
     const std::string flag = word.substr(0, equals);
+    if (!is_option_name(flag)) {
+      // Open MPI also takes -xNAME=value.
+      if (word.starts_with("-x") && is_assignment(word)) return "-x" + assignment(word.substr(2));
+      return value(std::exchange(option_, ""), word, false);
+    }
     option_ = flag.substr(std::min(flag.find_first_not_of('-'), flag.size()));
     return equals == std::string::npos ? shell_word(flag)
                                        : shell_word(flag + "=") + value_of_option(word.substr(equals + 1));
@@ -72,7 +99,7 @@ class Redactor {
   }
 
   std::string value_of_option(const std::string& text) {
-    const bool assigns = text.find('=') != std::string::npos;
+    const bool assigns = is_assignment(text);
     if (!assigns && (is_listed(mca_options, option_) || option_ == "env" || option_ == "genv"))
       return shell_word(subject_ = text);
     const std::string option = std::exchange(option_, "");
@@ -92,14 +119,12 @@ class Redactor {
   std::string variable_list(const std::string& list) {
     Arguments items;
     for (const std::string_view item : split(list, ',')) {
-      const bool continues = !items.empty() && items.back().find('=') != std::string::npos &&
-                             item.find('=') == std::string_view::npos;
+      const bool continues = !items.empty() && is_assignment(items.back()) && !is_assignment(item);
       continues ? void(items.back().append(",").append(item)) : void(items.emplace_back(item));
     }
     std::string text;
     for (const std::string& item : items)
-      text += (text.empty() ? "" : ",") +
-              (item.find('=') == std::string::npos ? shell_word(item) : assignment(item));
+      text += (text.empty() ? "" : ",") + (is_assignment(item) ? assignment(item) : shell_word(item));
     return text;
   }
 
@@ -112,16 +137,15 @@ class Redactor {
     if (std::ranges::count(environment_, name + "=" + text) == 0) {
       const auto holder = std::ranges::find_if(
           environment_, [&](const std::string& entry) { return entry.substr(entry.find('=') + 1) == text; });
-      holder == environment_.end() ? result.unset.push_back(name)
-                                   : void(name = holder->substr(0, holder->find('=')));
+      if (holder != environment_.end()) name = holder->substr(0, holder->find('='));
     }
-    return "\"$" + name + "\"";
+    return fmt::format("\"${{{}-{}}}\"", name, missing_value);
   }
 
   const Arguments& environment_;
   std::string option_;  ///< The latest, without its dashes.
-  std::string
-      subject_;  ///< The variable or MCA parameter that it has named, if its value is a word of its own.
+  /// The variable or MCA parameter that it has named, if its value is a word of its own.
+  std::string subject_;
 };
 
 }  // namespace

@@ -9,7 +9,6 @@ namespace dtest {
 struct PublicArguments {
   Arguments words;    ///< Quoted for a shell.
   Arguments secrets;  ///< The values that `words` lack.
-  Arguments unset;    ///< The variables in `words` that do not hold their value in this environment.
 };
 
 /// `environment` holds NAME=value entries.

@@ -14,6 +14,7 @@
 #include "core/errors.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
+#include "runner/doctest_bridge.hpp"
 #include "runner/job.hpp"
 #include "runner/meeting.hpp"
 #include "runner/option_table.hpp"
@@ -111,6 +112,9 @@ int run_command(const std::string& program, const Arguments& arguments) {
     return exit_code::passed;
   }
 
+  // This call makes GoogleTest's state before the traps' exit handlers, so that it outlives them.
+  collect_googletest_strays();
+  traps::on_child_exit(collect_googletest_strays);
   raise_open_file_limit();
   Recorder recorder;
   recorder.set_rank(invocation.launcher.rank);

@@ -17,6 +17,8 @@ constexpr double broad_score = 15;
 constexpr double short_score = 50;
 /// A broad stretch does not pass with this part of the threshold.
 constexpr double broad_share = 0.6;
+/// Nor does a stretch of so many cases, each slower by --min-effect.
+constexpr std::size_t least_long_stretch = 16;
 
 /// With room for rounding, so that 10% more than 1 is 10%.
 bool reaches(double ratio, double effect) { return ratio > 1 && ratio >= (1 + effect) * (1 - 1e-12); }
@@ -90,7 +92,8 @@ void judge_stretches(const std::vector<Neighbour>& row, const CompareOptions& op
     const bool stands_out =
         stretch.score >= (broad ? broad_score : short_score) && 4 * convicting >= 3 * cases.size();
     const bool suspect =
-        broad && !options.given_threshold && reaches(stretch.ratio, broad_share * options.threshold());
+        broad && !options.given_threshold &&
+        (stretch.size() >= least_long_stretch || reaches(stretch.ratio, broad_share * options.threshold()));
     for (const Neighbour& each : cases) {
       ComparedCase& compared = *each.compared;
       if (stands_out && (broad || compared.change == Change::inconclusive)) {

@@ -14,6 +14,7 @@
 #include "core/prefixed.hpp"
 #include "core/spelling.hpp"
 #include "core/text.hpp"
+#include "runner/variables.hpp"
 
 namespace dtest {
 namespace {
@@ -87,7 +88,8 @@ void LogParser::read_facts(std::string_view line) {
   const std::string_view variable = word_after(line, "NCCL INFO ");
   if (auto value = text_after(line, " set by environment to "); value && variable.starts_with("NCCL_")) {
     value = trimmed(*value);
-    add_fact(variable, value->substr(0, value->size() - (value->ends_with('.') ? 1 : 0)));
+    value->remove_suffix(value->ends_with('.') ? 1 : 0);
+    add_fact(variable, is_public_variable(variable) ? *value : withheld);
   }
 }
 

@@ -72,13 +72,7 @@ class Matcher {
   }
 
   void find_missing() {
-    // Sides that share no host are two clusters, and the hosts of one are not missing from the other.
-    const bool same_fleet = std::ranges::any_of(
-        old_by_hosts_, [&](const auto& group) { return new_by_hosts_.contains(group.first); });
-    for (const auto& [hosts, cases] : old_by_hosts_) {
-      if (same_fleet && !new_by_hosts_.contains(hosts))
-        comparison_.problems.push_back(fmt::format("OLD has times from {}, and NEW has none", hosts));
-    }
+    find_missing_hosts();
     std::map<std::string, std::vector<std::string>> shared_ids_by_sweep;
     for (const Series& before : old_.cases) {
       if (!before.has_figure()) continue;
@@ -103,6 +97,23 @@ class Matcher {
   }
 
  private:
+  /// Sides that share no host are two clusters, and the hosts of one are not missing from the other. Jobs of
+  /// several hosts get others from a scheduler each time, so there it is their number that must not fall.
+  void find_missing_hosts() {
+    const auto is_in_new = [&](const std::string& host) {
+      return new_.all_hosts.contains(host) || new_by_hosts_.contains(host);
+    };
+    std::set<std::string> wanted = old_.all_hosts;
+    for (const auto& [hosts, cases] : old_by_hosts_) {
+      if (hosts.find('+') == std::string::npos) wanted.insert(hosts);  // also a log that names none
+    }
+    if (std::ranges::none_of(wanted, is_in_new)) return;
+    for (const std::string& host : wanted) {
+      if (!is_in_new(host) && (old_by_hosts_.contains(host) || new_.all_hosts.size() < old_.all_hosts.size()))
+        comparison_.problems.push_back(fmt::format("OLD has times from {}, and NEW has none", host));
+    }
+  }
+
   /// OLD's launches on the same hosts, else those on its only other hosts, else the time of its median host.
   const Series* reference_for(const Series& now) {
     if (const Series* own = old_.find(now.id, now.hosts); own != nullptr && own->has_figure()) return own;

@@ -120,12 +120,14 @@ std::string Side::add_ranks(const std::vector<RankInfo>& ranks, std::uint64_t si
            hosts.size() <= most_hosts_named
                ? fmt::format("{}", fmt::join(hosts, ","))
                : fmt::format("{} .. {} ({} hosts)", *hosts.begin(), *hosts.rbegin(), hosts.size()));
+  for (const std::string& host : hosts) all_hosts.insert(printable_line(host));
   if (info.ranks.empty()) info.ranks = ranks;
   return name_of_hosts(hosts);
 }
 
 void Side::add(const Side& other) {
   if (cases.empty() && !other.cases.empty()) info = other.info;
+  all_hosts.insert(other.all_hosts.begin(), other.all_hosts.end());
   for (const Series& from : other.cases) {
     Series& to = series(from.id, from.hosts);
     to.bytes = std::max(to.bytes, from.bytes);

@@ -31,6 +31,7 @@ struct Side {
   std::map<std::string, std::set<std::string>> facts;
   std::vector<std::string> problems;  ///< Failures that belong to no case, such as a launch that broke off.
   std::set<std::string> notes;
+  std::set<std::string> all_hosts;
   RunInfo info;                               ///< Of the first launch.
   std::vector<std::filesystem::path> inputs;  ///< The files and folders that it was read from.
 

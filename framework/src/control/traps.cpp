@@ -41,6 +41,7 @@ std::atomic<bool>* halt_switch = nullptr;
 pid_t starting_process = 0;
 const std::function<int()>* early_last_words = nullptr;
 bool may_finalize = false;
+void (*childs_last_words)() = nullptr;
 bool may_exit = false;
 const std::function<int()>* final_words = nullptr;
 pthread_t main_thread;
@@ -103,6 +104,7 @@ void on_sample(int /*signal*/) {
 }
 
 void on_exit_call(int status, void* /*unused*/) {
+  if (childs_last_words != nullptr && armed_process != 0 && !is_armed()) childs_last_words();
   if (starting_process == getpid()) exit_now((*early_last_words)());
   if (is_armed()) report_and_park(Fault::Cause::crash, fmt::format("called exit({}) in mid-run", status));
 }
@@ -151,6 +153,8 @@ void exit_now(int code) {
   dtest::capture::stop();
   while (true) syscall(SYS_exit_group, code);
 }
+
+void on_child_exit(void (*last_words)()) { childs_last_words = last_words; }
 
 void allow_finalize() { may_finalize = true; }
 
@@ -233,6 +237,7 @@ void last_exit_handler(int status, void* unused) {
 
 void exit_through_handlers(const std::function<int()>& last_words) {
   final_words = &last_words;
+  childs_last_words = nullptr;
   may_exit = true;
   std::exit(exit_code::passed);
 }

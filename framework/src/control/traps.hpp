@@ -37,6 +37,8 @@ int arm(std::atomic<bool>& halt);
 /// For MPI_Init, which ends the process when it fails: unless it is null, `last_words` gives the exit code
 /// instead.
 void on_early_exit(const std::function<int()>* last_words);
+/// `last_words` runs when a child that a test has forked calls exit() or _exit().
+void on_child_exit(void (*last_words)());
 /// Until then, MPI_Finalize is a fault too.
 void allow_finalize();
 void disarm();

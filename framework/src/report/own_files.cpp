@@ -166,7 +166,9 @@ std::string command_in(const fs::path& folder) {
   if (is_own(folder / journal_name) && !start_of_file(folder / journal_name).empty()) {
     const std::string start = start_of_file(folder / journal_name);
     const std::string command = first_field(start, "command");
-    return first_field(start, "cases") == "0" ? "" : command.empty() ? "run" : printable_line(command);
+    // Before it has a plan, a journal may say "run" for any command.
+    if (!command.empty() && command != "run") return printable_line(command);
+    return first_field(start, "cases") == "0" ? "" : "run";
   }
   if (!is_own(folder / "results.json")) return "";
   return printable_line(first_field(start_of_file(folder / "results.json"), "command"));
@@ -177,18 +179,25 @@ bool has_passed(const fs::path& folder) {
          first_field(start_of_file(folder / "results.json"), "exit_code") == "0";
 }
 
-void set_aside(const fs::path& folder) {
+void set_aside(const fs::path& folder, const fs::path& trace) {
   if (!has_results(folder)) return carry_off_run(folder, {});
   const fs::path shelf = folder / "earlier";
+  const fs::path last_pass = shelf / "last-pass";
   require_plain_folder(shelf);
-  const auto earlier = numbered_in(shelf);
-  const bool passed = has_passed(folder);
-  carry_off_run(folder, shelf / std::to_string(earlier.empty() ? 1 : earlier.rbegin()->first + 1));
-  for (const auto& [number, run] : earlier) {
-    if (!passed || type_of(run) != fs::file_type::directory || !has_passed(run)) continue;
-    carry_off_run(run, {});
-    remove_if_empty(run);
+  if (const std::string owner = command_in(last_pass);
+      has_passed(folder) && (owner.empty() || owner == command_in(folder))) {
+    require_plain_folder(last_pass);
+    require_replaceable(last_pass / journal_name);
+    for (const char* name : report_names) require_replaceable(last_pass / name);
+    carry_off_run(last_pass, {});
+    return carry_off_run(folder, last_pass);
   }
+  const auto earlier = numbered_in(shelf);
+  const fs::path target = shelf / std::to_string(earlier.empty() ? 1 : earlier.rbegin()->first + 1);
+  carry_off_run(folder, target);
+  std::error_code ignored;
+  if (type_of(trace) == fs::file_type::regular && fs::equivalent(trace.parent_path(), folder, ignored))
+    carry_off(trace, target);
 }
 
 }  // namespace dtest

@@ -25,13 +25,14 @@ void require_own_part(const std::filesystem::path& folder);
 /// Leaves any file alone that is not dtest's.
 void remove_own(const std::filesystem::path& path);
 
-/// The command whose cases are in the folder; empty if it has none.
+/// The command whose results are in the folder; empty if there are none.
 std::string command_in(const std::filesystem::path& folder);
 
 /// Whether the folder's reports say that its run passed.
 bool has_passed(const std::filesystem::path& folder);
 
-/// Moves the folder's run to earlier/N. Of the runs there that passed, only the latest is kept.
-void set_aside(const std::filesystem::path& folder);
+/// Moves the folder's run to earlier/N, with `trace` if that is in the folder. One that passed goes to
+/// earlier/last-pass, in the place of the one before it.
+void set_aside(const std::filesystem::path& folder, const std::filesystem::path& trace);
 
 }  // namespace dtest

@@ -97,8 +97,8 @@ void ResultsFolder::remove_reports() const {
   remove_own(path_ / lost_root_name);
 }
 
-void ResultsFolder::begin(const Run& run) {
-  set_aside(path_);
+void ResultsFolder::begin(const Run& run, const fs::path& trace) {
+  set_aside(path_, trace);
   open_journal();
   append(journal::opening(run));
 }

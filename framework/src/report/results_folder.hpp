@@ -38,8 +38,8 @@ class ResultsFolder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
-  /// Sets aside whatever run was here.
-  void begin(const Run& run);
+  /// Sets aside whatever run was here. `trace` is a trace that the new run is about to replace.
+  void begin(const Run& run, const std::filesystem::path& trace = {});
   /// Puts the whole of a run that has ended in the place of this one's journal, and writes its reports.
   void rewrite(const Run& run);
 

@@ -63,7 +63,7 @@ std::size_t RunLog::open(Run planned) {
     }
   }
   if (folder_ && planned.attempts == 1) {
-    folder_->begin(planned);
+    folder_->begin(planned, settings_.trace);
     for (const Incident& incident : planned.incidents) folder_->append(journal::incident(incident));
   }
   run_ = std::move(planned);

@@ -21,6 +21,7 @@ class RunLog {
     std::shared_ptr<Presenter> presenter;
     bool name_folder = true;  ///< Whether the console says where the reports are.
     bool github = false;
+    std::string trace;  ///< An absolute path, or empty.
     std::string command = "run";
     bool is_launched = false;  ///< Whether `launch` holds the folder's lock.
     bool is_part = false;  ///< Whether it is one job of several, and so may be resumed when it is finished.

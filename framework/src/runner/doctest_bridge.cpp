@@ -103,6 +103,8 @@ void report(doctest::assertType::Enum severity, const char* file, int line, cons
   const bool is_stray = context == nullptr || !context->owns_this_thread();
   Finding finding{Kind::assertion, site,
                   with_context(site + ": " + text, is_stray ? "" : subcase_path(), false)};
+  if (is_stray && context != nullptr)
+    finding.text += "\non a thread that an earlier case started, which nothing excuses";
   if (is_stray) return is_note ? void() : add_stray(std::move(finding));
   if (is_note) return context->add_note(std::move(finding.text));
   if (threw && context->is_over()) return;
@@ -198,7 +200,12 @@ void run_pass(Bridge& state, const std::function<void()>& body) {
       // ignored: the context knows why the case is over
     }
   });
-  for (Finding& finding : googletest::take_failures()) state.context->add_check(std::move(finding));
+  googletest::News news = googletest::take_news();
+  for (Finding& finding : news.failures) state.context->add_check(std::move(finding));
+  if (news.skip && !state.context->is_over() && !strays::in_child()) {
+    state.context->raise(detail::CaseContext::unmet_need);
+    state.context->end(Ending::skipped, *news.skip);
+  }
   // A child that comes back from the test would go on as a second copy of the rank.
   if (strays::in_child()) traps::exit_now(state.context->is_over() ? exit_code::failed : exit_code::passed);
 }
@@ -243,7 +250,7 @@ bool missed_all_subcases() {
 std::vector<std::string> unmatched_subcase_patterns() { return bridge().unmatched_patterns; }
 
 void collect_googletest_strays() {
-  for (Finding& finding : googletest::take_failures()) add_stray(std::move(finding));
+  for (Finding& finding : googletest::take_news().failures) add_stray(std::move(finding));
 }
 
 void run_under_doctest(detail::CaseContext& context, const std::function<void()>& body) {
@@ -259,7 +266,7 @@ void run_under_doctest(detail::CaseContext& context, const std::function<void()>
       context.add({Kind::assertion, "subcase not entered",
                    "a subcase that an earlier pass through the test had come to was not reached again"});
     }
-    has_more = walk.advance();
+    has_more = walk.advance(context.is_over());
   }
   if (has_more) context.raise(detail::CaseContext::more_subcases);
   std::set_terminate(state.earlier_terminate);

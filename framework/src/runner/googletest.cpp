@@ -19,10 +19,10 @@ namespace dtest::googletest {
 [[gnu::weak]] std::ostream& print_part(std::ostream& stream,
                                        const void* part) asm("_ZN7testinglsERSoRKNS_14TestPartResultE");
 
-std::vector<Finding> take_failures() {
+News take_news() {
   static int taken = 0;
-  std::vector<Finding> findings;
-  if (unit_test == nullptr) return findings;
+  News news;
+  if (unit_test == nullptr) return news;
   const void* const result = ad_hoc_result(unit_test());
   for (; taken < part_count(result); ++taken) {
     // "dir/file.cpp:12: Non-fatal failure:", or "Fatal failure:", "Success:" or "Skipped:"; then the message.
@@ -30,13 +30,15 @@ std::vector<Finding> take_failures() {
     print_part(stream, part_at(result, taken));
     const std::string text = std::move(stream).str();
     const std::string_view heading = std::string_view{text}.substr(0, text.find('\n'));
+    if (heading.ends_with("Skipped:"))
+      news.skip = printable(fmt::format("GTEST_SKIP: {}", trimmed(text.substr(heading.size()))));
     if (!heading.ends_with("failure:")) continue;
     const std::string site = printable_line(file_name(heading.substr(0, heading.rfind(": "))));
-    findings.push_back(
+    news.failures.push_back(
         {Kind::assertion, site,
          printable(fmt::format("{}: GoogleTest: {}", site, trimmed(text.substr(heading.size()))))});
   }
-  return findings;
+  return news;
 }
 
 std::optional<Failure> tests_left_out() {

@@ -7,8 +7,13 @@
 
 namespace dtest::googletest {
 
-/// The assertions that have failed since the last call. Empty in a program without GoogleTest.
-std::vector<Finding> take_failures();
+struct News {
+  std::vector<Finding> failures;
+  std::optional<std::string> skip;  ///< The reason that a GTEST_SKIP gave.
+};
+
+/// Since the last call. There is none in a program without GoogleTest.
+News take_news();
 
 /// A failure if the program has TESTs, which dtest cannot run.
 std::optional<Failure> tests_left_out();

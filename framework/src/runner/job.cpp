@@ -65,16 +65,6 @@ std::optional<Incident> incident_of(std::vector<Failure> strays, const RunInfo& 
   return Incident{"outside any case", {.status = Status::failed, .failures = std::move(strays)}};
 }
 
-std::optional<Failure> unmatched_subcases() {
-  const std::vector<std::string> patterns = unmatched_subcase_patterns();
-  if (patterns.empty()) return std::nullopt;
-  return Failure{
-      .kind = Kind::assertion,
-      .site = "skipped",
-      .message = printable(fmt::format("never tested: --subcase '{}' matches no subcase that was entered",
-                                       fmt::join(patterns, "', '")))};
-}
-
 }  // namespace
 
 std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
@@ -85,16 +75,17 @@ std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
   const auto presenter =
       invocation.programme ? invocation.programme->presenter(color) : std::make_shared<Console>(color);
   const bool has_folder = !options.list || options.scratch_results;
-  return std::make_unique<RunLog>(
-      RunLog::Settings{.folder = has_folder ? results_path(options) : "",
-                       .resume = options.resume,
-                       .presenter = presenter,
-                       .name_folder = !options.scratch_results,
-                       .github = github,
-                       .command = invocation.command == nullptr ? "run" : invocation.command->name,
-                       .is_launched = !options.launched_as.empty(),
-                       .is_part = options.scratch_results,
-                       .reads_earlier = options.resume || reruns_in_place(options)});
+  return std::make_unique<RunLog>(RunLog::Settings{
+      .folder = has_folder ? results_path(options) : "",
+      .resume = options.resume,
+      .presenter = presenter,
+      .name_folder = !options.scratch_results,
+      .github = github,
+      .trace = options.trace.empty() ? "" : std::filesystem::absolute(options.trace).string(),
+      .command = invocation.command == nullptr ? "run" : invocation.command->name,
+      .is_launched = !options.launched_as.empty(),
+      .is_part = options.scratch_results,
+      .reads_earlier = options.resume || reruns_in_place(options)});
 }
 
 void record_setup_fault(const Invocation& invocation, const std::string& why, RunLog* log) {
@@ -345,6 +336,7 @@ std::size_t Job::agree_on_plan() {
 }
 
 void Job::require_all_tested(const ForcedChoices& forced) const {
+  if (Tally{log_->run()}[Status::failed] == 0) fail_run(*log_, "rerun", lacking_variables());
   fail_run(*log_, "algorithms", forced.untested(options_));
   fail_run(*log_, "selection", unmet_requests(plan_, log_->run()));
   const Selection& selection = options_.selection;

@@ -1,5 +1,7 @@
 #include "runner/probe.hpp"
 
+#include <filesystem>
+
 #include "core/text.hpp"
 #include "platform/gpu_hardware.hpp"
 #include "platform/runtime.hpp"
@@ -21,7 +23,9 @@ std::string find_gpu_grant() {
                              (value == "0" && std::string_view{name} == "SLURM_GPUS_ON_NODE");
     if (!grants_none) return printable_line(std::string{name} + "=" + environment(name));
   }
-  return "";
+  std::error_code missing;
+  const auto listed = std::filesystem::file_size(environment("PBS_GPUFILE"), missing);
+  return missing || listed == 0 ? "" : "PBS_GPUFILE";
 }
 
 }  // namespace

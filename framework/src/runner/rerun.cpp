@@ -1,6 +1,5 @@
 #include "runner/rerun.hpp"
 
-#include <cstdlib>
 #include <set>
 #include <unordered_set>
 
@@ -56,6 +55,26 @@ void require_same_job(const RunInfo& then, const std::string& backend, const std
                  "start as many as it had");
   if (const std::string difference = other_hardware(then.ranks, ranks); !difference.empty())
     refuse(fmt::format("the run in {} had other hardware: {}; {}", folder, difference, run_anew));
+}
+
+/// For the variables that a rerun line sets or forwards. Where it has no value, any but an empty one will do.
+void require_same_variables(const RunInfo& then, const std::string& folder) {
+  const std::vector<std::string> words = shell_words(then.rerun);
+  bool after_env = false;
+  for (std::size_t at = 0; at < words.size() && words[at] != "--backend"; ++at) {
+    const std::string& word = words[at];
+    const std::string name = word.substr(0, word.find('='));
+    const bool of_launcher = at > 0 && words[at - 1] == "--launcher-arg" && !word.starts_with('-');
+    const bool is_forwarded = of_launcher && at > 1 && words[at - 2] == "-x" && !is_public_variable(name);
+    const bool is_assigned = name != word && (of_launcher || after_env);
+    after_env = word == "env" || (after_env && (name != word || word == "-u" || words[at - 1] == "-u"));
+    if (!is_forwarded && !is_assigned) continue;
+    const std::string now = environment(name.c_str());
+    const bool has_value = is_assigned && word.find(missing_value) == std::string::npos;
+    if (has_value ? word == name + "=" + printable_line(now) : !now.empty()) continue;
+    refuse_other(folder, has_value ? word : "a value for " + name, now.empty() ? "none" : "another",
+                 "set it as it was");
+  }
 }
 
 /// A fault of start-up, or the loss of rank 0 between two cases, leaves cases to run, which go through it
@@ -132,11 +151,13 @@ Json read_leftovers(const Options& options, const std::string& backend, const st
   Json tests = Json::array();
   std::map<std::string, std::uint64_t> failed;  // with how often each ran
   bool needs_history = false;
+  bool has_hang = false;
   const TestRecord* latest = nullptr;
   for (const CaseRecord& record : run.cases) {
     const Status status = record.outcome.status;
     if (status == Status::failed) {
       failed[record.id] = record.outcome.repeats;
+      has_hang |= std::ranges::count(record.outcome.failures, Kind::hang, &Failure::kind) > 0;
       for (const Failure& failure : record.outcome.failures)
         needs_history |= failure.rerun.find(" --repeat 2 ") != std::string::npos;
     }
@@ -154,11 +175,9 @@ Json read_leftovers(const Options& options, const std::string& backend, const st
   require_same_job(run.info, backend, ranks, folder);
   const bool every_algorithm = run.info.level == name(Level::full) ||
                                lower_case(run.info.rerun_selection).find(" --algo all") != std::string::npos;
-  return {{"info", run.info},
-          {"needs_history", needs_history},
-          {"every_algorithm", every_algorithm},
-          {"failed", failed},
-          {"tests", std::move(tests)}};
+  return {{"info", run.info},     {"needs_history", needs_history},
+          {"has_hang", has_hang}, {"every_algorithm", every_algorithm},
+          {"failed", failed},     {"tests", std::move(tests)}};
 }
 
 Options carry_over(Options options, const Json& leftovers) {
@@ -180,7 +199,8 @@ Options carry_over(Options options, const Json& leftovers) {
   carry("iteration", &Options::iteration, options.iteration == earlier.iteration);
   carry("repeat", &Options::repeat, !is_timed && options.repeat >= earlier.repeat);
   carry("duration", &Options::duration, options.duration >= earlier.duration);
-  carry("timeout", &Options::timeout, true);
+  carry("timeout", &Options::timeout,
+        !leftovers.at("has_hang").get<bool>() || (options.timeout > 0 && options.timeout <= earlier.timeout));
   carry("strict", &Options::strict, options.strict || !earlier.strict);
   carry("fail-on-skip", &Options::fail_on_skip, options.fail_on_skip || !earlier.fail_on_skip);
   carry("nccl-profiler", &Options::nccl_profiler, options.nccl_profiler || !earlier.nccl_profiler);
@@ -207,14 +227,7 @@ void require_same_libraries(const Json& leftovers, const RunInfo& now, const std
   }
   if (!then.other_settings.empty() && then.other_settings != now.other_settings)
     refuse_other(folder, "the settings " + then.other_settings, now.other_settings, "set them as they were");
-  const std::vector<std::string> words = shell_words(then.rerun);
-  for (std::size_t at = 1; at < words.size(); ++at) {
-    const std::string name = words[at].substr(0, words[at].find('='));
-    const bool sets_variable =
-        words[at - 1] == "--launcher-arg" && name != words[at] && !name.starts_with('-');
-    if (sets_variable && std::getenv(name.c_str()) == nullptr)
-      refuse_other(folder, printable_line(name) + " among the launcher's arguments", "not", "pass it again");
-  }
+  require_same_variables(then, folder);
 }
 
 std::vector<Case> plan_leftovers(const Json& leftovers, const std::vector<Test>& tests,

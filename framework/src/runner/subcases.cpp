@@ -1,7 +1,7 @@
 #include "runner/subcases.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -17,8 +17,8 @@ namespace {
 /// A file's hash, a line, and the order within that line.
 using SourcePlace = std::tuple<std::uint64_t, int, int>;
 
-std::set<SourcePlace>& subcase_sites() {
-  static std::set<SourcePlace> sites;
+std::map<SourcePlace, detail::SubcaseHost>& subcase_sites() {
+  static std::map<SourcePlace, detail::SubcaseHost> sites;
   return sites;
 }
 
@@ -26,38 +26,47 @@ SourcePlace start_of(const Test& test) {
   return {detail::hash_file_name(test.file.c_str()), static_cast<int>(test.line), -1};
 }
 
-/// A test is taken to last until the next one of its file begins.
-SourcePlace end_of(const Test& test) {
+const std::set<SourcePlace>& starts_of_tests() {
   static const std::set<SourcePlace> starts = [] {
     std::set<SourcePlace> all;
     for (const Test& each : tests_as_written()) all.insert(start_of(each));
     return all;
   }();
-  const SourcePlace start = start_of(test);
-  const SourcePlace end_of_file{std::get<0>(start), std::numeric_limits<int>::max(), 0};
-  const auto next = starts.upper_bound(start);
-  return next == starts.end() ? end_of_file : std::min(*next, end_of_file);
+  return starts;
 }
 
-/// False for a site in a helper, as nothing is known of what comes after that.
-bool is_last_in(const Test& test, const detail::SubcaseSite& site) {
-  const SourcePlace here{site.file, site.line, site.order};
-  const SourcePlace end = end_of(test);
-  const auto next = subcase_sites().upper_bound(here);
-  return start_of(test) < here && here < end && (next == subcase_sites().end() || end < *next);
+bool has_tests(std::uint64_t file) {
+  const auto first = starts_of_tests().lower_bound({file, 0, 0});
+  return first != starts_of_tests().end() && std::get<0>(*first) == file;
+}
+
+/// Whether the source has a SUBCASE that the test could come to after this place in its own body. A test is
+/// taken to last until the next one begins. It may call a lambda of its own, or a helper of its file or of a
+/// header.
+bool may_have_subcase_after(const Test& test, const SourcePlace& place) {
+  const SourcePlace start = start_of(test);
+  const auto next = starts_of_tests().upper_bound(start);
+  return std::ranges::any_of(subcase_sites(), [&](const auto& entry) {
+    const auto& [site, host] = entry;
+    const std::uint64_t file = std::get<0>(site);
+    if (host == detail::SubcaseHost::helper) return file == std::get<0>(start) || !has_tests(file);
+    const bool is_own =
+        file == std::get<0>(start) && start < site && (next == starts_of_tests().end() || site < *next);
+    return is_own && (host == detail::SubcaseHost::lambda || place < site);
+  });
 }
 
 }  // namespace
 
 detail::SubcaseSite detail::add_subcase_site(SubcaseSite site) {
-  subcase_sites().emplace(site.file, site.line, site.order);
+  subcase_sites()[{site.file, site.line, site.order}] = site.host;
   return site;
 }
 
-detail::Subcase::Subcase(const doctest::String& name, bool is_literal, const char* file,
+detail::Subcase::Subcase(const doctest::String& name, bool has_literal_name, const char* file,
                          const SubcaseSite& site)
-    : file_(file), site_(site), is_literal_(is_literal) {
-  if (!SubcaseWalk::current().is_finished({name.c_str(), name.size()}, site.line))
+    : file_(file), site_(site), is_literal_(has_literal_name) {
+  if (SubcaseWalk::current().come_to({name.c_str(), name.size()}, site))
     running_ = static_cast<bool>(inner_.emplace(name, file, site.line));
 }
 
@@ -89,11 +98,16 @@ void SubcaseWalk::begin_pass() {
   made_progress_ = std::exchange(starts_afresh_, false);
   exit_may_hide_ = false;
   around_exit_.reset();
+  last_seen_.reset();
 }
 
-bool SubcaseWalk::advance() {
+bool SubcaseWalk::advance(bool was_skipped) {
   if (!made_progress_) return false;
   if (doctest_engine::has_subcase_due()) return true;
+  if (was_skipped && !around_exit_ && last_seen_) {
+    around_exit_.emplace();
+    exit_may_hide_ = may_have_subcase_after(*test_, {last_seen_->file, last_seen_->line, last_seen_->order});
+  }
   if (!around_exit_ || !exit_may_hide_) return false;
   finished_ = entered_;
   for (const Level& level : *around_exit_) finished_.erase(level.key);
@@ -119,19 +133,21 @@ void SubcaseWalk::leave() {
   if (!open_.empty()) open_.pop_back();
 }
 
-bool SubcaseWalk::is_finished(std::string_view name, int line) const {
-  return !finished_.empty() && finished_.contains(key_of(name, line));
+bool SubcaseWalk::come_to(std::string_view name, const detail::SubcaseSite& site) {
+  last_seen_ = site;
+  return finished_.empty() || !finished_.contains(key_of(name, site.line));
 }
 
 // An early exit leaves each enclosing subcase too, the innermost first.
-void SubcaseWalk::note_early_exit(const detail::SubcaseSite& site, bool is_literal) {
+void SubcaseWalk::note_early_exit(const detail::SubcaseSite& site, bool has_literal_name) {
   if (open_.empty() || test_ == nullptr) return;  // The program runs doctest by itself.
   if (around_exit_) {
-    exit_may_hide_ |= !is_literal;
+    exit_may_hide_ |= !has_literal_name;
     return;
   }
   around_exit_.emplace(open_.begin(), open_.end() - 1);
-  exit_may_hide_ = !is_literal || !is_last_in(*test_, site);
+  exit_may_hide_ = !has_literal_name || site.host != detail::SubcaseHost::test ||
+                   may_have_subcase_after(*test_, {site.file, site.line, site.order});
 }
 
 std::string SubcaseWalk::path() const {

@@ -20,7 +20,7 @@ class SubcaseWalk {
   void begin_case(const detail::Test& test);
   void begin_pass();
   /// Call it after a pass. Whether there may be a subcase that has not run; the next pass then enters it.
-  [[nodiscard]] bool advance();
+  [[nodiscard]] bool advance(bool was_skipped);
   /// Whether the latest pass did not get to the subcase that it was made for.
   [[nodiscard]] bool missed_due_subcase() const;
 
@@ -29,8 +29,9 @@ class SubcaseWalk {
   void leave();
 
   // What SUBCASE reports and asks.
-  [[nodiscard]] bool is_finished(std::string_view name, int line) const;
-  void note_early_exit(const detail::SubcaseSite& site, bool is_literal);
+  /// False for a subcase that must be hidden from doctest.
+  [[nodiscard]] bool come_to(std::string_view name, const detail::SubcaseSite& site);
+  void note_early_exit(const detail::SubcaseSite& site, bool has_literal_name);
 
   /// "outer > inner". Any thread may ask.
   [[nodiscard]] std::string path() const;
@@ -55,6 +56,7 @@ class SubcaseWalk {
   bool made_progress_ = false;  ///< In this pass.
   /// The subcases around the one that this pass left early, if it left one.
   std::optional<std::vector<Level>> around_exit_;
+  std::optional<detail::SubcaseSite> last_seen_;  ///< In this pass, whether or not it was entered.
   bool exit_may_hide_ = false;
 };
 

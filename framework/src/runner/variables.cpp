@@ -81,6 +81,10 @@ Variables nccl_settings(Variables variables) {
 
 Variables algorithm_settings() { return variables_where(is_algorithm_setting); }
 
+Variables missing_variables() {
+  return variables_where([](const std::string& name) { return environment(name.c_str()) == missing_value; });
+}
+
 Variables network_settings() { return variables_where(is_network_setting); }
 
 Variables differences(Variables own, const Variables& reference) {

@@ -13,6 +13,12 @@ using Variables = std::map<std::string, std::string>;
 /// Stands for a value that is not recorded.
 inline constexpr const char* withheld = "(set)";
 
+/// What a rerun line gives a variable that the shell has no value for.
+inline constexpr const char* missing_value = "not-set-for-the-rerun";
+
+/// The variables that have it.
+Variables missing_variables();
+
 /// Whether the variable's value may be shown.
 bool is_public_variable(std::string_view name);
 

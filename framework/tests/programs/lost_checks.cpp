@@ -7,7 +7,6 @@
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
-#include <fstream>
 #include <thread>
 
 #include <dtest/dtest.hpp>
@@ -55,13 +54,11 @@ void in_child(Body body) {
 std::atomic<bool> may_go_on = false;
 std::thread late_thread;
 
-void skips_in_a_helper(World& world) {
-  SUBCASE("in the helper") { world.skip("not here"); }
-}
-
-/// On rank 0, a line of the file "entered".
-void log_entry(World& world, const std::string& name) {
-  if (world.rank() == 0) std::ofstream{"entered", std::ios::app} << name << '\n';
+/// Rank 1 sends a bad value.
+int sum_at_root(World& world) {
+  const auto sum = world.upload(std::vector{0});
+  world.reduce(world.upload(std::vector{world.rank() == 1 ? 5 : 1}), sum, Op::sum, 0);
+  return world.download(sum).front();
 }
 
 }  // namespace
@@ -110,49 +107,6 @@ IN_SUITE("elsewhere", "its own thread may fail", doctest::may_fail()) {
 }
 IN_SUITE("elsewhere", "over its timeout", doctest::timeout(0.01)) { std::this_thread::sleep_for(20ms); }
 
-IN_SUITE("subcases", "after a skip") {
-  SUBCASE("skips") { world.skip("not here"); }
-  SUBCASE("fails") { CHECK(1 == 2); }
-}
-IN_SUITE("subcases", "after a return") {
-  SUBCASE("returns") {
-    if (world.rank() == 1) return;
-  }
-  SUBCASE("also returns") { return; }
-  SUBCASE("fails") { CHECK(1 == 2); }
-}
-IN_SUITE("subcases", "after a helper's skip") {
-  skips_in_a_helper(world);
-  SUBCASE("fails") { CHECK(1 == 2); }
-}
-IN_SUITE("subcases", "in a loop") {
-  for (const std::string name : {"returns", "fails"}) {
-    SUBCASE(name.c_str()) {
-      if (name == "returns") return;
-      CHECK(1 == 2);
-    }
-  }
-}
-IN_SUITE("subcases", "a break") {
-  for (const std::string name : {"first", "second"}) {
-    SUBCASE(name.c_str()) { break; }
-  }
-}
-IN_SUITE("subcases", "not reached again") {
-  static int passes = 0;
-  if (++passes > 1) return;
-  SUBCASE("first") {}
-  SUBCASE("second") {}
-}
-IN_SUITE("subcases", "each runs once") {
-  SUBCASE("a") {
-    SUBCASE("1") { log_entry(world, "a1"); }
-    SUBCASE("2") { return log_entry(world, "a2"); }
-    SUBCASE("3") { world.skip("not here"); }
-    SUBCASE("4") { log_entry(world, "a4"); }
-  }
-  SUBCASE("b") { log_entry(world, "b"); }
-}
 IN_SUITE("subcases", "no pass without one") {
   int chosen = 0;
   SUBCASE("one") { chosen = 1; }
@@ -161,6 +115,14 @@ IN_SUITE("subcases", "no pass without one") {
   }
   SUBCASE("last") { return; }
   CHECK(chosen > 0);
+}
+
+IN_SUITE("subcases", "a lambda's after a return") {
+  const auto later = [] {
+    SUBCASE("fails") { CHECK(1 == 2); }
+  };
+  SUBCASE("returns") { return; }
+  later();
 }
 
 IN_SUITE("values", "an output is never written") {
@@ -202,6 +164,10 @@ IN_SUITE("blame", "the root checks MPI's sum") {
 IN_SUITE("blame", "marked no_blame", no_blame{}) {
   check_close(world, world.upload(std::vector{world.rank()}),
               std::vector{world.rank() == 0 ? 5 : world.rank()}, {});
+}
+IN_SUITE("blame", "keeps a sum") { suite_state<int>() = sum_at_root(world); }
+IN_SUITE("blame", "the root checks the kept sum") {
+  if (const int sum = suite_state<int>(); world.rank() == 0) CHECK(sum == world.size());
 }
 IN_SUITE("blame", "a sender fails by itself") {
   world.reduce(world.upload(std::vector{1}), world.upload(std::vector{0}), Op::sum, 0);

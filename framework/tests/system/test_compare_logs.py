@@ -109,6 +109,29 @@ def test_what_noise_could_explain_neither_passes_nor_convicts(compare):
     assert compare(sides[0], log(times=SWEEP | {MIB: 2 * SWEEP[MIB]})).code == 1
 
 
+def test_the_hosts_of_jobs_that_span_several(compare):
+    def jobs(*pairs):
+        return {
+            f"{a}{b}.log": log(a).replace(f"1 Group  0 Pid 7 on {a}", f"1 Group  0 Pid 7 on {b}")
+            for a, b in pairs
+        }
+
+    job = compare(jobs("ab", "cd"), jobs("ac"))
+    assert job.code == 1 and "from b," in job.out and "from d," in job.out, job
+    assert compare(jobs("ab", "cd"), jobs("ab", "ef")).code == 0
+
+
+def test_a_noisy_slowdown_of_every_size_is_no_pass(compare):
+    noisy = {size: time * (1.13 + 0.15 * (at % 2)) for at, (size, time) in enumerate(SWEEP.items())}
+    assert compare(log(times=SWEEP), log(times=noisy)).code != 0
+
+
+def test_a_secret_in_nccls_own_lines(compare):
+    line = "node1:1:1 [0] NCCL INFO NCCL_{} set by environment to {}\n"
+    job = compare(log(), line.format("AUTH_TOKEN", "hunter2") + line.format("ALGO", "Tree") + log())
+    assert "NCCL_AUTH_TOKEN" in job.out and "Tree" in job.out and "hunter2" not in job.out, job
+
+
 def test_what_new_lacks_fails(compare):
     small = log(times={MIB: 33.5})
     job = compare(log(), small, "--results", "results")

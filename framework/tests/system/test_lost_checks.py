@@ -60,7 +60,14 @@ def test_a_static_constructor(shell):
 
 def test_no_subcase_is_left_out(shell):
     job = shell.mpirun(2, LOST_CHECKS, "--suite", "subcases")
-    for name in ("after a skip", "after a return", "after a helper's skip", "in a loop"):
+    names = [
+        "after a skip",
+        "after a return",
+        "after a helper's skip",
+        "after a skip between two",
+        "in a loop",
+    ]
+    for name in [*names, "a helper's after a return", "a lambda's after a return", "named by a buffer"]:
         (failure,) = job.case(f"subcases/{name}")["failures"]
         assert "in subcase fails" in failure["message"], job
     assert "cannot end the loop" in job.case("subcases/a break")["failures"][0]["message"]
@@ -82,7 +89,11 @@ def test_values(shell, backend):
 
 def test_a_rank_that_has_had_data_is_no_culprit(shell):
     job = shell.mpirun(3, LOST_CHECKS, "--suite", "blame")
-    assert list(verdicts(job).values()) == [("failed", [])] * 3 + [("failed", [1])], job
+    assert list(verdicts(job).values()) == [("failed", [])] * 3 + [
+        ("passed", []),
+        ("failed", []),
+        ("failed", [1]),
+    ], job
 
 
 def test_a_rank_that_polls_is_waiting(shell):
@@ -95,7 +106,10 @@ def test_googletest(shell):
     assert verdicts(job) == {
         "a helper fails": ("failed", []),
         "a helper passes": ("passed", []),
+        "a helper skips": ("skipped", []),
+        "a child fails": ("passed", []),
         "GoogleTest": ("failed", []),
+        "outside any case": ("failed", []),
     }, job
     assert job.failures[0]["site"].startswith("with_googletest.cpp:") and "Which is: 2" in job.out
     assert shell.mpirun(1, BUILD / "tests/with_googletest", "--case", "a helper passes").code == 0

@@ -88,6 +88,8 @@ def test_a_baseline_outlasts_other_commands(shell):
         assert_refused(shell.run(*command, "--results", "base"), "holds the results of bench")
     assert_refused(shell.run(*ROUNDS, "--results", "base", "--resume"), "has finished")
     assert contents(shell.folder / "base") == before
+    assert shell.run(*ROUNDS, "--results", "base", "--expect-ranks", 2).code == 2
+    assert_refused(shell.run(*RUN, "--suite", "fine", "--results", "base"), "holds the results of bench")
 
 
 def test_failures_and_the_latest_pass_are_kept(shell):
@@ -95,10 +97,11 @@ def test_failures_and_the_latest_pass_are_kept(shell):
     folder.mkdir()
     shutil.copy(DATA / "journal-format-1.jsonl", folder / "journal.jsonl")
     for suite in ("twins", "fine", "fine", "fine"):
-        shell.run(*RUN, "--suite", suite, "--results", folder)
-    assert sorted(os.listdir(folder / "earlier")) == ["1", "2", "4"]
+        shell.run(*RUN, "--suite", suite, "--results", folder, "--trace", folder / "trace")
+    assert "twins" in (folder / "earlier/2/trace").read_text()
+    assert sorted(os.listdir(folder / "earlier")) == ["1", "2", "last-pass"]
     assert (folder / "earlier/1/journal.jsonl").read_bytes() == (DATA / "journal-format-1.jsonl").read_bytes()
-    assert [exit_code_in(folder / each) for each in ("earlier/2", "earlier/4", ".")] == [1, 0, 0]
+    assert [exit_code_in(folder / each) for each in ("earlier/2", "earlier/last-pass", ".")] == [1, 0, 0]
     assert list(folder.rglob("junit.xml")) == [folder / "junit.xml"]
 
 
@@ -110,6 +113,7 @@ def test_failures_and_the_latest_pass_are_kept(shell):
         ([*MATRIX, "--expect-ranks", 2], "--expect-ranks 2"),
         (["env", "CUDA_VISIBLE_DEVICES=99", LOST_CHECKS], "GPU"),
         ([*LAUNCH, "--launcher", "false"], "wrote no journal"),
+        ([*LAUNCH, "--launcher", "no-such-program"], "cannot start the launcher"),
         ([*LAUNCH, "--launcher", "diff"], "ended with exit code 2"),
     ],
 )
@@ -118,7 +122,7 @@ def test_a_failed_set_up_is_the_newest_verdict(shell, command, words):
     assert shell.run(*RUN, "--suite", "fine", "--results", folder).code == 0
     job = shell.run(*command, "--suite", "fine", "--results", folder)
     assert job.code == job.results["exit_code"] == 2 and words in job.failures[0]["message"], job
-    assert exit_code_in(folder / "earlier/1") == 0
+    assert exit_code_in(folder / "earlier/last-pass") == 0
     assert shell.run(DTEST, "report", folder).code == 2
 
 

@@ -1,7 +1,7 @@
 """A rerun or a resume has all that made the failure show, or is refused."""
 
 import pytest
-from harness import HAS_NCCL, LOST_CHECKS, STANDIN, assert_refused
+from harness import FAULTS, HAS_NCCL, IS_MPICH, LOST_CHECKS, STANDIN, assert_refused, fault
 
 RUN = [LOST_CHECKS, "--backend", "mpi", "--results", "results"]
 RERUN = [*RUN, "--rerun-failed", "results"]
@@ -54,6 +54,24 @@ def test_other_settings_are_refused(shell):
     assert shell.run(*RERUN, env=settings).code == 1
     edit_journal(shell, job.results["backend"]["version"], "Another MPI 1.0")
     assert_refused(shell.run(*RERUN, env=settings), "Another MPI 1.0")
+
+
+@pytest.mark.skipif(IS_MPICH, reason="-x is Open MPI's")
+def test_the_launchers_variables_are_needed(shell):
+    rerun = [1, LOST_CHECKS, "--rerun-failed"]
+    assert (
+        shell.launch(1, LOST_CHECKS, "--suite", "twins", "--", "-x", "KERNEL", env={"KERNEL": "fast"}).code
+        == 1
+    )
+    assert_refused(shell.launch(*rerun, "results"), "a value for KERNEL")
+    assert shell.launch(1, LOST_CHECKS, "--suite", "twins", "--env-matrix", "KERNEL=fast").code == 1
+    assert_refused(shell.launch(*rerun, "results/env-matrix/1", env={"KERNEL": "slow"}), "KERNEL=fast")
+    assert shell.launch(*rerun, "results/env-matrix/1", env={"KERNEL": "fast"}).code == 1
+
+
+def test_a_hang_keeps_its_deadline(shell):
+    assert shell.run(FAULTS, *RUN[1:], "--suite", "table", "--timeout", 2, env=fault("sleep", 0)).code == 3
+    assert_refused(shell.run(FAULTS, *RERUN[1:], "--timeout", 30), "--timeout 30 may hide")
 
 
 def test_a_finished_run_is_not_resumed(shell):

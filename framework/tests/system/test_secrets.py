@@ -26,7 +26,7 @@ def test_a_variable_with_nccls_prefix(shell, launch):
 def test_a_launchers_argument(shell, matrix):
     words = ["-genv", "AT_EXIT", SECRET] if IS_MPICH else ["-x", f"AT_EXIT={SECRET}"]
     job = shell.launch(2, LOST_CHECKS, "--suite", "twins", *matrix, "--", *words, env=GITHUB)
-    assert job.code == 1 and "set $AT_EXIT" in job.err, job
+    assert job.code == 1, job
     again = shell.run("sh", "-c", job.failures[0]["rerun"])
     assert again.code == 1 and "1 == 2" in again.out, again
     assert_kept(shell)
@@ -35,8 +35,10 @@ def test_a_launchers_argument(shell, matrix):
 def test_a_rerun_line_takes_the_value_from_the_shell(shell):
     words = ["-genv", "AT_EXIT", "check"] if IS_MPICH else ["-x", "AT_EXIT=check"]
     job = shell.launch(2, LOST_CHECKS, "--suite", "static", "--", *words, env={"HOW": "check"})
-    assert '"$HOW"' in job.failures[0]["rerun"] and "set $" not in job.err, job
-    assert shell.run("sh", "-c", job.failures[0]["rerun"], env={"HOW": "check"}).code == 1
+    line = job.failures[0]["rerun"]
+    assert "outside any case" in shell.run("sh", "-c", line, env={"HOW": "check"}).out
+    without = shell.run("sh", "-c", line)
+    assert without.code == 1 and "had a value for AT_EXIT" in without.out, without
 
 
 def test_a_stored_baseline(shell):
