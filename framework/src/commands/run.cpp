@@ -87,7 +87,8 @@ void put_command_first(Arguments& arguments) {
     const std::string name = word->substr(0, word->find('='));
     const Option* option = name.starts_with("--") ? find_option(common_sections(), name.substr(2)) : nullptr;
     if (option == nullptr) return;
-    if (option->argument != nullptr && name == *word && ++word == arguments.end()) return;
+    const bool value_follows = option->argument != nullptr && name == *word;
+    if (value_follows && word + 1 != arguments.end()) ++word;
   }
 }
 

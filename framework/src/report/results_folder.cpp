@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path& prepare(const fs::path& path) {
+fs::path prepare(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (!error && access(path.c_str(), W_OK | X_OK) != 0) error = {errno, std::generic_category()};

@@ -71,7 +71,7 @@ void require_same_variables(const RunInfo& then, const std::string& folder) {
     if (!is_forwarded && !is_assigned) continue;
     const std::string now = environment(name.c_str());
     const bool has_value = is_assigned && word.find(missing_value) == std::string::npos;
-    if (has_value ? word == name + "=" + printable_line(now) : !now.empty()) continue;
+    if (has_value ? word.substr(name.size() + 1) == printable_line(now) : !now.empty()) continue;
     refuse_other(folder, has_value ? word : "a value for " + name, now.empty() ? "none" : "another",
                  "set it as it was");
   }
