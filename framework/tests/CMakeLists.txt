@@ -106,6 +106,7 @@ if(NOT DTEST_SANITIZE)
 endif()
 
 dtest_system_test(setup_scripts)
+dtest_system_test(approved)
 dtest_system_test(includes)
 dtest_system_test(manual)
 dtest_system_test(tidy)
