@@ -1,4 +1,10 @@
-"""Prints each of dtest's figures beside its baseline from the same run. ci/speed builds what it needs."""
+"""Prints each of dtest's figures beside its baseline from the same run. ci/speed builds what it needs.
+
+Whole commands take turns with their baseline, so that drift favours neither. The replay of `suite` makes the
+suite's MPI calls and gates on zeroed buffers, with no data, check or report. In `start`, dtest can beat the
+empty program, because it lets ranks that wait in MPI_Init nap for longer. `scale` drives the real
+coordinator and reporters with simulated ranks.
+"""
 
 import argparse
 import json

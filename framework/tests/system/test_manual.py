@@ -1,4 +1,4 @@
-"""The links of README.md and docs/: each relative one leads to a file, and each anchor to a heading."""
+"""README.md and docs/: each link leads to a file or a heading, and each guide page starts with an example."""
 
 import re
 from collections import Counter
@@ -50,6 +50,12 @@ def dead_links(root):
     ]
 
 
+def starts_with_code(text):
+    """Whether a code block comes before the second heading."""
+    block = CODE_BLOCK.search(text)
+    return block is not None and len(HEADING.findall(text[: block.start()])) < 2
+
+
 def test_every_link_resolves():
     assert dead_links(ROOT) == []
 
@@ -57,6 +63,24 @@ def test_every_link_resolves():
 def test_the_readme_links_to_every_page():
     readme, *others = pages_in(ROOT)
     assert others and set(others) - {path for _, path, _ in links_of(readme)} == set()
+
+
+def test_each_guide_page_starts_with_what_to_type():
+    guides = sorted((ROOT / "docs/guide").glob("*.md"))
+    assert guides
+    assert [page.name for page in guides if not starts_with_code(page.read_text(encoding="utf-8"))] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "starts"),
+    [
+        ("# Title\nRun:\n```sh\n# comment\ndtest\n```\n## More\n", True),
+        ("# Title\n## More\n```sh\ndtest\n```\n", False),
+        ("# Title\nOnly `dtest` in a sentence.\n", False),
+    ],
+)
+def test_only_a_block_before_the_second_heading_counts(text, starts):
+    assert starts_with_code(text) == starts
 
 
 @pytest.mark.parametrize(

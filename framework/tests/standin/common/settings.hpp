@@ -1,3 +1,29 @@
+// What the stand-in can be told to do, through the STANDIN_ variables of `Settings`.
+//
+// It also heeds CUDA_VISIBLE_DEVICES, and NCCL's own variables for start-up, paths, transports, memory and
+// the log. STANDIN_CUPTI=busy has another profiler hold CUPTI, and STANDIN_CUPTI=drop loses a record in each
+// flush.
+//
+// What it cannot show:
+// - It has only the calls that dtest makes. Any other is an undefined symbol.
+// - Registration, algorithms, protocols, transports and config fields other than `blocking` change nothing in
+//   how data moves, and timings mean nothing.
+// - In a group, a communicator's collectives run in the order of their calls, and then its messages. So a
+//   call that depends on another's result is not exposed.
+// - A kernel's threads run one after another, without races, shared memory, barriers or shuffles. Kernels
+//   cannot use pinned host memory or another device's memory.
+// - All ranks must share a kernel and a network namespace, and a dead peer is never an asynchronous error.
+// - Each process accounts for device memory alone, even when it shares the device.
+// - Destroy and abort take effect at once, even inside a group. Where they wait, it is for every rank of the
+//   host; NCCL waits only for the ranks that have connected to the caller.
+//
+// To extend it, with a test in tests/ for each new rule:
+// - A CUDA call: define it in cudart/ inside `runtime_call`. Get its stream from `use_stream`, and hand the
+//   work to `submit_step`, or to `submit_work` if CUPTI should see it.
+// - A kernel: give it C linkage, include its source in kernels/kernels.cpp, and add an adapter there that
+//   calls `translate` on each device pointer. Built-ins go in kernels/device_shim.hpp.
+// - A collective: add its `Kind` and `Shape` in nccl/operation.*, and its entry point in nccl/calls.cpp.
+// - A fault: add it to `FaultKind` and `fault_names`, and act on `Operation::fault` or `Communicator::fault`.
 #pragma once
 
 #include <array>
@@ -12,35 +38,39 @@
 
 namespace standin {
 
+/// What happens to the rank that is struck. From `enqueue_error` to `error_init`, its peers are left waiting.
 enum class FaultKind {
   none,
-  flip_bit,
-  unscaled_avg,
-  drop_rank,
-  short_write,
-  stray_write,
-  ranks_differ,
-  flush_subnormals,
-  no_scale,
-  bad_block,
-  stale_graph,
-  stream_order,
-  stream_race,
-  enqueue_error,
-  async_error,
-  sticky_error,
-  sticky_at_call,
-  stuck_stream,
+  flip_bit,          ///< The bit below the sign flips in the output's middle element.
+  unscaled_avg,      ///< Its input to a float Avg is not scaled; its slice of an integer Avg is not divided.
+  drop_rank,         ///< Its input is missing from every reduction and copy. By default the last rank.
+  short_write,       ///< The output's last element is not written.
+  stray_write,       ///< The element after the output is inverted.
+  ranks_differ,      ///< An all-reduce's inexact float sums move by one ulp. By default the last rank.
+  flush_subnormals,  ///< Every reduction flushes subnormals to zero, as otherwise only NVLS does.
+  no_scale,          ///< Avg gives the plain sum, on all ranks.
+  bad_block,         ///< In its output of an all-gather, every byte of the next rank's block is wrong.
+  stale_graph,       ///< A graph's launches after the first skip its operations.
+  stream_order,      ///< An operation reads its input at launch, ahead of the work queued on its stream.
+  stream_race,       ///< As `stream_order`, but only if that work would take a GPU over 0.2 ms.
+  enqueue_error,     ///< The call gives ncclInternalError.
+  async_error,       ///< The operation stalls until an abort, and the communicator reports ncclRemoteError.
+  sticky_error,      ///< Once the operation runs, every CUDA call gives error 700.
+  sticky_at_call,    ///< The device dies just before the call, which gives ncclUnhandledCudaError.
+  stuck_stream,      ///< The stream freezes for good, so ncclCommAbort hangs too.
   // From here on, faults strike a communicator's start or end and not an operation.
-  hang_init,
-  crash_init,
-  error_init,
-  hang_destroy,
-  crash_destroy,
-  leak_destroy,
-  slow_destroy,
+  hang_init,      ///< The rank never joins.
+  crash_init,     ///< The rank raises SIGSEGV.
+  error_init,     ///< The rank gets ncclSystemError.
+  hang_destroy,   ///< ncclCommDestroy never returns.
+  crash_destroy,  ///< ncclCommDestroy raises SIGSEGV.
+  leak_destroy,   ///< ncclCommDestroy leaks a file descriptor and 2 MiB of device memory.
+  slow_destroy,   ///< ncclCommDestroy is late to let go of its peers' memory.
 };
 
+/// STANDIN_FAULT=KIND[,rank=R][,call=N][,proto=NAME][,path=ALGORITHM/PROTOCOL]. Without a selector, it
+/// strikes every rank and call. R is a rank of the communicator, N counts empty and refused calls too, and
+/// NAME is the NCCL_PROTO with which the communicator was made.
 struct Fault {
   FaultKind kind = FaultKind::none;
   std::optional<int> rank;
@@ -58,19 +88,22 @@ struct Fault {
 
 using Uuid = std::array<unsigned char, 16>;
 
+/// `read_settings` has the defaults.
 struct Settings {
-  std::string host;
-  std::vector<Uuid> uuids;     ///< One for each installed device, visible or not.
-  int compute_capability = 0;  ///< 90 for 9.0.
-  std::size_t memory = 0;
-  bool nvlink = false;
-  bool nvls = false;
-  std::string network;
-  std::string tuning_line;  ///< If set, printed in place of each call's line of the subsystem TUNING.
-  int nccl_version = 0;
-  int init_error = 0;
-  std::uint64_t kernel_elements = 0;  ///< The most for which the oracle's kernels run thread by thread.
-  std::string log;
+  std::string host;            ///< STANDIN_HOST: the source of the default UUIDs and of NCCL's host hash.
+  std::vector<Uuid> uuids;     ///< STANDIN_UUIDS, or STANDIN_DEVICES derived ones, visible or not.
+  int compute_capability = 0;  ///< STANDIN_COMPUTE_CAPABILITY: 90 for 9.0, which float8 reductions need.
+  std::size_t memory = 0;      ///< STANDIN_MEMORY: bytes on each device.
+  bool nvlink = false;         ///< STANDIN_NVLINK: without it, LL128 runs only when forced.
+  bool nvls = false;           ///< STANDIN_NVLS: whether the devices offer NVLS.
+  std::string network;         ///< STANDIN_NET: the best network between hosts: IB, Socket or a plugin.
+  std::string tuning_line;     ///< STANDIN_TUNING_LINE: printed in place of each call's TUNING line.
+  int nccl_version = 0;        ///< STANDIN_NCCL_VERSION: the version to report and imitate, such as 22809.
+  int init_error = 0;          ///< STANDIN_INIT_ERROR: a cudaError that every CUDA call gives.
+  /// STANDIN_KERNEL_ELEMENTS: the most for which the oracle's kernels run thread by thread. The host's oracle
+  /// does larger fills and checks, much faster.
+  std::uint64_t kernel_elements = 0;
+  std::string log;  ///< STANDIN_LOG: a file that gets a line for each communicator and registered call.
   Fault fault;
 };
 

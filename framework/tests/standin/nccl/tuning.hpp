@@ -20,6 +20,7 @@ struct Workload {
 };
 
 /// The paths that a communicator of several ranks has, and which of them a collective takes.
+/// It switches paths at the sizes where NCCL 2.28 does for 8 H100 on one host, and for 16 on two.
 class Tuning {
  public:
   Tuning() = default;
