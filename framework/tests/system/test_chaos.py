@@ -2,18 +2,18 @@
 
 import os
 import random
-from collections import Counter
 
 import pytest
 from harness import BACKENDS, FAULTS
-from test_faults import FATAL, RELEASED
+from test_faults import FATAL, RELEASED, UNHEARD
 
 RANKS = 4
 AT_ANY_MOMENT = ["kill", "stop", "abort", "segfault", "_exit"]
+ASSERTIONS = {name for name, (kind, _) in RELEASED.items() if kind == "assertion"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_no_hang_no_lost_result_and_no_innocent_rank_blamed(shell, backend):
+def test_no_hang_no_lost_result_and_the_guilty_rank_alone_is_blamed(shell, backend):
     count = int(os.environ.get("CHAOS_FAULTS", 20)) // len(BACKENDS)
     draw = random.Random(f"{os.environ.get('CHAOS_SEED', 1)} {backend}")
     schedule = []
@@ -33,10 +33,18 @@ def test_no_hang_no_lost_result_and_no_innocent_rank_blamed(shell, backend):
     assert job.code == 1, job
     assert job.statuses == ["passed" if step[0] == "none" else "failed" for step in schedule], job
 
-    unnamed = Counter()
-    for (name, rank, *_), case in zip(schedule, job.results["cases"], strict=False):
+    named = 0
+    for (name, rank, due, _), case in zip(schedule, job.results["cases"], strict=True):
         blamed = {culprit for failure in case["failures"] for culprit in failure["culprits"]}
-        assert blamed <= {rank}, (name, rank, case)
-        unnamed[name] += name != "none" and not blamed
-    named = count - unnamed.total()
-    print(f"\n{backend}: the culprit was named in {named} of {count}; not in {dict(+unnamed)}")
+        named += bool(blamed)
+        if name in ASSERTIONS and due > 0:
+            # An earlier round's data from another rank may be the cause, so the rank is only a witness.
+            assert not blamed and [each["seen_by"] for each in case["failures"]] == [[rank]], (
+                name,
+                rank,
+                case,
+            )
+        else:
+            guilty = set() if name == "none" else {rank}
+            assert blamed == guilty or (not blamed and name in UNHEARD), (name, rank, case)
+    print(f"\n{backend}: the culprit was named in {named} of {count}")

@@ -21,9 +21,6 @@ def arguments(fault):
         return [*words, "--case", "sendrecv/all*pairs*", "--repeat", 2]
     if fault.kind == "unscaled":
         words += ["--op", "avg"]
-    if "reduce" in fault.collective and fault.site.startswith("write") and fault.side == "sender":
-        # For premulsum MPI's input is a scaled copy without guards, so the write would corrupt the heap.
-        words += ["--op", "sum,prod,min,max,avg"]
     return [*words, "--suite", "alltoall" if fault.collective == "alltoallv" else fault.collective]
 
 
@@ -69,11 +66,12 @@ class Answer:
         fault = self.fault
         culprits = [fault.rank] if fault.blame is Blame.RANK else []
         ends = {fault.rank, fault.peer} if fault.blame is Blame.EITHER_END else set()
-        return self.caught and all(
+        verdicts = [
             (each["site"], each["culprits"]) == (fault.site, culprits)
             and ends <= named_ranks(each["message"])
             for each in self.main_finding
-        )
+        ]
+        return self.caught and bool(verdicts) and all(verdicts)
 
     @property
     def right_and_settled(self):
@@ -82,7 +80,7 @@ class Answer:
     def describe(self, failures):
         text = f"{self.fault}: is '{self.fault.site}', {self.fault.blame.name}"
         if not failures:
-            return f"{text}; not caught, exit {self.code}"
+            return f"{text}; no failure in a group of 3 or more, exit {self.code}"
         last = failures[-1]
         return (
             f"{text}; {len(failures)} of {len(self.failures)} failures"
@@ -120,6 +118,25 @@ def test_nine_in_ten_get_the_right_kind_and_culprit(answers, capsys):
         print(f"with faults that the data cannot pin on one rank as misses: {settled} of {len(answers)}")
         print(*misses, sep="\n")
     assert right >= 0.9 * len(answers)
+
+
+def test_a_fault_seen_only_in_a_pair_is_caught_but_not_explained():
+    fault = PLANTED[0]
+    failure = {"kind": "wrong_data", "site": fault.site, "culprits": [fault.rank], "message": ""}
+    in_pair, in_three = (Answer(fault, 1, [failure | {"rerun": f"ranks={size}"}]) for size in (2, 3))
+    assert in_pair.caught and not in_pair.right and in_three.right
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_a_write_beside_the_scaled_input_of_a_premulsum_is_caught(shell, side):
+    """MPI is given a scaled copy of the input, out of reach of the input's own guards."""
+    cases = ["--suite", "allreduce,reduce,reducescatter", "--case", "*/exact/*", "--op", "premulsum"]
+    cases += ["--dtype", "float32", "--count", "1,1021", "--ranks", 3, "--layout", "send+1"]
+    env = faulty(f"write_{side}", collective="all", side="sender", rank=1, extent="element")
+    job = shell.mpirun(3, DTEST, *cases, env=env)
+    assert job.code == 1 and set(job.statuses) == {"failed"}, job
+    for failure in job.failures:
+        assert failure["culprits"] == [1] and f"a write {side} the input" in failure["message"], job
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The allreduce suite against a PMPI layer that gives subtly wrong results."""
 
+import json
 import re
 import subprocess
 import time
@@ -11,23 +12,49 @@ from planted import faulty
 SUITE = ["--suite", "allreduce"]
 FIRST_FAILURE = re.compile(r"^(failing|FAILED) +allreduce/", re.M)
 KINDS = subprocess.check_output([BUILD / "tests/faulty_mpi_kinds"], text=True, timeout=60).split()
+# Thousands of cases pass before these show, so only the part of the default suite that meets each is run.
+CAUGHT_LATE = {
+    "one_rank_one_ulp": "allreduce/random/*",
+    "subnormals_flushed": "allreduce/special/*",
+    "nan_lost": "allreduce/special/*",
+    "infinity_lost": "allreduce/special/*",
+    "int_min_lost": "allreduce/special/*",
+    "one_rank_tail": "*,ranks=1*",
+    "group_of_1": "*,ranks=1*",
+    "group_of_2": "*,ranks=2*",
+    "group_of_3": "*,ranks=3*",
+    "group_of_all_but_1": "*,ranks=3*",
+    "group_no_power_of_2": "*,ranks=3*",
+}
 
 
 def size(case_id):
     return [int(number) for number in re.findall(r"\b(?:count|ranks)=(\d+)", case_id)]
 
 
+def found_wrong_data(job):
+    """Whether the journal, which may still grow, has wrong data that no known defect explains."""
+    *records, _unfinished = (job.results_folder / "journal.jsonl").read_text().split("\n")
+    failed = [json.loads(record) for record in records if '"status":"failed"' in record]
+    return any(
+        failure["kind"] == "wrong_data" and not failure["known"]
+        for case in failed
+        for failure in case["failures"]
+    )
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "none"])
 def test_the_default_suite_catches(shell, kind):
-    job = shell.start(4, DTEST, *SUITE, env=faulty(kind))
-    # The first wrong result settles it; the tests below follow whole runs.
+    part = ["--case", CAUGHT_LATE[kind]] if kind in CAUGHT_LATE else []
+    job = shell.start(4, DTEST, *SUITE, *part, env=faulty(kind))
+    # The first wrong data settles it; the tests below follow whole runs.
     deadline = time.monotonic() + 120
-    while not FIRST_FAILURE.search(job.out) and job.process.poll() is None and time.monotonic() < deadline:
+    while job.process.poll() is None and time.monotonic() < deadline:
+        if FIRST_FAILURE.search(job.out) and found_wrong_data(job):
+            break
         time.sleep(0.02)
     job.process.terminate()
-    assert FIRST_FAILURE.search(job.wait().out), job
-    journal = (job.results_folder / "journal.jsonl").read_text()
-    assert re.search(r'"kind":"(wrong_data|assertion)","known":""', journal), job
+    assert FIRST_FAILURE.search(job.wait().out) and found_wrong_data(job), job
 
 
 def test_the_layer_alone_changes_nothing(shell):

@@ -1,4 +1,4 @@
-"""dtest locate, with faults planted in MPI and in the stand-in. LOCATE_RUNS=20 adds the long checks."""
+"""dtest locate, with faults planted in MPI and in the stand-in. LOCATE_RUNS=20 repeats the timed runs."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, DTEST, FAULTY_MPI, HAS_GPU, HAS_NCCL, MPIRUN, STANDIN, assert_refused
 
 HAS_GLOO = "gloo" in (BUILD / "dtest-backends").read_text().split()
-RUNS = int(os.environ.get("LOCATE_RUNS", "0"))
+RUNS = int(os.environ.get("LOCATE_RUNS", "1"))
 # Speed is judged only where a test asks for it, so that a loaded machine fails no other.
 ANY_SPEED = ["--slow-factor", "1e6", "--size", "4K"]
 UNTIMED = [*ANY_SPEED, "--large-size", "128K"]
@@ -205,14 +205,13 @@ def test_sixteen_healthy_ranks_at_their_own_speed(shell, run):
     assert_healthy(locate(shell, 16, "--seed", run))
 
 
-@pytest.mark.parametrize("run", range(RUNS // 4))
+@pytest.mark.parametrize("run", range((RUNS + 3) // 4))
 def test_one_slow_rank_of_sixteen_at_their_own_speed(shell, run):
     rank = 5 * run % 16
     job = locate(shell, 16, env=planted("slow", rank=rank))
     assert_found(job, "slow", [rank], ("rank", "slowness", [rank]))
 
 
-@pytest.mark.skipif(RUNS == 0, reason="LOCATE_RUNS is not set")
 @pytest.mark.parametrize(
     ("env", "kind", "culprits", "finding"),
     [
@@ -230,4 +229,6 @@ def test_one_slow_rank_of_sixteen_at_their_own_speed(shell, run):
     ids=["rank", "intermittent", "link", "slow link", "hang"],
 )
 def test_one_fault_among_sixteen_with_the_default_options(shell, env, kind, culprits, finding):
-    assert_found(locate(shell, 16, env=env, launch=True), kind, culprits, finding)
+    # Waiting out the default deadline twice takes 40 s, which only the long run spends.
+    deadline = ["--step-timeout", 5] if kind == "hang" and RUNS == 1 else []
+    assert_found(locate(shell, 16, *deadline, env=env, launch=True), kind, culprits, finding)

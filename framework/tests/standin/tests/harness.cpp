@@ -1,4 +1,4 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include "tests/harness.hpp"
 
 #include <sys/mman.h>
@@ -30,7 +30,10 @@ int own_rank = 0;
 int world_size = 0;
 int barriers_passed = 0;
 
-/// doctest's count of failures would die with the child, so the first one ends it.
+bool ran_no_case = false;
+
+/// doctest's count of failures would die with the child, so the first one ends it. It also notes an empty
+/// run.
 struct ExitOnFailure : doctest::ConsoleReporter {
   using ConsoleReporter::ConsoleReporter;
 
@@ -42,7 +45,9 @@ struct ExitOnFailure : doctest::ConsoleReporter {
   }
 
   void test_run_start() override {}
-  void test_run_end(const doctest::TestRunStats&) override {}
+  void test_run_end(const doctest::TestRunStats& stats) override {
+    ran_no_case = stats.numTestCasesPassingFilters == 0;
+  }
   void test_case_end(const doctest::CurrentTestCaseStats&) override {}
   void test_case_exception(const doctest::TestCaseException&) override {}
   void log_message(const doctest::MessageData&) override {}
@@ -193,4 +198,12 @@ ncclComm_t join(bool blocking) {
   REQUIRE(start_joining(comm, blocking) == (blocking ? ncclSuccess : ncclInProgress));
   REQUIRE(settle(comm) == ncclSuccess);
   return comm;
+}
+
+// doctest's own main passes when a filter, such as a suite's old name, matches nothing.
+int main(int argc, char** argv) {
+  const int code = doctest::Context{argc, argv}.run();
+  if (!ran_no_case) return code;
+  std::cerr << "no test case ran\n";
+  return EXIT_FAILURE;
 }
