@@ -7,6 +7,7 @@ set(DTEST_GLOO AUTO CACHE STRING "Build the Gloo backend: AUTO (if a Gloo that f
 set_property(CACHE DTEST_GLOO PROPERTY STRINGS AUTO ON OFF)
 option(DTEST_BUILD_PROGRAM "Build the dtest program, with the built-in suites" ${PROJECT_IS_TOP_LEVEL})
 option(DTEST_INSTALL "Add dtest to what is installed" ${PROJECT_IS_TOP_LEVEL})
+option(DTEST_PORTABLE "Compile the kernels for every data-centre GPU, and not only for this machine" ON)
 option(DTEST_BUILD_TESTS "Build dtest's own tests" OFF)
 option(DTEST_WERROR "Treat compiler warnings as errors" OFF)
 set(DTEST_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")

@@ -12,7 +12,7 @@ readonly profiler_plugin=libnccl-profiler-dtest.so
 build_gpu_programs() {
   "$root/launch/setup" "$@" test || return
   say "building preset 'test'; the log is $(build_dir test)/build.log"
-  configure_preset test || return
+  configure_preset test -DDTEST_PORTABLE=ON || return
   has_nccl test || die "CUDA and NCCL were not both found; see $(build_dir test)/configure.log"
   build_preset test --target "${gpu_programs[@]}" || return
   build_dir test

@@ -14,8 +14,9 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
   endif()
-  # Line tables are all that stack traces need. The hot loops ask for -O3 themselves.
-  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+  # Line tables are all that stack traces need. Most code runs once for a case, and what runs for each element
+  # or timed call asks for more than -O1 itself.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
   find_program(CCACHE_PROGRAM ccache)
   if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     # Relative paths let checkouts in different folders share the cache.
@@ -26,6 +27,8 @@ endif()
 
 # Aggregates are initialised in part on purpose: their other members have defaults.
 set(cxx_options -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
+# A collective that some switch does not handle must not compile.
+list(APPEND cxx_options -Werror=switch)
 # The oracle must round the same way on the host and on the device.
 list(APPEND cxx_options -ffp-contract=off)
 set(cuda_options --fmad=false)
@@ -41,7 +44,19 @@ if(DTEST_SANITIZE)
   add_link_options(-fsanitize=${DTEST_SANITIZE})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")
+
+# dtest_optimise(<flag> <target>...) replaces the level of optimisation of a release build without a sanitizer.
+function(dtest_optimise flag)
+  foreach(target ${ARGN})
+    if(NOT DTEST_SANITIZE)
+      target_compile_options(${target} PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:${flag}>)
+    endif()
+  endforeach()
+endfunction()
+
+# For code that runs for each element.
 function(dtest_hot)
+  dtest_optimise(-O2 ${ARGN})
   if(DTEST_SANITIZE)
     foreach(target ${ARGN})
       target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)

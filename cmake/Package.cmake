@@ -25,7 +25,7 @@ set(CPACK_PROJECT_CONFIG_FILE "${CMAKE_CURRENT_LIST_DIR}/DebianDepends.cmake")
 set(CPACK_DTEST_BUILD "${PROJECT_BINARY_DIR}")
 set(CPACK_DTEST_NEEDS "${MPI_CXX_HEADER_DIR}/mpi.h" "${MPIEXEC_EXECUTABLE}" "${Boost_DIR}"
   "${boost_program_options_DIR}" "${boost_stacktrace_backtrace_DIR}" "${doctest_DIR}" "${fmt_DIR}"
-  "${nlohmann_json_DIR}" "${pugixml_DIR}")
+  "${pugixml_DIR}")
 if(DTEST_WITH_GLOO)
   list(APPEND CPACK_DTEST_NEEDS "${GLOO_INCLUDE_DIR}/gloo/config.h")
 endif()

@@ -66,13 +66,14 @@ logged() {
   ) 9>"$dir/.lock"
 }
 
+# configure_preset PRESET [ARGUMENT FOR cmake]...
 configure_preset() {
   local forget=()
   # CMake remembers that it found no CUDA compiler, and would never look again.
   if grep -qs '^CMAKE_CUDA_COMPILER:.*NOTFOUND$' "$(build_dir "$1")/CMakeCache.txt"; then
     forget=(-U CMAKE_CUDA_COMPILER)
   fi
-  logged "$1" configure cmake --preset "$1" "${forget[@]}"
+  logged "$1" configure cmake --preset "$1" "${forget[@]}" "${@:2}"
 }
 
 # build_preset PRESET [ARGUMENT FOR cmake --build]...

@@ -1,13 +1,7 @@
-# Labels choose the tests of the presets test-host ("without-cuda"), asan and tsan. The preset test runs all.
+# Labels choose the tests of the presets test-host ("without-cuda"), asan and tsan. The preset test runs all but
+# those of ci/release, whose label is "release".
 find_package(rapidcheck REQUIRED)
 find_package(GTest REQUIRED)
-
-# Tests take longer to compile than to run. The stand-in and the benchmarks keep their optimisation.
-function(dtest_quick_to_compile name)
-  if(NOT DTEST_SANITIZE)
-    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Og>)
-  endif()
-endfunction()
 
 add_subdirectory(faulty_mpi)
 if(DTEST_WITH_NCCL)
@@ -21,7 +15,7 @@ function(dtest_test_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   target_include_directories(${name} PRIVATE ../src)
   target_link_libraries(${name} PRIVATE dtest::main)
-  dtest_quick_to_compile(${name})
+  dtest_optimise(-O0 ${name})  # Tests take longer to compile than to run.
 endfunction()
 
 dtest_test_program(samples programs/samples.cpp)
@@ -29,6 +23,9 @@ dtest_test_program(fixtures programs/fixtures.cpp)
 dtest_test_program(sections programs/sections.cpp)
 dtest_test_program(moving_in programs/moving_in.cpp)
 dtest_test_program(lost_checks programs/lost_checks.cpp programs/lost_subcases.cpp)
+dtest_test_program(outside programs/outside.cpp)
+dtest_test_program(option_reference programs/option_reference.cpp)
+set_property(TARGET option_reference PROPERTY LINK_LIBRARIES dtest_commands)
 if(NOT DTEST_SANITIZE)
   dtest_test_program(with_googletest programs/with_googletest.cpp)
   target_link_libraries(with_googletest PRIVATE GTest::gtest)
@@ -48,12 +45,12 @@ target_link_libraries(timed_faults PRIVATE MPI::MPI_CXX)
 set_target_properties(timed_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
 
 # The preset tsan runs only these, so it builds no others.
-set(unit_suites channel monitor)
+set(unit_suites channel gate monitor)
 set(unit_files ${unit_suites})
 if(NOT DTEST_SANITIZE STREQUAL "thread")
   list(APPEND unit_suites
     arithmetic bench blame compare cut damage diagnosis doctor input journal locate nccl_log oracle placement plan
-    settings transport)
+    restart settings transport)
   set(unit_files ${unit_suites} compare_log compare_rates compare_stats doctor_named glob_index secrets log_filter log_reader oracle_job
     oracle_property)
   list(REMOVE_ITEM unit_files nccl_log oracle)
@@ -69,7 +66,7 @@ foreach(suite IN LISTS unit_suites)
   set_tests_properties(unit.${suite} PROPERTIES LABELS "without-cuda;asan" TIMEOUT 600
     FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
-set_property(TEST unit.channel unit.monitor APPEND PROPERTY LABELS tsan)
+set_property(TEST unit.channel unit.gate unit.monitor APPEND PROPERTY LABELS tsan)
 
 # The distribution's Python first, as that is the one that its pytest package serves.
 function(has_pytest result python)
@@ -110,7 +107,8 @@ dtest_system_test(approved)
 dtest_system_test(includes)
 dtest_system_test(manual)
 dtest_system_test(tidy)
-dtest_system_test(packaging)
+dtest_system_test(packaging release)
+dtest_system_test(outside)
 dtest_system_test(suites)
 dtest_system_test(sizes)
 dtest_system_test(runner without-cuda)

@@ -129,6 +129,45 @@ struct Library {
   std::string description;
 };
 
+/// A call that a known defect may strike.
+struct Circumstances {
+  std::string_view mode;
+  Call call;
+  int ranks = 1;
+};
+
+/// One wrong element of an output. Values are the bits of the call's type.
+struct WrongElement {
+  std::uint64_t index = 0;
+  std::uint64_t bits = 0;
+  std::uint64_t before = 0;                      ///< What the output held before the call.
+  bool is_written = true;                        ///< Whether the call should write it.
+  std::function<std::uint64_t(int rank)> input;  ///< A rank's contribution to it.
+};
+
+/// A bug of the loaded library. A case that fails by it alone counts as known, so each test must be as narrow
+/// as the bug.
+struct KnownDefect {
+  /// dtest skips a call that would crash, unless the run has --strict.
+  enum class Symptom : std::uint8_t { wrong_output, error, crash, leak };
+
+  Symptom symptom = Symptom::wrong_output;
+  std::string description;  ///< With a link to its report.
+  std::function<bool(const Circumstances&)> applies;
+  /// For a wrong output: whether the defect gives exactly these bits.
+  std::function<bool(const Circumstances&, const WrongElement&)> gives = {};
+  int code = 0;               ///< For an error: that of the LibraryError.
+  std::string resource = {};  ///< For a leak: "open files", as `check_for_leaks` names it.
+};
+
+/// A setting of the library's own that forces what --algo or --proto would.
+struct PinnedChoice {
+  std::string axis;        ///< "algo" or "proto"
+  std::string assignment;  ///< "NCCL_ALGO=Ring"
+  bool in_environment =
+      true;  ///< Otherwise it is in a file, which an option that names a value may overrule.
+};
+
 enum class Feature : std::uint8_t { shrink, registration };
 
 /// Every answer must be the same on all ranks.
@@ -147,6 +186,11 @@ class Backend {
   /// What --algo and --proto can choose, in lower case.
   [[nodiscard]] virtual std::vector<std::string> algorithms() const { return {}; }
   [[nodiscard]] virtual std::vector<std::string> protocols() const { return {}; }
+  [[nodiscard]] virtual std::vector<PinnedChoice> pinned_choices() const { return {}; }
+  /// The algorithm and the protocol that every call on such a communicator takes, spelt as for --algo and
+  /// --proto. Each is empty where the library may choose.
+  [[nodiscard]] virtual Path certain_path(const CommSetup& /*setup*/) const { return {}; }
+  [[nodiscard]] virtual std::vector<KnownDefect> known_defects() const { return {}; }
   /// Whether the member of CommOptions with this name reaches the library.
   [[nodiscard]] virtual bool heeds(std::string_view /*option*/) const { return false; }
 
@@ -191,11 +235,13 @@ struct BackendSetup {
   bool times_calls = false;  ///< The run is a benchmark.
   /// For NCCL, its variables on this rank, from the environment and from its configuration files.
   std::map<std::string, std::string> settings;
+  int device = 0;
+  bool wants_profiler = false;  ///< The run has --nccl-profiler.
 };
 
 struct BackendEntry {
   std::string name;      ///< For --backend.
-  std::string platform;  ///< "host" or "cuda": where its buffers are.
+  std::string platform;  ///< Where its buffers are: "host", "cuda", or one from `register_platform`.
   /// The platform outlives the backend. It has no memory to give under --list, or on an idle rank.
   std::function<std::unique_ptr<Backend>(Platform&, const BackendSetup&)> make;
 };

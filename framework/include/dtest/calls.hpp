@@ -74,12 +74,59 @@ struct Block {
 /// One for each rank.
 using Blocks = std::vector<Block>;
 
-constexpr bool reduces(Collective collective) {
-  return collective == Collective::all_reduce || collective == Collective::reduce ||
-         collective == Collective::reduce_scatter;
+/// How a collective uses its input or its output.
+struct BufferTraits {
+  bool has_blocks = false;  ///< The buffer holds `count` elements for each rank.
+  bool root_only = false;   ///< Only the root's buffer is used.
+};
+
+/// All that dtest's plans, checks of arguments, benchmarks and reports know of a collective.
+struct CollectiveTraits {
+  std::string_view name;
+  std::string_view suite;  ///< Empty for `send` and `recv`, which no Trial describes.
+  BufferTraits input = {};
+  BufferTraits output = {};
+  bool reduces = false;
+  bool has_algorithm = false;  ///< A library chooses one. NCCL makes the others of sends and receives.
+  std::string_view peer = {};  ///< For a call between two ranks, what `Call::root` means there.
+  std::string_view test = {};  ///< Its name within a suite that is named after another collective.
+
+  [[nodiscard]] constexpr bool has_blocks() const { return input.has_blocks || output.has_blocks; }
+  [[nodiscard]] constexpr bool has_root() const { return input.root_only || output.root_only; }
+  [[nodiscard]] constexpr bool is_pairwise() const { return !peer.empty(); }
+  [[nodiscard]] constexpr bool has_in_place_form() const {
+    return !is_pairwise() && !(input.has_blocks && output.has_blocks);
+  }
+};
+
+/// A value that is no collective has no name.
+constexpr CollectiveTraits traits_of(Collective collective) {
+  constexpr BufferTraits whole;
+  constexpr BufferTraits blocks{.has_blocks = true};
+  constexpr BufferTraits at_root{.has_blocks = false, .root_only = true};
+  constexpr BufferTraits blocks_at_root{.has_blocks = true, .root_only = true};
+  switch (collective) {
+    case Collective::all_reduce: return {"all_reduce", "allreduce", whole, whole, true, true};
+    case Collective::broadcast: return {"broadcast", "broadcast", at_root, whole, false, true};
+    case Collective::reduce: return {"reduce", "reduce", whole, at_root, true, true};
+    case Collective::all_gather: return {"all_gather", "allgather", whole, blocks, false, true};
+    case Collective::reduce_scatter: return {"reduce_scatter", "reducescatter", blocks, whole, true, true};
+    case Collective::all_to_all: return {"all_to_all", "alltoall", blocks, blocks};
+    case Collective::all_to_all_v:
+      return {"all_to_all_v", "alltoall", blocks, blocks, false, false, "", "uneven"};
+    case Collective::gather: return {"gather", "gather", whole, blocks_at_root};
+    case Collective::scatter: return {"scatter", "scatter", blocks_at_root, whole};
+    case Collective::send_recv: return {"send_recv", "sendrecv", whole, whole, false, false, "shift"};
+    case Collective::send: return {"send", "", whole, whole, false, false, "to"};
+    case Collective::recv: return {"recv", "", whole, whole, false, false, "from"};
+    case Collective::barrier: return {"library_barrier", "barrier"};
+  }
+  return {};
 }
 
-std::string_view name(Collective collective);
+constexpr bool reduces(Collective collective) { return traits_of(collective).reduces; }
+
+constexpr std::string_view name(Collective collective) { return traits_of(collective).name; }
 
 /// "all_reduce(float32, sum, 4097)" or "gather(int8, 13, root 2)"
 std::string describe(const Call& call);

@@ -1,6 +1,7 @@
 // Everything that a test needs. Link to dtest::main.
 #pragma once
 
+#include <dtest/case_handle.hpp>
 #include <dtest/checks.hpp>
 #include <dtest/conformance.hpp>
 #include <dtest/fixtures.hpp>

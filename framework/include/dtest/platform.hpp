@@ -40,7 +40,7 @@ class Memory {
   std::shared_ptr<void> block_;
 };
 
-/// Calls throw dtest::Error when the library fails. Only dtest itself implements this class.
+/// Calls throw dtest::Error when the library fails. A new platform derives from Runtime.
 class Platform {
  public:
   Platform() = default;
@@ -48,7 +48,7 @@ class Platform {
   Platform& operator=(const Platform&) = delete;
   virtual ~Platform() = default;
 
-  /// "host" or "cuda".
+  /// "host", "cuda", or the name that a platform was registered with.
   [[nodiscard]] virtual std::string_view name() const = 0;
   /// The environment variable that hides and orders devices; empty if there is none.
   [[nodiscard]] virtual std::string_view visibility_variable() const = 0;

@@ -15,25 +15,26 @@ View view_of(const std::vector<T>& values) {
 }
 
 // The views are in host memory.
-doctest::String print_elements(View values);
+std::string print_elements(View values);
 /// Both sides, and the first element in which they differ.
-doctest::String print_comparison(View left, const char* op, View right);
+std::string print_comparison(View left, const char* op, View right);
 
 }  // namespace dtest::detail
 
 template <dtest::Element T>
 struct doctest::StringMaker<std::vector<T>> {
   static String convert(const std::vector<T>& values) {
-    return dtest::detail::print_elements(dtest::detail::view_of(values));
+    return dtest::detail::print_elements(dtest::detail::view_of(values)).c_str();
   }
 };
 
 // A StringMaker sees one side only.
-#define DTEST_DETAIL_PRINT_COMPARISON(T)                                                                  \
-  template <>                                                                                             \
-  inline doctest::String doctest::detail::stringifyBinaryExpr(const std::vector<T>& lhs, const char* op,  \
-                                                              const std::vector<T>& rhs) {                \
-    return dtest::detail::print_comparison(dtest::detail::view_of(lhs), op, dtest::detail::view_of(rhs)); \
+#define DTEST_DETAIL_PRINT_COMPARISON(T)                                                                 \
+  template <>                                                                                            \
+  inline doctest::String doctest::detail::stringifyBinaryExpr(const std::vector<T>& lhs, const char* op, \
+                                                              const std::vector<T>& rhs) {               \
+    return dtest::detail::print_comparison(dtest::detail::view_of(lhs), op, dtest::detail::view_of(rhs)) \
+        .c_str();                                                                                        \
   }
 DTEST_DETAIL_PRINT_COMPARISON(std::int8_t)
 DTEST_DETAIL_PRINT_COMPARISON(std::uint8_t)

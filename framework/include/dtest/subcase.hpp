@@ -44,18 +44,33 @@ SubcaseSite add_subcase_site(SubcaseSite site);
 template <std::uint64_t File, int Line, SubcaseHost Host, int Order>
 inline const SubcaseSite subcase_site = add_subcase_site({File, Line, Host, Order});
 
+/// False for a subcase that must be hidden from doctest.
+bool come_to_subcase(std::string_view name, const SubcaseSite& site);
+void leave_subcase_early(const SubcaseSite& site, bool has_literal_name);
+
 class Subcase {
  public:
   /// A name that is not a literal may stand for many subcases, as in a loop.
-  Subcase(const doctest::String& name, bool has_literal_name, const char* file, const SubcaseSite& site);
+  Subcase(const doctest::String& name, bool has_literal_name, const char* file, const SubcaseSite& site)
+      : file_(file), site_(site), is_literal_(has_literal_name) {
+    if (come_to_subcase({name.c_str(), name.size()}, site))
+      running_ = static_cast<bool>(inner_.emplace(name, file, site.line));
+  }
   Subcase(const Subcase&) = delete;
   Subcase& operator=(const Subcase&) = delete;
-  ~Subcase();
+  ~Subcase() {
+    if (running_) leave_subcase_early(site_, is_literal_);
+  }
 
   [[nodiscard]] bool is_running() const { return running_; }
   void reach_end() { running_ = false; }
   /// Fails the case if a `break` has left the body.
-  void leave();
+  void leave() {
+    if (!running_) return;
+    running_ = false;
+    DOCTEST_ADD_FAIL_CHECK_AT(file_, site_.line,
+                              "a break in a SUBCASE cannot end the loop around it; use a flag");
+  }
 
  private:
   const char* file_;

@@ -9,6 +9,7 @@
 #include <dtest/print.hpp>
 #include <dtest/subcase.hpp>
 #include <dtest/sweep.hpp>
+#include <dtest/trial.hpp>
 #include <dtest/world.hpp>
 
 namespace dtest {
@@ -62,8 +63,29 @@ struct Test {
   std::function<void(World&, const Value* point)> body;
 };
 
-Test from_doctest(const doctest::TestCaseData& data);
+inline Test from_doctest(const doctest::TestCaseData& data) {
+  return {.suite = data.m_test_suite == nullptr ? "" : data.m_test_suite,
+          .name = data.m_name,
+          .written_name = data.m_name,
+          .file = data.m_file.c_str(),
+          .line = data.m_line,
+          .timeout = data.m_timeout,
+          .skip = data.m_skip,
+          .should_fail = data.m_should_fail,
+          .may_fail = data.m_may_fail,
+          .expected_failures = data.m_expected_failures};
+}
+
 bool add_test(Test test);
+
+/// A user's own collective from DTEST_CONFORMANCE, which `dtest bench` times.
+struct Subject {
+  Test test;  ///< Without a sweep or a body.
+  Collective collective;
+  Attempt (*make)();
+};
+
+std::vector<Subject>& subjects();
 
 template <class... Decorators>
 Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& suite,

@@ -103,6 +103,12 @@ class LibraryError : public Error {
   int code_;
 };
 
+/// The device is unusable until the process ends. A test must not catch it.
+class DeviceLost : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A place in a test's source. As a default argument, it is the caller's.
 struct Place {
   const char* file;
@@ -111,5 +117,8 @@ struct Place {
   explicit Place(const char* in_file = __builtin_FILE(), int at_line = __builtin_LINE())
       : file(in_file), line(at_line) {}
 };
+
+/// "ring.cpp:12"
+std::string describe(Place place);
 
 }  // namespace dtest

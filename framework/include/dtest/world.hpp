@@ -182,4 +182,19 @@ class World {
 /// The `world` of the case that is running, for a fixture or a plain TEST_CASE. Throws Error outside any.
 World& current_world();
 
+// X(method, arguments...) for each collective that a Trial describes, given `world`, `trial` and its `call`.
+// Trial::run and DTEST_CONFORMANCE both make their calls from this list.
+#define DTEST_DETAIL_EACH_TRIAL_CALL(X)                                                  \
+  X(all_reduce, trial.input(), trial.output(), call.op)                                  \
+  X(broadcast, trial.input(), trial.output(), call.root)                                 \
+  X(reduce, trial.input(), trial.output(), call.op, call.root)                           \
+  X(all_gather, trial.input(), trial.output())                                           \
+  X(reduce_scatter, trial.input(), trial.output(), call.op)                              \
+  X(all_to_all, trial.input(), trial.output())                                           \
+  X(all_to_all_v, trial.input(), trial.sent(), trial.output(), trial.received())         \
+  X(gather, trial.input(), trial.output(), call.root)                                    \
+  X(scatter, trial.input(), trial.output(), call.root)                                   \
+  X(send_recv, trial.input(), (world.rank() + call.root) % world.size(), trial.output(), \
+    (world.rank() + world.size() - call.root) % world.size())
+
 }  // namespace dtest

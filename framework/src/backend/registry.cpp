@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "backend/backend.hpp"
+#include "backend/registry.hpp"
+#include "platform/registry.hpp"
 
 namespace dtest {
 namespace {
@@ -29,9 +30,9 @@ const BackendEntry* find_backend(std::string_view name) {
   // Registering happens before `main`, where there is no way to report these.
   if (std::ranges::count(entries(), name, &BackendEntry::name) > 1)
     throw Error("two backends are registered as '" + found->name + "'");
-  if (found->platform != "host" && found->platform != "cuda")
+  if (found->platform != "cuda" && find_platform(found->platform) == nullptr)
     throw Error("the backend '" + found->name + "' asks for the platform '" + found->platform +
-                "', not host or cuda");
+                "', which is not registered");
   return &*found;
 }
 

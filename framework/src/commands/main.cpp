@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "commands/commands.hpp"
-#include "control/traps.hpp"
+#include "commands/table.hpp"
 #include "core/result.hpp"
-#include "report/console.hpp"
-#include "runner/doctest_bridge.hpp"
+#include "doctest/bridge.hpp"
+#include "util/errors.hpp"
+#include "watchdog/traps.hpp"
 
 /// dtest::main makes the linker ask for this, so that another main is an error and cannot win in silence.
 extern "C" void dtest_main_is_linked() {}
@@ -30,25 +30,29 @@ void register_last_exit_handler() { on_exit(dtest::traps::last_exit_handler, nul
   dtest::take_over_doctest();
 }
 
+void choose_command(dtest::CommandLine& line) {
+  for (const dtest::Command& command : line.all) {
+    line.is_implied = command.is_program != nullptr && command.is_program(line.program);
+    line.command = &command;
+    if (line.is_implied) return;
+  }
+  try {
+    line.command = &take_command(line.arguments, line.all);
+  } catch (const dtest::UsageError& error) {
+    line.command = &line.all.front();
+    line.error = error.what();
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   using namespace dtest;
   try {
-    const std::string program = argc > 0 ? argv[0] : "dtest";
-    Arguments all{argv + std::min(argc, 1), argv + argc};
-    if (is_perf_name(program)) return start_bench(program, all);
-    put_command_first(all);
-    const std::string command = all.empty() ? "" : all.front();
-    const Arguments rest{all.begin() + (all.empty() ? 0 : 1), all.end()};
-    if (command == "bench") return start_bench(program, rest);
-    if (command == "launch") return launch_command(program, rest);
-    if (command == "compare") return compare_command(program, rest);
-    if (command == "doctor") return doctor_command(program, rest);
-    if (command != "report") return run_command(program, all);
-    if (rest != Arguments{"--help"} && rest != Arguments{"-h"}) return report_command(rest);
-    print_help(program);
-    return exit_code::passed;
+    CommandLine line{
+        argc > 0 ? argv[0] : "dtest", all_commands(), nullptr, {argv + std::min(argc, 1), argv + argc}};
+    choose_command(line);
+    return line.command->main(line);
   } catch (const std::exception& error) {
     print_problem(error.what());
     return exit_code::usage;

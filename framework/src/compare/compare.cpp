@@ -6,10 +6,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "compare/log_text.hpp"
 #include "compare/match.hpp"
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include "nccl_tests/log_text.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

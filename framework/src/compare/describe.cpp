@@ -6,8 +6,8 @@
 #include <fmt/ranges.h>
 
 #include "compare/compare.hpp"
-#include "core/text.hpp"
 #include "report/console.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

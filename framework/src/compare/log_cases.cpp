@@ -7,12 +7,11 @@
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 
-#include "compare/log_json.hpp"
-#include "compare/log_ranks.hpp"
-#include "core/errors.hpp"
-#include "core/prefixed.hpp"
 #include "core/spelling.hpp"
-#include "core/text.hpp"
+#include "nccl_tests/log_json.hpp"
+#include "nccl_tests/log_ranks.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
-#include "compare/limits.hpp"
-#include "core/case_id.hpp"
+#include "core/case_key.hpp"
+#include "nccl_tests/limits.hpp"
 
 namespace dtest {
 namespace {
@@ -21,8 +21,7 @@ SeriesBy grouped(const Side& side, std::string Series::* key, bool with_failed) 
 }
 
 std::string id_on(const std::string& id, const std::string& hosts) {
-  return fmt::format("{}{}host={}", id, axes_in_id(id).empty() ? '/' : ',',
-                     hosts.empty() ? "unknown" : hosts);
+  return CaseKey{id}.with("host=" + (hosts.empty() ? "unknown" : hosts));
 }
 
 class Matcher {

@@ -6,17 +6,17 @@
 #include <fmt/format.h>
 
 #include "compare/log_cases.hpp"
-#include "compare/log_json.hpp"
-#include "compare/log_text.hpp"
 #include "compare/side.hpp"
-#include "core/errors.hpp"
 #include "core/json.hpp"
-#include "core/prefixed.hpp"
-#include "core/text.hpp"
-#include "report/files.hpp"
-#include "report/formats.hpp"
+#include "nccl_tests/log_json.hpp"
+#include "nccl_tests/log_text.hpp"
+#include "report/formats/formats.hpp"
 #include "report/journal.hpp"
 #include "report/results_folder.hpp"
+#include "util/errors.hpp"
+#include "util/files.hpp"
+#include "util/lines.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -179,7 +179,7 @@ class Reader {
     const fs::path results = folder / "results.json";
     std::error_code absent;
     if (!ResultsFolder::has_journal(folder) &&
-        (!fs::is_regular_file(results, absent) || is_nccl_tests_json(decoded(read_file(results))))) {
+        (!fs::is_regular_file(results, absent) || is_nccl_tests_json(as_plain_text(read_file(results))))) {
       for (const fs::path& entry : entries) read(entry, depth + 1);
       return;
     }
@@ -192,7 +192,7 @@ class Reader {
   }
 
   void read_one(const fs::path& path, bool named) {
-    const std::string text = decoded(read_file(path));
+    const std::string text = as_plain_text(read_file(path));
     // Nothing shows that two logs without the names of their hosts come from the same ones.
     hints_.unnamed_hosts = named ? "" : printable_line(path.lexically_relative(top_).string());
     if (const std::optional<Run> run = run_in(path, text)) {

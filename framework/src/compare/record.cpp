@@ -5,14 +5,13 @@
 #include <fmt/ranges.h>
 
 #include "compare/compare.hpp"
-#include "core/case_id.hpp"
-#include "core/errors.hpp"
+#include "core/case_key.hpp"
 #include "core/json.hpp"
-#include "core/text.hpp"
 #include "report/console.hpp"
 #include "report/journal.hpp"
 #include "report/results_folder.hpp"
-#include "runner/run_info.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -56,9 +55,8 @@ Outcome outcome_of(const ComparedCase& compared, const Comparison& comparison) {
 }
 
 TestRecord test_of(const std::string& id) {
-  const std::string test = axes_in_id(id).empty() ? id : id.substr(0, id.rfind('/'));
-  const std::size_t slash = test.find('/');
-  return {test.substr(0, slash), test.substr(slash + 1)};
+  const CaseKey key{id};
+  return {std::string{key.suite()}, std::string{key.name()}};
 }
 
 void refuse_to_overwrite(const std::vector<fs::path>& inputs, const fs::path& folder) {
@@ -142,7 +140,7 @@ Run as_run(const Comparison& comparison) {
   info.dtest_version = DTEST_VERSION;
   info.started = utc_now();
   info.rerun = info.rerun_repeats = info.rerun_selection = info.plan = "";
-  info.notice = comparison.untested > 0 ? method_of(comparison) : "";
+  if (comparison.untested > 0) info.notices.add(Notice::Topic::other, method_of(comparison));
   info.settings = {{"old", comparison.old_side.label},
                    {"new", comparison.new_side.label},
                    {"alpha", fmt::format("{:g}", comparison.options.alpha)},

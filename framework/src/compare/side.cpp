@@ -5,15 +5,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "compare/limits.hpp"
-#include "core/case_id.hpp"
-#include "core/errors.hpp"
-#include "core/prefixed.hpp"
+#include "backend/variables.hpp"
+#include "core/case_key.hpp"
 #include "core/spelling.hpp"
-#include "core/text.hpp"
 #include "core/timing.hpp"
-#include "runner/variables.hpp"
+#include "nccl_tests/limits.hpp"
 #include "stats/quantile.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -37,7 +36,7 @@ void add_facts(Side& side, const RunInfo& info) {
   for (const RankInfo& rank : info.ranks) {
     for (const auto& [name, value] : rank.variables) add_fact(side, name + " on other ranks", value);
   }
-  if (!info.notice.empty()) side.notes.insert(printable_line(info.notice));
+  if (!info.notices.all.empty()) side.notes.insert(printable_line(info.notices.text()));
 }
 
 Failure first_failure(const Outcome& outcome) {
@@ -146,13 +145,12 @@ std::size_t Side::remove_if(const std::function<bool(const Series&)>& is_unwante
   return removed;
 }
 
-std::string sweep_in_id(std::string_view id) { return without_axes(id, {"count", "problem"}); }
+std::string sweep_in_id(std::string_view id) { return CaseKey{id}.without({"count", "problem"}); }
 
 bool pattern_names_case(const std::string& pattern, const std::string& id) {
-  const std::string test = axes_in_id(id).empty() ? id : id.substr(0, id.rfind('/'));
-  const std::size_t slash = test.find('/');
-  return normalized(pattern) == normalized(test.substr(0, slash)) || matches_glob(pattern, id) ||
-         matches_glob(pattern, test) || matches_glob(pattern, test.substr(slash + 1));
+  const CaseKey key{id};
+  return normalized(pattern) == normalized(key.suite()) || matches_glob(pattern, id) ||
+         matches_glob(pattern, std::string{key.test()}) || matches_glob(pattern, std::string{key.name()});
 }
 
 Side side_of(const Run& run, std::string_view label) {
@@ -179,7 +177,7 @@ Side side_of(const Run& run, std::string_view label) {
     const bool failed = outcome.status == Status::failed || outcome.status == Status::known ||
                         (timing != nullptr && timing->wrong > 0);
     if (!failed && (outcome.status != Status::passed || timing == nullptr)) continue;
-    Series& series = side.series(printable_line(without_axes(record.id, {"cycle"})), hosts);
+    Series& series = side.series(printable_line(CaseKey{record.id}.without({"cycle"})), hosts);
     if (failed && !series.failure) series.failure = first_failure(outcome);
     if (timing == nullptr) continue;
     series.bytes = timing->bytes;

@@ -8,9 +8,9 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
 #include "core/spelling.hpp"
-#include "core/text.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

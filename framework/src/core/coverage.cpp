@@ -7,9 +7,7 @@
 namespace dtest {
 
 bool needs_algorithm(const Call& call, int ranks) {
-  const Collective collective = call.collective;
-  return ranks > 1 && call.count > 0 &&
-         (reduces(collective) || collective == Collective::broadcast || collective == Collective::all_gather);
+  return ranks > 1 && call.count > 0 && traits_of(call.collective).has_algorithm;
 }
 
 std::string PathUse::path() const { return algorithm == protocol ? algorithm : algorithm + "/" + protocol; }

@@ -5,7 +5,7 @@
 
 #include <dtest/types.hpp>
 
-#include "core/portable.hpp"
+#include "util/portable.hpp"
 
 namespace dtest {
 

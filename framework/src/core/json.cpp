@@ -5,19 +5,51 @@
 
 namespace dtest {
 
-DTEST_JSON_FIELDS(Guess, cause, strong, suspect, detail, foreign, local)
-DTEST_JSON_FIELDS(Clue, team, trial, collective, ranks, count, first, last, at_edge, sources, guesses, wrong,
-                  map)
+DTEST_JSON_FIELDS(Hypothesis, cause, strong, suspect, detail, foreign, local)
+DTEST_JSON_FIELDS(WrongOutput, team, trial, collective, ranks, count, first, last, at_edge, sources,
+                  hypotheses, wrong, map)
 DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
-DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call, had_data)
-DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage, path)
+DTEST_JSON_FIELDS(SourceLocation, file, line)
+DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call, had_data, location)
 DTEST_JSON_FIELDS(PathUse, collective, algorithm, protocol, min_bytes, max_bytes, ranks)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables, pid)
 DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
                   slowest_rank_us, slowest_rank)
+
+namespace plain_fields {
+DTEST_JSON_FIELDS(Failure, kind, site, culprits, seen_by, message, rerun, known, fits, damage, path)
 DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, backend_version, platform,
-                  notice, versions, variables, seed, level, rerun, rerun_repeats, rerun_selection, plan,
-                  ranks, reports_paths, blind_spot, other_settings)
+                  versions, variables, seed, level, rerun, rerun_repeats, rerun_selection, plan, ranks,
+                  reports_paths, blind_spot, other_settings)
+}  // namespace plain_fields
+
+void to_json(Json& json, const Failure& failure) {
+  plain_fields::to_json(json, failure);
+  if (failure.location.line > 0) json["location"] = failure.location;
+}
+
+void from_json(const Json& json, Failure& failure) {
+  plain_fields::from_json(json, failure);
+  failure.location = json.value("location", SourceLocation{});
+  const auto* found = std::ranges::find(diagnosis_names, failure.site);
+  if (found != diagnosis_names.end())
+    failure.diagnosis = static_cast<Diagnosis>(found - diagnosis_names.begin());
+}
+
+void to_json(Json& json, const RunInfo& info) {
+  plain_fields::to_json(json, info);
+  json["notice"] = info.notices.text();
+  for (const auto& [topic, text] : info.notices.all)
+    json["notices"].push_back(
+        {{"topic", Notice::topic_names.at(static_cast<std::size_t>(topic))}, {"text", text}});
+}
+
+void from_json(const Json& json, RunInfo& info) {
+  plain_fields::from_json(json, info);
+  for (const Json& notice : json.value("notices", Json::array()))
+    info.notices.add(enum_named<Notice::Topic>(notice.at("topic"), Notice::topic_names), notice.at("text"));
+  if (info.notices.all.empty()) info.notices.add(Notice::Topic::other, json.value("notice", ""));
+}
 
 void to_json(Json& json, const Coverage& coverage) {
   if (json.is_null()) json = Json::object();

@@ -29,6 +29,8 @@ inline void from_json(const Json& json, Kind& kind) { kind = enum_named<Kind>(js
 inline void to_json(Json& json, Status status) { json = name(status); }
 inline void from_json(const Json& json, Status& status) { status = enum_named<Status>(json, status_names); }
 
+void to_json(Json& json, const SourceLocation& location);
+void from_json(const Json& json, SourceLocation& location);
 void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const Failure& failure);

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 
@@ -20,6 +20,14 @@ std::string introduce(const std::vector<int>& ranks, const std::vector<RankInfo>
   const bool one_host = std::ranges::all_of(ranks, [&](int rank) { return info(rank).host == first.host; });
   const bool other_hosts = all.front().host != first.host || all.back().host != first.host;
   return name_ranks(ranks) + (one_host && other_hosts ? " (" + first.host + ")" : "");
+}
+
+SourceLocation location_of(Place place) {
+  return place.file == nullptr ? SourceLocation{} : SourceLocation{printable_line(place.file), place.line};
+}
+
+Finding finding_at(Place place, Kind kind, std::string_view text) {
+  return {.kind = kind, .site = describe(place), .text = printable(text), .location = location_of(place)};
 }
 
 }  // namespace dtest

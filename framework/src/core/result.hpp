@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "core/clue.hpp"
+#include "core/notices.hpp"
+#include "core/wrong_output.hpp"
 
 namespace dtest {
 
@@ -31,6 +33,14 @@ inline constexpr int usage = 2;
 inline constexpr int cut_short = 3;
 }  // namespace exit_code
 
+/// A line of a test's source, with the file's path as the compiler had it. The line is 0 if there is none.
+struct SourceLocation {
+  std::string file;
+  int line = 0;
+};
+
+SourceLocation location_of(Place place);
+
 /// Something that went wrong on one rank.
 struct Finding {
   Kind kind = Kind::assertion;
@@ -39,10 +49,14 @@ struct Finding {
   std::string known;       ///< The known defect that explains it, if any.
   bool received = false;   ///< Another rank may have caused it.
   bool witness = false;    ///< Another rank did.
-  Clue clue;               ///< For a wrong output.
+  WrongOutput clue;        ///< For a wrong output.
   std::uint64_t call = 0;  ///< Stands for the call whose Trial found it, so that its path can be named.
   bool had_data = false;   ///< A check failed after the rank had data from others, which may be the cause.
+  SourceLocation location;
 };
+
+/// A finding whose site is a place in a test. `text` is made printable.
+Finding finding_at(Place place, Kind kind, std::string_view text);
 
 /// Where one rank's output is wrong, for the report's picture.
 struct Damage {
@@ -66,8 +80,15 @@ struct Failure {
   std::vector<std::string> fits;  ///< For unexplained data, the diagnoses that fit it too loosely to count.
   int suspect = -1;  ///< The rank whose contribution went wrong, convicted or not. It is not stored.
   std::vector<Damage> damage;
-  std::string path;        ///< "Ring/Simple", or "Ring/LL or Tree/LL" if several calls could be the cause.
-  std::uint64_t call = 0;  ///< As in a Finding. It is not stored.
+  std::string path;         ///< "Ring/Simple", or "Ring/LL or Tree/LL" if several calls could be the cause.
+  std::uint64_t call = 0;   ///< As in a Finding. It is not stored.
+  SourceLocation location;  ///< Only the journal stores it.
+  std::optional<Diagnosis> diagnosis;  ///< For a wrong output. It is stored as the site.
+
+  /// Whether the case needs an earlier call in order to fail when it runs alone.
+  [[nodiscard]] bool needs_history() const {
+    return diagnosis == Diagnosis::stale || diagnosis == Diagnosis::unexplained;
+  }
 };
 
 struct Coverage;
@@ -109,7 +130,7 @@ struct RunInfo {
   std::string backend;
   std::string backend_version;
   std::string platform;
-  std::string notice;  ///< What a reader must know to trust the verdict. Every report shows it.
+  Notices notices;
   std::map<std::string, std::string> versions;
   std::map<std::string, std::string> variables;  ///< Rank 0's NCCL and device variables.
   std::uint64_t seed = 0;

@@ -4,6 +4,7 @@
 
 #include "core/format.hpp"
 #include "core/spelling.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 
@@ -18,6 +19,10 @@ View View::part(std::size_t first, std::size_t length) const {
   if (first > count || length > count - first)
     throw Error(fmt::format("part({}, {}) is outside a View of {} elements", first, length, count));
   return {static_cast<std::byte*>(data) + first * size_of(dtype), length, dtype, scalar};
+}
+
+std::string describe(Place place) {
+  return fmt::format("{}:{}", printable_line(file_name(place.file)), place.line);
 }
 
 }  // namespace dtest

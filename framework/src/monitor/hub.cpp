@@ -4,9 +4,6 @@
 #include <set>
 #include <utility>
 
-#include "monitor/cupti.hpp"
-#include "monitor/nccl_profiler.hpp"
-
 namespace dtest::monitor {
 namespace {
 
@@ -32,7 +29,7 @@ struct Hub {
 
   void release(bool all) {
     if (kernel_taps == 0) return;
-    cupti::flush(all);
+    device_tracer.flush(all);
     const std::scoped_lock lock{mutex};
     std::ranges::sort(work, {}, &ActivityRecord::correlation);
     std::size_t kept = 0;
@@ -120,14 +117,14 @@ void relieve() {
 }
 
 void flush() {
-  flush_direct_calls();
+  if (call_profiler != nullptr) call_profiler->flush();
   hub().release(true);
 }
 
 Tap::Tap(std::size_t capacity, bool wants_kernels) : queue(capacity) {
   Hub& state = hub();
   flush();  // What came before is not this one's.
-  if (wants_kernels && state.kernel_taps == 0) trouble_ = cupti::start();
+  if (wants_kernels && state.kernel_taps == 0) trouble_ = device_tracer.start();
   has_kernels_ = wants_kernels && trouble_.empty();
   const std::scoped_lock lock{state.mutex};
   if (has_kernels_) {
@@ -143,7 +140,7 @@ void Tap::close() {
   if (!std::exchange(open_, false)) return;
   Hub& state = hub();
   flush();
-  if (has_kernels_ && state.kernel_taps == 1) cupti::stop();
+  if (has_kernels_ && state.kernel_taps == 1) device_tracer.stop();
   const std::scoped_lock lock{state.mutex};
   if (has_kernels_ && --state.kernel_taps == 0) {
     // Another thread's direct call may have come since the flush.

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "monitor/queue.hpp"
+#include "monitor/sources.hpp"
 
 namespace dtest::monitor {
 
@@ -21,13 +22,6 @@ std::string_view intern(std::string_view text);
 
 /// Above all of CUPTI's.
 std::uint64_t next_correlation();
-
-/// CUPTI's correlation ids of what a call launched; 0 for nothing.
-struct Launches {
-  std::uint32_t first = 0;
-  std::uint32_t last = 0;
-  bool is_graph = false;
-};
 
 /// Gives a call the times and the correlation id of its part of `work`, which is sorted by that id. False if
 /// it has none.

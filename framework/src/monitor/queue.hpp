@@ -39,14 +39,14 @@ class RecordQueue {
     filled_.notify_one();
   }
 
-  /// Replaces `batch` with all that is queued, once the queue is half full or closed, or after `patience`.
+  /// Replaces `batch` with all that is queued, once the queue is half full or closed, or after `time_limit`.
   /// False if that was the last batch.
-  bool take(std::vector<ActivityRecord>& batch, std::chrono::milliseconds patience = {}) {
+  bool take(std::vector<ActivityRecord>& batch, std::chrono::milliseconds time_limit = {}) {
     batch.clear();
     batch.reserve(capacity_);
     std::unique_lock lock{mutex_};
-    if (patience.count() > 0)
-      filled_.wait_for(lock, patience, [this] { return closed_ || pending_.size() >= half(); });
+    if (time_limit.count() > 0)
+      filled_.wait_for(lock, time_limit, [this] { return closed_ || pending_.size() >= half(); });
     pending_.swap(batch);
     return !closed_;
   }

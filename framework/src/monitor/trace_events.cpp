@@ -5,8 +5,8 @@
 
 #include "core/calls.hpp"
 #include "core/json.hpp"
-#include "core/text.hpp"
 #include "monitor/trace_file.hpp"
+#include "util/text.hpp"
 
 namespace dtest::monitor {
 namespace {

@@ -11,9 +11,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/errors.hpp"
 #include "core/json.hpp"
-#include "core/text.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest::monitor {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstddef>
 
 #include "core/calls.hpp"
-#include "core/hash.hpp"
 #include "oracle/recipe.hpp"
+#include "util/hash.hpp"
 
 namespace dtest::oracle {
 

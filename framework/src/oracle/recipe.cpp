@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "core/hash.hpp"
+#include "util/hash.hpp"
 
 namespace dtest::oracle {
 namespace {

@@ -1,8 +1,8 @@
 // The random numbers of one element, from which every rank derives its input and the result.
 #pragma once
 
-#include "core/hash.hpp"
 #include "oracle/recipe.hpp"
+#include "util/hash.hpp"
 
 // For a GPU: before a loop that is not worth unrolling, and a function that is not worth inlining.
 #ifdef __CUDA_ARCH__

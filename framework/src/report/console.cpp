@@ -1,20 +1,15 @@
 #include "report/console.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <boost/algorithm/string/replace.hpp>
 
-#include "core/text.hpp"
-#include "core/write_all.hpp"
 #include "report/overview.hpp"
 #include "report/paths.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -29,19 +24,6 @@ constexpr std::size_t most_detail_lines = 60;
 constexpr std::size_t most_listed = 12;
 constexpr std::size_t most_notes = 100;
 constexpr std::chrono::seconds progress_interval{10};
-
-/// CI systems obey a log line that starts with "::" or holds "##[", which a test's text might.
-std::string inert(const std::string& text) {
-  std::string result;
-  for (const std::string_view line : split(text, '\n')) {
-    std::string copy{line};
-    if (trimmed(line).starts_with("::")) copy.replace(copy.find(':'), 1, "\\x3a");
-    boost::replace_all(copy, "##[", "#\\x23[");
-    boost::replace_all(copy, "##vso[", "#\\x23vso[");
-    result += copy + "\n";
-  }
-  return result;
-}
 
 std::string setting(const RunInfo& info) {
   if (info.ranks.empty()) return "before the ranks had met";
@@ -80,24 +62,6 @@ std::vector<Row> group_rows(const std::vector<RankInfo>& ranks, int detail) {
 
 }  // namespace
 
-bool print_lines(const std::string& text) { return print_verbatim(inert(text)); }
-
-bool print_verbatim(const std::string& lines) {
-  if (ftrylockfile(stdout) == 0) {  // what the test printed comes first
-    std::fflush(stdout);
-    funlockfile(stdout);
-  }
-  return write_all(STDOUT_FILENO, lines);
-}
-
-void print_problem(const std::string& text) {
-  write_all(STDERR_FILENO, inert("dtest: " + indented(printable(text), "  ")));
-}
-
-std::string painted(std::string_view text, int code, bool color) {
-  return color ? fmt::format("\x1b[1;{}m{}\x1b[0m", code, text) : std::string{text};
-}
-
 std::string rank_table(const std::vector<RankInfo>& ranks) {
   int detail = 2;
   std::vector<Row> rows = group_rows(ranks, detail);
@@ -125,7 +89,7 @@ std::string rank_table(const std::vector<RankInfo>& ranks) {
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
-void Console::print(const std::string& text) const { print_lines(margin_ + indented(text, margin_)); }
+void Console::print(const std::string& text) const { sink_(margin_ + indented(text, margin_)); }
 
 std::string Console::label(std::string_view word, int color) const { return painted(word, color, color_); }
 
@@ -264,6 +228,16 @@ void Console::closing(const Run& run, const std::string& folder) {
                               Tally{run}.describe(), run.seconds, setting(run.info)),
                   run));
   print(fmt::format("{}", fmt::join(lines, "\n")));
+}
+
+void Console::replay(const Run& run, const std::string& folder, std::size_t first,
+                     std::size_t first_incident) {
+  std::size_t index = 0;
+  run.each([&](const std::string& id, const TestRecord& test, const Outcome& outcome) {
+    const std::size_t at = index++;
+    if (at >= (at < run.cases.size() ? first : run.cases.size() + first_incident)) result(id, test, outcome);
+  });
+  closing(run, folder);
 }
 
 }  // namespace dtest

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "os/streams.hpp"
 #include "report/digest.hpp"
 
 namespace dtest {
@@ -28,7 +29,8 @@ class Presenter {
 class Console : public Presenter {
  public:
   /// `margin` starts every line.
-  explicit Console(bool color, std::string margin = "") : color_(color), margin_(std::move(margin)) {}
+  explicit Console(bool color, std::string margin = "", LineSink sink = print_lines)
+      : color_(color), margin_(std::move(margin)), sink_(std::move(sink)) {}
 
   void opening(const Run& run) override;
   void finished(const Run& run, std::size_t index) override;
@@ -38,6 +40,10 @@ class Console : public Presenter {
   /// Failures are held back until their test ends, to be folded. A case's `id` must last until then.
   void result(const std::string& id, const TestRecord& test, const Outcome& outcome);
   void end_test();
+  /// For a run that has ended: its failures from case `first` and from incident `first_incident` on, and the
+  /// verdict.
+  void replay(const Run& run, const std::string& folder, std::size_t first = 0,
+              std::size_t first_incident = 0);
 
  private:
   void print(const std::string& text) const;
@@ -49,6 +55,7 @@ class Console : public Presenter {
 
   bool color_;
   std::string margin_;
+  LineSink sink_;
   TestDigest test_;
   std::set<std::string> shown_;
   std::size_t lines_shown_ = 0;
@@ -59,17 +66,5 @@ class Console : public Presenter {
 
 /// Which rank is where, in a few lines however many ranks there are.
 std::string rank_table(const std::vector<RankInfo>& ranks);
-
-/// In bold and in the terminal's colour of this `code`, if `color`.
-std::string painted(std::string_view text, int code, bool color);
-
-/// To stdout, past stdio: the test's thread may have died holding its lock. False if it failed.
-bool print_lines(const std::string& text);
-
-/// As `print_lines`, for whole lines that a CI system is meant to obey.
-bool print_verbatim(const std::string& lines);
-
-/// "dtest: `text`" on stderr.
-void print_problem(const std::string& text);
 
 }  // namespace dtest

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
 #include "report/fold.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/figures.hpp"
 
-#include "core/case_id.hpp"
+#include "core/case_key.hpp"
 
 namespace dtest {
 
@@ -36,10 +36,10 @@ std::map<std::size_t, double> efficiencies(const Run& run) {
   for (std::size_t index = 0; index < run.cases.size(); ++index) {
     const std::string& id = run.cases[index].id;
     const auto figures = figures_of(run.cases[index].outcome);
-    const std::uint64_t ranks = number_in_id(id, "ranks");
+    const std::uint64_t ranks = CaseKey{id}.ranks();
     if (!figures || figures->median_us <= 0 || ranks < 2) continue;
     const double cost = figures->median_us * (scaling->second == "strong" ? static_cast<double>(ranks) : 1);
-    series[without_axes(id, {"count", "ranks"})][ranks] = {index, cost};
+    series[CaseKey{id}.without({"count", "ranks"})][ranks] = {index, cost};
   }
   std::map<std::size_t, double> found;
   for (const auto& [name, costs] : series) {

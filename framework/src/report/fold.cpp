@@ -8,15 +8,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "core/case_id.hpp"
-#include "core/number.hpp"
+#include "core/axes.hpp"
+#include "core/case_key.hpp"
+#include "util/number.hpp"
 
 namespace dtest {
 namespace {
 
 constexpr std::size_t most_named = 4;
-
-bool is_variant(std::string_view axis) { return axis == "algo" || axis == "proto"; }
 
 /// Between words, as "a, b and c".
 template <class Words>
@@ -34,16 +33,15 @@ std::map<std::string_view, Counts> count_values(Ids ids, const std::vector<std::
   std::map<std::string_view, Counts> counts;
   std::map<std::string_view, std::size_t> named;
   for (const std::string_view id : ids) {
-    for (const auto& [axis, value] : axes_in_id(id)) {
+    for (const CaseKey key{id}; const auto& [axis, value] : key.axes()) {
       ++counts[axis][value];
       ++named[axis];
     }
   }
   for (const std::string_view axis : axes) {
+    const AxisSpec& spec = axis_named(axis);
     if (named[axis] < ids.size())
-      counts[axis][axis == "layout"   ? "aligned"
-                   : is_variant(axis) ? "auto"
-                                      : "default"] = ids.size() - named[axis];
+      counts[axis][spec.starts_with_default ? spec.omitted : "default"] = ids.size() - named[axis];
   }
   return counts;
 }
@@ -98,18 +96,14 @@ std::string condition(std::string_view axis, const Values& failing, const Values
 }  // namespace
 
 std::pair<std::uint64_t, std::uint64_t> size_of_case(std::string_view id) {
-  std::pair<std::uint64_t, std::uint64_t> size;
-  for (const auto& [axis, value] : axes_in_id(id)) {
-    if (axis == "count") size.first = to_number<std::uint64_t>(value).value_or(0);
-    if (axis == "ranks") size.second = to_number<std::uint64_t>(value).value_or(0);
-  }
-  return size;
+  const CaseKey key{id};
+  return {key.count(), key.ranks()};
 }
 
 std::string shared_axes(Ids failing, Ids tried) {
   std::vector<std::string_view> axes;
   for (const std::string_view id : tried) {
-    for (const auto& [axis, value] : axes_in_id(id)) {
+    for (const CaseKey key{id}; const auto& [axis, value] : key.axes()) {
       if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
     }
   }
@@ -120,7 +114,8 @@ std::string shared_axes(Ids failing, Ids tried) {
   for (const std::string_view axis : axes) {
     if (all[axis].size() < 2) {
       // The console folds each algorithm and protocol apart.
-      if (is_variant(axis)) conditions.push_back(fmt::format("{} {}", axis, all[axis].begin()->first));
+      if (axis_named(axis).role == AxisSpec::Role::path)
+        conditions.push_back(fmt::format("{} {}", axis, all[axis].begin()->first));
     } else if (bad[axis].size() == all[axis].size()) {
       affected.push_back(axis == "ranks" ? "group size" : axis);
     } else if (bad[axis].size() == 1 || axis == "count" ||

@@ -3,16 +3,15 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "report/console.hpp"
 #include "report/digest.hpp"
-#include "report/files.hpp"
 #include "report/overview.hpp"
+#include "util/errors.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -62,73 +61,25 @@ std::string markdown_block(std::string_view text) {
   return result + "\n</pre>\n\n";
 }
 
-bool quotes(const fs::path& path, const std::string& text) {
-  try {
-    return read_file(path, most_bytes_of_settings).find('"' + text + '"') != std::string::npos;
-  } catch (const UsageError&) {
-    return false;
+/// "file=src/ring.cpp,line=12,", or nothing. The build may have had the checkout in another place, so this
+/// takes the longest end of the compiler's path that the workspace has.
+std::string location_properties(const SourceLocation& location) {
+  const fs::path workspace = environment("GITHUB_WORKSPACE");
+  const std::string whole = "/" + fs::path{location.file}.lexically_normal().string();
+  for (auto at = whole.find('/'); at != std::string::npos && location.line > 0;
+       at = whole.find('/', at + 1)) {
+    const std::string path = whole.substr(at + 1);
+    std::error_code ignored;
+    if (!path.starts_with('/') && !path.starts_with("../") && fs::is_regular_file(workspace / path, ignored))
+      return fmt::format("file={},line={},", command_property(path), location.line);
   }
+  return "";
 }
-
-/// A failure names a file without its folder, and an annotation needs its path in the repository.
-class Checkout {
- public:
-  explicit Checkout(const fs::path& root) : root_(root) {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-    std::error_code error;
-    fs::recursive_directory_iterator next{root, fs::directory_options::skip_permission_denied, error};
-    for (; !error && next != fs::end(next); next.increment(error)) {
-      if (std::chrono::steady_clock::now() > deadline) break;
-      const fs::path& path = next->path();
-      const std::string name = path.filename();
-      std::error_code ignored;
-      if (next->is_directory(ignored)) {
-        if (name.starts_with('.') || fs::exists(path / "CMakeCache.txt", ignored))
-          next.disable_recursion_pending();
-      } else {
-        paths_[name].push_back(path);
-      }
-    }
-  }
-
-  /// "file=src/ring.cpp,line=12," for the failure's site, or else for a call that its message names.
-  [[nodiscard]] std::string properties_of(const Failure& failure, const std::string& test) const {
-    std::string found = properties_at(failure.site, test);
-    const std::string_view message = failure.message;
-    constexpr std::string_view lead = " at ";
-    for (auto at = message.find(lead); found.empty() && at != std::string_view::npos;
-         at = message.find(lead, at + 1)) {
-      found = properties_at(message.substr(at + lead.size()), test);
-    }
-    return found;
-  }
-
- private:
-  /// Empty unless `text` starts with a place such as "ring.cpp:12". Of several files with that name, it takes
-  /// the one that declares the test.
-  [[nodiscard]] std::string properties_at(std::string_view text, const std::string& test) const {
-    const std::size_t colon = text.find(':');
-    if (colon == std::string_view::npos) return "";
-    const auto known = paths_.find(std::string{text.substr(0, colon)});
-    text.remove_prefix(colon + 1);
-    const std::string_view line = text.substr(0, text.find_first_not_of("0123456789"));
-    if (known == paths_.end() || line.empty()) return "";
-    std::vector<fs::path> paths = known->second;
-    if (paths.size() > 1) std::erase_if(paths, [&](const fs::path& path) { return !quotes(path, test); });
-    if (paths.size() != 1) return "";
-    return fmt::format("file={},line={},", command_property(paths.front().lexically_relative(root_).string()),
-                       line);
-  }
-
-  fs::path root_;
-  std::map<std::string, std::vector<fs::path>> paths_;  ///< By file name.
-};
 
 struct Item {
   std::string title;
   std::string details;
-  const Failure* failure;
-  std::string test;
+  SourceLocation location;
 };
 
 /// Those with the most cases first, as GitHub shows only the first few.
@@ -141,11 +92,10 @@ std::vector<Item> list_failures(const std::vector<TestDigest>& digests) {
       shown.message = printable(shown.message, most_message_bytes);  // so that the rerun line stays
       const std::string details =
           distinct.smallest_id + "\n" + explain(shown, digest.describe_others(distinct));
-      by_cases.emplace(
-          distinct.ids.size(),
-          Item{short_line(fmt::format("{}/{}: {} ({})", digest.test.suite, digest.test.name, name(shown.kind),
-                                      shown.site)),
-               printable(details, 2 * most_message_bytes), &distinct.smallest, digest.test.name});
+      by_cases.emplace(distinct.ids.size(),
+                       Item{short_line(fmt::format("{}/{}: {} ({})", digest.test.suite, digest.test.name,
+                                                   name(shown.kind), shown.site)),
+                            printable(details, 2 * most_message_bytes), shown.location});
     }
   }
   std::vector<Item> items;
@@ -159,11 +109,9 @@ std::string verdict_line(const Run& run, int code) {
 }
 
 std::string annotations(const std::vector<Item>& items) {
-  const std::string workspace = environment("GITHUB_WORKSPACE");
-  const Checkout checkout{workspace};
   std::string text;
   for (const Item& item : items) {
-    text += fmt::format("::error {}title={}::{}\n", checkout.properties_of(*item.failure, item.test),
+    text += fmt::format("::error {}title={}::{}\n", location_properties(item.location),
                         command_property(item.title), command_text(item.details));
   }
   return text;

@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
 #include "core/json.hpp"
-#include "core/text.hpp"
 #include "report/plain_json.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest::journal {
 namespace {

@@ -4,18 +4,13 @@
 
 #include <fmt/format.h>
 
+#include "core/case_key.hpp"
 #include "report/journal.hpp"
 
 namespace dtest {
 namespace {
 
 bool has_plan(const Part& part) { return !part.run.cases.empty(); }
-
-void add_notice(RunInfo& info, const std::string& notice) {
-  if (info.notice.find(notice) != std::string::npos) return;
-  if (!info.notice.empty()) info.notice += info.notice.ends_with('.') ? " " : ". ";
-  info.notice += notice;
-}
 
 /// What the parts have in common, and a notice of what a reader would wrongly take to be common.
 RunInfo common_info(const std::vector<Part>& parts, RunInfo info) {
@@ -27,10 +22,10 @@ RunInfo common_info(const std::vector<Part>& parts, RunInfo info) {
       const auto found = own.variables.find(entry.first);
       return found == own.variables.end() || found->second != entry.second;
     });
-    add_notice(info, own.notice);
+    for (const auto& [topic, text] : own.notices.all) info.notices.add(topic, text);
     if (own.backend != info.backend || own.backend_version != info.backend_version) {
-      add_notice(
-          info, fmt::format("With {} the backend was {} ({}).", part.axes, own.backend, own.backend_version));
+      info.notices.add(Notice::Topic::hardware, fmt::format("With {} the backend was {} ({}).", part.axes,
+                                                            own.backend, own.backend_version));
     }
   }
   return info;
@@ -65,12 +60,6 @@ Run::State state_of(const std::vector<Part>& parts) {
 
 }  // namespace
 
-std::string with_axes(const std::string& id, const std::string& axes) {
-  if (axes.empty()) return id;
-  const bool has_axes = std::ranges::count(id, '/') > 1 && id.find('=', id.rfind('/')) != std::string::npos;
-  return id + (has_axes ? "," : "/") + axes;
-}
-
 Run merge(const std::vector<Part>& parts) {
   const auto planned = std::ranges::find_if(parts, has_plan);
   const Run unknown{.tests = {{"dtest", "launch"}}, .cases = {{"dtest/launch"}}};
@@ -80,7 +69,7 @@ Run merge(const std::vector<Part>& parts) {
   for (const Part& part : parts) {
     for (const CaseRecord& record : part.run.cases) {
       if (record.outcome.status != Status::not_run)
-        add_case(whole, part.run.tests[record.test], with_axes(record.id, part.axes), record.outcome);
+        add_case(whole, part.run.tests[record.test], CaseKey{record.id}.with(part.axes), record.outcome);
     }
     add_incidents(whole, part);
     whole.attempts = std::max(whole.attempts, part.run.attempts);
@@ -90,7 +79,7 @@ Run merge(const std::vector<Part>& parts) {
     const Run& plan = has_plan(part) ? part.run : model;
     for (const CaseRecord& record : plan.cases) {
       if (!has_plan(part) || record.outcome.status == Status::not_run)
-        add_case(whole, plan.tests[record.test], with_axes(record.id, part.axes), {});
+        add_case(whole, plan.tests[record.test], CaseKey{record.id}.with(part.axes), {});
     }
   }
   return whole;

@@ -12,9 +12,6 @@ struct Part {
   [[nodiscard]] bool was_tried() const { return run.state != Run::State::open; }
 };
 
-/// `id` with `axes` at the end of its list of axes.
-std::string with_axes(const std::string& id, const std::string& axes);
-
 /// Passes only if every part does. A part without a plan stands in with the cases of another, as not run.
 /// Cases with a result come first, as a journal has no gaps. Only failures have rerun lines; the info has
 /// none.

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 
@@ -19,7 +19,7 @@ const char* verdict_word(const Run& run, int code) {
 }
 
 std::string notice_of(const Run& run) {
-  const std::string& notice = run.info.notice;
+  std::string notice = run.info.notices.text();
   const auto cut = std::ranges::count_if(run.cases, [](const CaseRecord& record) {
     return record.outcome.reason.starts_with(not_enough_memory);
   });

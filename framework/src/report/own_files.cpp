@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
-#include "core/number.hpp"
-#include "core/text.hpp"
+#include "util/errors.hpp"
+#include "util/number.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -59,11 +59,9 @@ bool is_own(const fs::path& path) {
   const fs::path name = path.filename();
   if (name == journal_name)
     return is_torn_opening(start) || (has("\"format\":") && has("\"info\":") && has("\"cases\":"));
-  if (name == "results.json") return start.starts_with("{\n \"schema\": ") && has("\n \"dtest_version\": ");
-  if (name == "junit.xml") return start.starts_with("<?xml") && has("?>\n<testsuites name=\"dtest\" ");
-  if (name == "report.html") return start.starts_with("<!doctype html>") && has(" · dtest</title>");
-  if (name == samples_name)
-    return start.starts_with("id,status,checked,bytes,calls,launch,trial,microseconds");
+  for (const ReportFormat& format : report_formats) {
+    if (name == format.file) return start.starts_with(format.start) && has(format.mark);
+  }
   return name == lost_root_name && start.starts_with("{\"culprits\":");
 }
 
@@ -106,8 +104,8 @@ void carry_off_run(const fs::path& from, const fs::path& to) {
   const bool has_journal = is_own(from / journal_name);
   // A CI system gathers every junit.xml, and would show an earlier run's as the verdict.
   if (has_journal) remove_own(from / "junit.xml");
-  for (const char* name : report_names) {
-    if (is_own(from / name)) carry_off(from / name, to);
+  for (const ReportFormat& format : report_formats) {
+    if (is_own(from / format.file)) carry_off(from / format.file, to);
   }
   if (is_own(from / lost_root_name)) carry_off(from / lost_root_name, to);
   for (const char* kind : part_kinds) {
@@ -137,7 +135,8 @@ bool has_results(const fs::path& folder) {
     return has_parts || first_field(start, "cases") != "0" ||
            start.find("\"failures\":") != std::string::npos;
   }
-  return std::ranges::any_of(report_names, [&](const char* name) { return is_own(folder / name); });
+  return std::ranges::any_of(report_formats,
+                             [&](const ReportFormat& format) { return is_own(folder / format.file); });
 }
 
 }  // namespace
@@ -155,7 +154,7 @@ void require_own_part(const fs::path& folder) {
   std::error_code ignored;
   if (!is_absent(folder) && !fs::is_empty(folder, ignored) && !is_own(folder / journal_name))
     refuse_foreign(folder, "dtest did not make it");
-  for (const char* name : report_names) require_replaceable(folder / name);
+  for (const ReportFormat& format : report_formats) require_replaceable(folder / format.file);
 }
 
 void remove_own(const fs::path& path) {
@@ -188,7 +187,7 @@ void set_aside(const fs::path& folder, const fs::path& trace) {
       has_passed(folder) && (owner.empty() || owner == command_in(folder))) {
     require_plain_folder(last_pass);
     require_replaceable(last_pass / journal_name);
-    for (const char* name : report_names) require_replaceable(last_pass / name);
+    for (const ReportFormat& format : report_formats) require_replaceable(last_pass / format.file);
     carry_off_run(last_pass, {});
     return carry_off_run(folder, last_pass);
   }

@@ -2,16 +2,16 @@
 // removes no other. A link is never dtest's. Everything here throws UsageError.
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <string>
+
+#include "report/formats/formats.hpp"
 
 namespace dtest {
 
 inline constexpr const char* journal_name = "journal.jsonl";
-inline constexpr const char* samples_name = "samples.csv";
+
 inline constexpr const char* lost_root_name = "rank0-lost.json";
-inline constexpr std::array report_names{"junit.xml", "results.json", "report.html", samples_name};
 
 /// Throws unless there is nothing at `path`, or a journal or report of dtest's.
 void require_replaceable(const std::filesystem::path& path);

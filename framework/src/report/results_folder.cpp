@@ -8,12 +8,11 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
 #include "core/json.hpp"
-#include "core/prefixed.hpp"
-#include "report/formats.hpp"
+#include "report/formats/formats.hpp"
 #include "report/journal.hpp"
 #include "report/merge.hpp"
+#include "util/errors.hpp"
 
 namespace dtest {
 namespace {
@@ -38,7 +37,7 @@ void replace_own(const fs::path& path, std::string_view contents) {
   replace_file(path, contents);
 }
 
-std::optional<Failure> read_word(const fs::path& folder) {
+std::optional<Failure> read_root_lost(const fs::path& folder) {
   try {
     return parse_json(read_file(folder / lost_root_name, most_bytes_of_settings)).get<Failure>();
   } catch (const std::exception&) {
@@ -50,7 +49,7 @@ std::optional<Failure> read_word(const fs::path& folder) {
 
 std::vector<fs::path> paths_of_results(const fs::path& folder) {
   std::vector paths{folder / "", folder / journal_name};
-  for (const char* name : report_names) paths.push_back(folder / name);
+  for (const ReportFormat& format : report_formats) paths.push_back(folder / format.file);
   return paths;
 }
 
@@ -59,9 +58,10 @@ FolderLock::FolderLock(const fs::path& path) : folder_(prepare(path), O_RDONLY |
 }
 
 ResultsFolder::ResultsFolder(fs::path path, const std::string& command) : path_(std::move(path)) {
-  for (const char* name : {journal_name, "junit.xml", "results.json", "report.html"})
-    require_replaceable(prepare(path_) / name);
-  if (command == "bench") require_replaceable(path_ / samples_name);
+  require_replaceable(prepare(path_) / journal_name);
+  for (const ReportFormat& format : report_formats) {
+    if (format.command.empty() || format.command == command) require_replaceable(path_ / format.file);
+  }
   if (const std::string owner = command_in(path_); !command.empty() && !owner.empty() && owner != command) {
     const auto title = [](const std::string& name) { return name == "run" ? "a test run" : name; };
     throw UsageError(
@@ -84,7 +84,7 @@ bool ResultsFolder::has_journal(const fs::path& path) {
   return !error && size > 0;
 }
 
-void ResultsFolder::leave_word(const fs::path& path, const Failure& failure) {
+void ResultsFolder::write_root_lost(const fs::path& path, const Failure& failure) {
   try {
     replace_own(path / lost_root_name, to_line(failure));
   } catch (const UsageError&) {
@@ -93,7 +93,7 @@ void ResultsFolder::leave_word(const fs::path& path, const Failure& failure) {
 }
 
 void ResultsFolder::remove_reports() const {
-  for (const char* name : report_names) remove_own(path_ / name);
+  for (const ReportFormat& format : report_formats) remove_own(path_ / format.file);
   remove_own(path_ / lost_root_name);
 }
 
@@ -119,7 +119,7 @@ Run ResultsFolder::recover() const {
   if (run.state != Run::State::open) return std::move(run);
 
   Outcome outcome{.status = Status::failed, .failures = std::move(replay.noted)};
-  if (const auto word = read_word(path_)) {
+  if (const auto word = read_root_lost(path_)) {
     // A launcher wakes a frozen rank 0 to end it. What it then notes of its peers came of its own absence.
     const auto seen_on_waking = [&](const Failure& noted) {
       return word->kind == Kind::hang && (noted.kind == Kind::hang || noted.kind == Kind::lost);
@@ -159,11 +159,10 @@ void ResultsFolder::resume(Run& run) const {
 }
 
 void ResultsFolder::write_reports(const Run& run) const {
-  replace_own(path_ / "results.json", results_json(run));
-  replace_own(path_ / "report.html", report_html(run));
-  const std::string samples = samples_csv(run);
-  samples.empty() ? remove_own(path_ / samples_name) : replace_own(path_ / samples_name, samples);
-  replace_own(path_ / "junit.xml", junit_xml(run));  // Last: it tells `launch` that the reports are whole.
+  for (const ReportFormat& format : report_formats) {
+    const std::string text = format.render(run);
+    text.empty() ? remove_own(path_ / format.file) : replace_own(path_ / format.file, text);
+  }
   journal_->sync();
 }
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <memory>
 
-#include "report/files.hpp"
 #include "report/own_files.hpp"
 #include "report/run.hpp"
+#include "util/files.hpp"
 
 namespace dtest {
 
@@ -34,7 +34,7 @@ class ResultsFolder {
   static Run read(const std::filesystem::path& path);
 
   /// For a rank that outlives rank 0. `recover` takes the failure as the reason why the journal broke off.
-  static void leave_word(const std::filesystem::path& path, const Failure& failure);
+  static void write_root_lost(const std::filesystem::path& path, const Failure& failure);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 

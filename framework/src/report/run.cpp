@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
-#include "core/poll.hpp"
-#include "core/text.hpp"
 #include "report/github.hpp"
 #include "report/journal.hpp"
 #include "report/overview.hpp"
+#include "util/errors.hpp"
+#include "util/poll.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

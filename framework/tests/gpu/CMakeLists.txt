@@ -2,7 +2,7 @@
 
 add_library(gpu_support STATIC device.cpp image.cpp)
 target_include_directories(gpu_support PUBLIC ../../src)
-target_link_libraries(gpu_support PUBLIC dtest_platform)
+target_link_libraries(gpu_support PUBLIC dtest_backend)
 
 add_executable(gpu_devices list_devices.cpp)
 add_executable(gpu_oracle compare_oracles.cpp comparison.cpp)
@@ -34,6 +34,7 @@ foreach(rehearsal bundle passes keeps_going needs_gpu clean_root refuses_early b
             ${CMAKE_CURRENT_BINARY_DIR}/rehearsals)
   set_tests_properties(gpu.${rehearsal} PROPERTIES LABELS gpu-runner TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
+set_property(TEST gpu.bundle gpu.passes gpu.keeps_going gpu.needs_gpu gpu.clean_root APPEND PROPERTY LABELS release)
 set_tests_properties(gpu.bundle PROPERTIES FIXTURES_SETUP gpu_archive)
 set_tests_properties(gpu.passes gpu.keeps_going gpu.needs_gpu gpu.clean_root PROPERTIES
   FIXTURES_REQUIRED gpu_archive PROCESSORS 2)

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "image.hpp"
-#include "platform/runtime.hpp"
+#include "platform/registry.hpp"
 
 namespace dtest::gpu {
 

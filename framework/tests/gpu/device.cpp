@@ -5,14 +5,14 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest::gpu {
 
 std::unique_ptr<CudaRuntime> open_gpu() {
   auto runtime = std::make_unique<CudaRuntime>();
-  if (const Runtime::Trouble trouble = runtime->trouble(); !trouble.cause.empty()) {
+  if (const Runtime::Unavailable trouble = runtime->why_unavailable(); !trouble.cause.empty()) {
     throw UsageError("no usable NVIDIA GPU: " + trouble.cause);
   }
   runtime->bind(0, 1);

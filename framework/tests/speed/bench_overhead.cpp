@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <dtest/dtest.hpp>
 
-#include "bench/loops.hpp"
+#include "commands/bench/loops.hpp"
 #include "stats/quantile.hpp"
 
 using namespace dtest;

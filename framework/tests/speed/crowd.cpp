@@ -1,12 +1,12 @@
 #include "crowd.hpp"
 
-#include "control/channel.hpp"
+#include "watchdog/channel.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "control/abridge.hpp"
-#include "core/text.hpp"
+#include "blame/abridge.hpp"
+#include "util/text.hpp"
 
 namespace dtest::speed {
 namespace {
@@ -18,14 +18,14 @@ void play(int parent, int first, int end, const std::function<RankState(int)>& s
   std::array<char, 256> words{};
   if (recv(parent, words.data(), words.size() - 1, 0) <= 0) return;
   const auto parts = split(words.data(), ' ');
-  const Invitation invitation{{"127.0.0.1"},
-                              static_cast<std::uint16_t>(std::stoi(std::string{parts.at(0)})),
-                              std::string{parts.at(1)},
-                              std::string{parts.at(2)}};
+  const Endpoint endpoint{{"127.0.0.1"},
+                          static_cast<std::uint16_t>(std::stoi(std::string{parts.at(0)})),
+                          std::string{parts.at(1)},
+                          std::string{parts.at(2)}};
   asio::io_context io;
   int joined = 0;
   for (int rank = first; rank < end; ++rank, ++joined) {
-    auto socket = dial(io, invitation, rank, std::chrono::seconds{60});
+    auto socket = dial(io, endpoint, rank, std::chrono::seconds{60});
     if (!socket) break;
     const auto link = std::make_shared<Link>(std::move(*socket));
     link->receive_all([&, rank, link](const std::optional<Message>& message) {
@@ -54,9 +54,9 @@ Crowd::Crowd(int ranks, const std::function<RankState(int)>& state_of) {
   socket_ = ends[0];
 }
 
-int Crowd::invite(const Invitation& invitation) const {
+int Crowd::invite(const Endpoint& endpoint) const {
   const std::string words =
-      std::to_string(invitation.port) + " " + invitation.hello_token + " " + invitation.welcome_token;
+      std::to_string(endpoint.port) + " " + endpoint.hello_token + " " + endpoint.welcome_token;
   for (int process = 0; process < processes_; ++process)
     send(socket_, words.data(), words.size(), MSG_NOSIGNAL);
   int all = 0;

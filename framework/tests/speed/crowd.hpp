@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "control/invitation.hpp"
-#include "control/rank_state.hpp"
+#include "blame/rank_state.hpp"
+#include "watchdog/endpoint.hpp"
 
 namespace dtest::speed {
 
@@ -15,7 +15,7 @@ class Crowd {
   Crowd(int ranks, const std::function<RankState(int rank)>& state_of);
 
   /// Lets all dial over loopback. Returns how many were welcomed.
-  [[nodiscard]] int invite(const Invitation& invitation) const;
+  [[nodiscard]] int invite(const Endpoint& endpoint) const;
 
  private:
   int processes_ = 0;

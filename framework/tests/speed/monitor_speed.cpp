@@ -6,8 +6,8 @@
 #include <dtest/dtest.hpp>
 #include <dtest/monitor.hpp>
 
-#include "runner/call_records.hpp"
 #include "stats/quantile.hpp"
+#include "world/call_records.hpp"
 
 using namespace dtest;
 using stats::median;

@@ -12,7 +12,7 @@
 #include "figure.hpp"
 #include "oracle/host.hpp"
 #include "oracle/walk.hpp"
-#include "platform/runtime.hpp"
+#include "platform/registry.hpp"
 
 namespace dtest::speed {
 namespace {

@@ -3,12 +3,12 @@
 #include <fstream>
 #include <map>
 
-#include "backend/backend.hpp"
-#include "control/peers.hpp"
-#include "core/case_id.hpp"
-#include "core/poll.hpp"
+#include "backend/registry.hpp"
+#include "consensus/peers.hpp"
+#include "core/case_key.hpp"
 #include "core/spelling.hpp"
-#include "platform/runtime.hpp"
+#include "platform/registry.hpp"
+#include "util/poll.hpp"
 
 namespace {
 
@@ -25,17 +25,16 @@ void replay(std::istream& ids) {
   std::vector<std::byte> output(input.size());
 
   for (std::string id; std::getline(ids, id);) {
-    const Group group = peers.everyone().first(number_in_id(id, "ranks"));
+    const Group group = peers.everyone().first(CaseKey{id}.ranks());
     if (peers.rank() >= std::ssize(group)) continue;
-    const std::string mode{value_in_id(id, "mode")};
+    const std::string mode{CaseKey{id}.text("mode")};
     auto& communicator = communicators[{group.size(), mode}];
     if (!communicator) {
       communicator = backend->connect(
           peers.make_comm(group), {.mode = mode, .options = {.blocking = !mode.starts_with("nonblocking")}});
     }
-    const AllReduce call{parse_dtype(value_in_id(id, "dtype")), parse_op(value_in_id(id, "op")),
-                         number_in_id(id, "count")};
-    const bool in_place = value_in_id(id, "layout").starts_with("inplace");
+    const AllReduce call{CaseKey{id}.dtype(), CaseKey{id}.op(), CaseKey{id}.count()};
+    const bool in_place = CaseKey{id}.layout().in_place;
     const View sent{input.data(), call.count, call.dtype};
     const Operation operation{call, sent, in_place ? sent : View{output.data(), call.count, call.dtype},
                               in_place};

@@ -5,14 +5,14 @@
 
 #include <utility>
 
-#include "control/abridge.hpp"
-#include "control/output.hpp"
-#include "control/stack.hpp"
-#include "control/verdict.hpp"
-#include "control/watchdog.hpp"
-#include "core/errors.hpp"
+#include "blame/abridge.hpp"
+#include "blame/case.hpp"
+#include "blame/output.hpp"
 #include "figure.hpp"
+#include "os/stack.hpp"
 #include "report/run_log.hpp"
+#include "util/errors.hpp"
+#include "watchdog/watchdog.hpp"
 
 namespace dtest::speed {
 
@@ -75,9 +75,9 @@ class Root {
     return failures();
   }
 
-  Watchdog::Scribe scribe() {
+  Watchdog::ReportSink report_sink() {
     return {[this](const Failure& failure) { log.note(failure, true); },
-            [this](const Conclusion& conclusion) {
+            [this](const PostMortem& conclusion) {
               return log.cut_short({.status = Status::failed, .failures = conclusion.failures}, "",
                                    Run::State::cut_short);
             }};
@@ -89,14 +89,14 @@ class Root {
                                         int answer_ticks) {
     std::size_t asked = 0;
     int code = -1;
-    const Watchdog::Scribe writer = scribe();
+    const Watchdog::ReportSink writer = report_sink();
     Coordinator coordinator{
         ranks,
         {[&](int, const Message& message) {
            require(!encode(message).empty(), "a message");
            if (message.type == Type::ask) asked = message.asked;
          },
-         writer.note, [&](const Conclusion& conclusion) { code = writer.conclude(conclusion); }, symbolize}};
+         writer.note, [&](const PostMortem& conclusion) { code = writer.conclude(conclusion); }, symbolize}};
     const auto hear = [&](int rank, const Message& message) {
       timed([&, bytes = encode(message)] { coordinator.receive(rank, decode_message(bytes).value()); });
     };

@@ -11,9 +11,9 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
-#include "report/files.hpp"
 #include "scenes.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace dtest::speed {
 namespace {

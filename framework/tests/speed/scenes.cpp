@@ -4,11 +4,11 @@
 
 #include <array>
 
-#include "core/poll.hpp"
 #include "crowd.hpp"
-#include "oracle/explain.hpp"
+#include "oracle/diagnosis/explain.hpp"
 #include "oracle/host.hpp"
 #include "oracle/oracle.hpp"
+#include "util/poll.hpp"
 
 namespace dtest::speed {
 namespace {
@@ -163,8 +163,8 @@ void hang_over_sockets(Root& root) {
   const Crowd crowd{ranks, hung};
   Recorder recorder;
   Watchdog watchdog{recorder, [](const Failure&) {}};
-  Watchdog::Scribe scribe = root.scribe();
-  scribe.conclude = [&, write_reports = scribe.conclude](const Conclusion& conclusion) {
+  Watchdog::ReportSink report_sink = root.report_sink();
+  report_sink.conclude = [&, write_reports = report_sink.conclude](const PostMortem& conclusion) {
     const int code = write_reports(conclusion);
     const Failure& failure = conclusion.failures.at(0);
     if (failure.seen_by.size() < ranks)
@@ -172,8 +172,8 @@ void hang_over_sockets(Root& root) {
     root.count_this_thread();
     return code == exit_code::cut_short && failure.kind == Kind::hang ? 0 : 1;
   };
-  const Invitation invitation = watchdog.preside(ranks, choose_addresses("", true), scribe);
-  const int joined = crowd.invite(invitation);
+  const Endpoint endpoint = watchdog.start_coordinator(ranks, choose_addresses("", true), report_sink);
+  const int joined = crowd.invite(endpoint);
   require(joined == ranks - 1, fmt::format("all ranks to join, and {} did", joined));
   watchdog.describe(root.infos);
   recorder.begin(stage, Activity::gate);
@@ -186,12 +186,12 @@ void hard_limit(Root& root) {
   Recorder recorder;
   Watchdog watchdog{recorder, [](const Failure&) {}};
   try {
-    root.timed([&] { watchdog.preside(ranks, choose_addresses("", true), root.scribe()); });
+    root.timed([&] { watchdog.start_coordinator(ranks, choose_addresses("", true), root.report_sink()); });
   } catch (const UsageError& error) {
     require(std::string_view{error.what()}.find("hard limit is 1024") != std::string::npos,
             "the limit's value");
     // Without the side channel, the same job can report.
-    watchdog.preside(ranks, choose_addresses("off", true), root.scribe());
+    watchdog.start_coordinator(ranks, choose_addresses("off", true), root.report_sink());
     return assertions(root);
   }
   require(false, "a refusal");

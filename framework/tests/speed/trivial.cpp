@@ -3,7 +3,7 @@
 
 #include <dtest/dtest.hpp>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace {
 

@@ -1,4 +1,4 @@
-# Host-memory replacements for libcudart, libnccl and libcupti, for tests only: see docs/stand-in.md. Never installed.
+# Host-memory replacements for libcudart, libnccl and libcupti, for tests only: see common/settings.hpp. Never installed.
 
 function(standin_library target name soversion exports)
   add_library(${target} SHARED ${ARGN})
@@ -99,7 +99,7 @@ add_executable(standin_tests
   tests/path_test.cpp
   tests/stream_test.cpp
   tests/version_test.cpp)
-dtest_quick_to_compile(standin_tests)
+dtest_optimise(-O0 standin_tests)
 set_target_properties(standin_tests PROPERTIES CUDA_RUNTIME_LIBRARY None)
 target_include_directories(standin_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(standin_tests PRIVATE standin_cudart standin_nccl doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})

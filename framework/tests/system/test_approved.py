@@ -108,3 +108,11 @@ def test_the_ids(shell, command):
     choice = ONE_SIZE if command == "bench" else ["--level", "smoke", "--dtype", "int8", "--op", "max"]
     job = shell.mpirun(3, DTEST, "--list", *choice, command=command)
     require_approved(f"ids_of_{command}.txt", job.out)
+
+
+def test_the_option_reference(shell):
+    page = APPROVED.parents[2] / "docs/reference/options.md"
+    text = shell.run(BUILD / "tests/option_reference").out
+    if os.environ.get("APPROVE"):
+        page.write_text(text)
+    assert "--suite" in text and text == page.read_text()

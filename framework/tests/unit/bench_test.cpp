@@ -2,9 +2,9 @@
 
 #include <doctest/doctest.h>
 
-#include "bench/cases.hpp"
-#include "bench/rounds.hpp"
-#include "bench/sampler.hpp"
+#include "commands/bench/cases.hpp"
+#include "commands/bench/rounds.hpp"
+#include "commands/bench/sampler.hpp"
 #include "report/figures.hpp"
 #include "report/journal.hpp"
 #include "report/merge.hpp"

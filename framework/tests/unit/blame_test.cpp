@@ -1,6 +1,6 @@
-#include "control/coordinator.hpp"
-#include "control/verdict.hpp"
+#include "blame/case.hpp"
 #include "support.hpp"
+#include "watchdog/coordinator.hpp"
 
 namespace dtest::testing {
 namespace {
@@ -82,13 +82,13 @@ struct Court {
 
   Stage stage{1, 5, 4};
   Ranks asked;
-  std::vector<Conclusion> conclusions;
+  std::vector<PostMortem> conclusions;
   Coordinator coordinator{
       4,
       {[this](int rank, const Message& message) {
          if (message.type == Type::ask) asked.push_back(rank);
        },
-       [](const Failure&) {}, [this](const Conclusion& made) { conclusions.push_back(made); }, no_symbols}};
+       [](const Failure&) {}, [this](const PostMortem& made) { conclusions.push_back(made); }, no_symbols}};
 };
 
 TEST_SUITE("blame") {

@@ -1,4 +1,4 @@
-#include "control/channel.hpp"
+#include "watchdog/channel.hpp"
 
 #include <future>
 #include <thread>
@@ -24,17 +24,17 @@ struct Server {
 
   tcp::socket connect(const std::string& bytes) {
     tcp::socket socket{client};
-    socket.connect({asio::ip::make_address("127.0.0.1"), invitation.port});
+    socket.connect({asio::ip::make_address("127.0.0.1"), endpoint.port});
     asio::write(socket, asio::buffer(bytes));
     return socket;
   }
 
-  bool joins(int rank, const Invitation& with) { return dial(client, with, rank, 2s).has_value(); }
+  bool joins(int rank, const Endpoint& with) { return dial(client, with, rank, 2s).has_value(); }
 
   asio::io_context io;
   asio::io_context client;
   Listener listener{io, choose_addresses("", true), 3, [](int, const std::shared_ptr<Link>&) {}};
-  Invitation invitation = listener.invitation();
+  Endpoint endpoint = listener.endpoint();
   std::thread thread{[this] { io.run(); }};
 };
 
@@ -54,14 +54,14 @@ TEST_SUITE("channel") {
   }
 
   TEST_CASE_FIXTURE(Server, "only a rank with the token gets in, and only once") {
-    Invitation forged = invitation;
+    Endpoint forged = endpoint;
     forged.hello_token = make_token();
     CHECK_FALSE(joins(1, forged));
-    CHECK_FALSE(joins(0, invitation));
-    CHECK_FALSE(joins(3, invitation));
-    CHECK(joins(1, invitation));
-    CHECK_FALSE(joins(1, invitation));
-    CHECK(joins(2, invitation));
+    CHECK_FALSE(joins(0, endpoint));
+    CHECK_FALSE(joins(3, endpoint));
+    CHECK(joins(1, endpoint));
+    CHECK_FALSE(joins(1, endpoint));
+    CHECK(joins(2, endpoint));
     CHECK_THROWS(connect(""));
   }
 
@@ -75,15 +75,15 @@ TEST_SUITE("channel") {
     std::vector<tcp::socket> idle;
     while (idle.size() <= Listener::most_pending) idle.push_back(connect(""));
     CHECK(is_dropped(idle.front()));
-    CHECK(joins(1, invitation));
+    CHECK(joins(1, endpoint));
   }
 
   TEST_CASE_FIXTURE(Server, "a rank finds the coordinator among addresses that refuse or stay silent") {
-    const tcp::acceptor stranger{client, {asio::ip::make_address("127.0.0.3"), invitation.port}};
-    invitation.addresses = {"127.0.0.2", "127.0.0.3"};
-    CHECK_FALSE(dial(client, invitation, 1, 200ms));
-    invitation.addresses.emplace_back("127.0.0.1");
-    CHECK(joins(1, invitation));
+    const tcp::acceptor stranger{client, {asio::ip::make_address("127.0.0.3"), endpoint.port}};
+    endpoint.addresses = {"127.0.0.2", "127.0.0.3"};
+    CHECK_FALSE(dial(client, endpoint, 1, 200ms));
+    endpoint.addresses.emplace_back("127.0.0.1");
+    CHECK(joins(1, endpoint));
   }
 }
 

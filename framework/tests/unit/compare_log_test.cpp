@@ -3,9 +3,10 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "compare/log_cases.hpp"
-#include "compare/log_text.hpp"
 #include "compare_support.hpp"
-#include "core/text.hpp"
+#include "nccl_tests/log_text.hpp"
+#include "util/lines.hpp"
+#include "util/text.hpp"
 
 namespace dtest::testing {
 namespace {
@@ -23,7 +24,7 @@ const std::string sum_row = "  4096  1024  float  sum  -1  45.50  0.09  0.09  0 
 std::string log_with(const std::string& rows) { return preamble + header + rows + footer; }
 
 Side read_log(const std::string& text, const std::string& name = "out.log", const LogHints& hints = {}) {
-  return side_of_log(decoded(text), name, hints).value();
+  return side_of_log(as_plain_text(text), name, hints).value();
 }
 
 const std::string sum_cases =

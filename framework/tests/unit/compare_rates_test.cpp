@@ -3,10 +3,10 @@
 #include <cmath>
 #include <random>
 
-#include "compare/log_text.hpp"
 #include "compare_support.hpp"
-#include "core/text.hpp"
-#include "report/files.hpp"
+#include "nccl_tests/log_text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace dtest::testing {
 namespace {

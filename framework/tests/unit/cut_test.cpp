@@ -1,5 +1,5 @@
-#include "control/coordinator.hpp"
 #include "support.hpp"
+#include "watchdog/coordinator.hpp"
 
 namespace dtest::testing {
 namespace {
@@ -10,7 +10,7 @@ Failure hang_among(std::string_view letters, int group = 0) {
   Failure failure;
   Coordinator coordinator{size,
                           {[](int, const Message&) {}, [](const Failure&) {},
-                           [&](const Conclusion& conclusion) { failure = conclusion.failures.at(0); },
+                           [&](const PostMortem& conclusion) { failure = conclusion.failures.at(0); },
                            [](const std::vector<Frame>&) { return ""; }}};
   std::vector<RankInfo> ranks;
   for (const char letter : letters)
@@ -18,7 +18,7 @@ Failure hang_among(std::string_view letters, int group = 0) {
   coordinator.describe(ranks);
   for (int rank = 1; rank < size; ++rank) coordinator.joined(rank);
   const Stage stage{1, 1, group};
-  while (!coordinator.in_inquiry()) coordinator.tick(0.1, stage);
+  while (!coordinator.is_investigating()) coordinator.tick(0.1, stage);
   for (int rank = 0; rank < size; ++rank) {
     if (std::isupper(letters[static_cast<std::size_t>(rank)]) != 0) continue;
     coordinator.receive(rank, {.type = Message::Type::state,

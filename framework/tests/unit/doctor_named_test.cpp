@@ -3,12 +3,13 @@
 
 #include <cstdlib>
 
-#include "core/text.hpp"
-#include "doctor/checks.hpp"
-#include "doctor/glance.hpp"
-#include "doctor/nccl_files.hpp"
-#include "doctor/network.hpp"
+#include "backend/library_checks.hpp"
+#include "backend/nccl/preflight/checks.hpp"
+#include "backend/nccl/preflight/files.hpp"
+#include "commands/doctor/network.hpp"
+#include "preflight/json.hpp"
 #include "support.hpp"
+#include "util/text.hpp"
 
 namespace dtest::doctor {
 namespace {
@@ -25,7 +26,7 @@ Facts host_with_two_ports(const std::map<std::string, std::string>& settings) {
 /// The problems with devices and interfaces, or "none".
 std::string device_problems(const Ranks& ranks) {
   const std::vector<Check> checks{check_devices(ranks, true), check_interfaces(ranks)};
-  return count_remarks(checks, Severity::problem) == 0 ? "none" : render(checks, false);
+  return count_diagnostics(checks, Severity::problem) == 0 ? "none" : render(checks, false);
 }
 
 /// What is said of the files, with one variable set, or "none".
@@ -36,6 +37,14 @@ std::string file_problems(const char* variable, const std::string& value, Releas
   unsetenv(variable);
   if (!facts.endless_files.empty()) return "endless: " + facts.endless_files.front();
   return facts.missing_files.empty() ? "none" : facts.missing_files.front();
+}
+
+std::vector<std::string> run_warnings(const Ranks& ranks) {
+  std::vector<std::string> texts;
+  for (const Check& check : nccl_checks.judge(ranks)) {
+    for (const Diagnostic& found : check.diagnostics) texts.push_back(found.text + "\n" + found.mend);
+  }
+  return texts;
 }
 
 TEST_SUITE("doctor") {
@@ -105,7 +114,7 @@ TEST_SUITE("doctor") {
     Ranks ranks(2, host_with_two_ports({}));
     ranks[1].rank = 1;
     ranks[1].host = ranks[1].machine = "b";
-    CHECK(check_devices(ranks, true, true).remarks.empty());
+    CHECK(check_devices(ranks, true, true).diagnostics.empty());
     ranks[1].rdma_ports.clear();
     CHECK(render({check_devices(ranks, true, true)}, false) == Has{"--expect-transport IB cannot be met"});
 
@@ -154,7 +163,7 @@ TEST_SUITE("doctor") {
       ranks[rank].file_faults = parse_nccl_file("NCCL_KEY\"hunter2\"\nNCCL_KEY hunter2", "f").faults;
     }
     std::string text = render({check_variables(ranks), check_names(ranks, true)}, false);
-    for (const std::string& warning : warnings(ranks, true)) text += warning;
+    for (const std::string& warning : run_warnings(ranks)) text += warning;
     CHECK(text == Has{"NCCL_AUTH_TOKEN differs between ranks"});
     CHECK(text == Has{"value 2 (not shown)"});
     CHECK_FALSE(text == Has{"hunter"});

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "doctor/checks.hpp"
-#include "doctor/nccl_names.hpp"
-#include "doctor/nccl_rules.hpp"
-#include "doctor/nccl_values.hpp"
-#include "doctor/network.hpp"
+#include "backend/nccl/preflight/checks.hpp"
+#include "backend/nccl/preflight/names.hpp"
+#include "backend/nccl/preflight/rules.hpp"
+#include "backend/nccl/preflight/values.hpp"
+#include "commands/doctor/network.hpp"
 #include "support.hpp"
 
 namespace dtest::doctor {
@@ -56,13 +56,13 @@ std::string remark_after(const std::function<void(Facts&)>& spoil) {
   spoil(ranks[4]);
   spoil(ranks[5]);
   std::vector<Check> checks = all_checks(ranks);
-  std::erase_if(checks, [](const Check& check) { return check.remarks.empty(); });
+  std::erase_if(checks, [](const Check& check) { return check.diagnostics.empty(); });
   std::string text = render(checks, false);
   if (checks.empty()) return "none";
   INFO(text);
-  CHECK((checks.size() == 1 && checks[0].remarks.size() == 1));
+  CHECK((checks.size() == 1 && checks[0].diagnostics.size() == 1));
   CHECK(text == Has{"ranks 4-5 (host n2): "});
-  CHECK_FALSE(checks[0].remarks[0].mend.empty());
+  CHECK_FALSE(checks[0].diagnostics[0].mend.empty());
   return text;
 }
 
@@ -123,17 +123,17 @@ TEST_SUITE("doctor") {
       facts.settings["NCCL_ALGO2"] = {"1", "", true};
       facts.plugins = {{"net", "/" + facts.host, "1"}};
     }
-    for (const Check& check : all_checks(ranks)) CHECK(check.remarks.empty());
+    for (const Check& check : all_checks(ranks)) CHECK(check.diagnostics.empty());
     ranks[0].shm_free = 64 * mebibyte;
-    CHECK(check_shm(ranks, false).remarks.empty());
+    CHECK(check_shm(ranks, false).diagnostics.empty());
   }
 
   TEST_CASE("a driver may lag the runtime within its major version") {
     Ranks ranks = sound_job(1, 1);
     ranks[0].versions["CUDA driver"] = "12.2";
-    CHECK(check_cuda(ranks).remarks.at(0).severity == Severity::note);
+    CHECK(check_cuda(ranks).diagnostics.at(0).severity == Severity::note);
     ranks[0].versions["CUDA driver"] = "11.8";
-    CHECK(check_cuda(ranks).remarks.at(0).severity == Severity::problem);
+    CHECK(check_cuda(ranks).diagnostics.at(0).severity == Severity::problem);
     ranks[0].versions["CUDA driver"] = "0.0";
     CHECK(check_cuda(ranks).summary == "runtime 12.4, no driver");
   }
@@ -230,9 +230,9 @@ TEST_SUITE("doctor") {
     ranks = sound_job(1, 1);
     ranks[0].versions["NCCL"] = "2.99.0";
     ranks[0].settings["NCCL_ALGO"] = {"Butterfly"};
-    CHECK(check_values(ranks).remarks.at(0).severity == Severity::warning);
+    CHECK(check_values(ranks).diagnostics.at(0).severity == Severity::warning);
     ranks[0].settings["NCCL_ALGO"].has_unknown_word = true;
-    CHECK(check_values(ranks).remarks.at(0).severity == Severity::problem);
+    CHECK(check_values(ranks).diagnostics.at(0).severity == Severity::problem);
   }
 
   TEST_CASE("the interface is the one that NCCL would choose") {
@@ -284,7 +284,7 @@ TEST_SUITE("doctor") {
     CHECK(text == Has{"(2048 in all) (hosts n0, n1, n2, n3 and 508 more): 2.27.3"});
     CHECK(plan_routes(ranks, false, "").size() <= 512 * 10 * 2);
     ranks.erase(ranks.begin() + 8, ranks.begin() + 16);
-    CHECK(check_answers(ranks, 4096).remarks.at(0).text == Has{"came from ranks 8-15,"});
+    CHECK(check_answers(ranks, 4096).diagnostics.at(0).text == Has{"came from ranks 8-15,"});
   }
 }
 

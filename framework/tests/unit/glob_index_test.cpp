@@ -1,4 +1,4 @@
-#include "runner/glob_index.hpp"
+#include "util/glob_index.hpp"
 
 #include <algorithm>
 #include <random>
@@ -6,7 +6,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

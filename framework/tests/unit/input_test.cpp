@@ -1,14 +1,20 @@
-#include "commands/launch_line.hpp"
+#include "cli/options.hpp"
+#include "commands/table.hpp"
 #include "core/spelling.hpp"
-#include "core/text.hpp"
-#include "runner/options.hpp"
+#include "launcher/job_spec.hpp"
 #include "support.hpp"
+#include "util/lines.hpp"
+#include "util/text.hpp"
 
 namespace dtest::testing {
 namespace {
 
 std::string refusal_of(const Arguments& arguments, const Arguments& variables = {}) {
   return refusal([&] { parse_options(arguments, variables); });
+}
+
+JobSpec launch_of(const Arguments& arguments) {
+  return parse_launch({"dtest", all_commands(), nullptr, arguments});
 }
 
 Options from_config(const std::string& contents) {
@@ -110,9 +116,56 @@ TEST_SUITE("input") {
     CHECK(refusal_of({}, {"DTEST_STRICT=maybe"}) == Has{"DTEST_STRICT: unknown value 'maybe'"});
   }
 
+  TEST_CASE("a comment starts after a blank and outside quotes") {
+    const auto parts = [](const std::string& text) {
+      const Line line = content_lines("; one\n  # two\n\n" + text).at(0);
+      CHECK(line.number == 4);
+      return line.text + "|" + line.comment;
+    };
+    CHECK(parts(" a#b\t# c # d") == "a#b|c # d");
+    CHECK(parts("a = 'b # c' # d") == "a = 'b # c'|d");
+    CHECK(parts("it's # a rank's") == "it's|a rank's");
+  }
+
+  TEST_CASE("every option that bears on a verdict reads back from its rerun line") {
+    const std::map<std::string, std::string> samples{{"backend", "mpi"},
+                                                     {"surplus-ranks", "idle"},
+                                                     {"level", "full"},
+                                                     {"comm-option", "name=a b"},
+                                                     {"shard", "2/3"}};
+    for (const Section& section : common_sections()) {
+      for (const OptionSpec& option : section.options) {
+        if (option.effect == Effect::none) continue;
+        CAPTURE(option.name);
+        const std::string value = option.argument == nullptr      ? "true"
+                                  : samples.contains(option.name) ? samples.at(option.name)
+                                                                  : "7";
+        const std::string line =
+            spell_options(parse_options({"--" + option.name + "=" + value}, {}), {option.effect});
+        REQUIRE(line.starts_with(" --" + option.name));
+        CHECK(parse_options(shell_words(line.substr(1)), {}).given.at(option.name) == value);
+      }
+    }
+  }
+
+  TEST_CASE("launch takes its own options wherever they stand, and leaves the rest in order") {
+    const JobSpec run =
+        launch_of({"-tc=a", "--env-matrix", "-ns", "-n", "4", "--launcher-arg", "-x", "--case", "a b"});
+    CHECK(run.command->name == "run");
+    CHECK(run.ranks == 4);
+    CHECK(run.matrix.size() == 4);
+    CHECK((run.launcher_arguments == Arguments{"-x"}));
+    CHECK((run.arguments == Arguments{"-tc=a", "-ns", "--case", "a b"}));
+    const JobSpec bench = launch_of({"-n=2", "bench", "-n", "50", "-b8", "--rounds=3"});
+    CHECK(bench.command->name == "bench");
+    CHECK(bench.ranks == 2);
+    CHECK((bench.arguments == Arguments{"-n", "50", "-b8"}));
+    CHECK(refusal([] { launch_of({"-np", "2", "report"}); }) == Has{"cannot stand here"});
+  }
+
   TEST_CASE("launch builds each launcher's command line") {
-    LaunchRequest request = parse_launch({"-np", "8", "--suite", "a", "--", "--bind-to", "none"});
-    CHECK((request.test_arguments == Arguments{"--suite", "a"}));
+    JobSpec request = launch_of({"-np", "8", "--suite", "a", "--", "--bind-to", "none"});
+    CHECK((request.arguments == Arguments{"--suite", "a"}));
     const auto line = [&](const char* mpi) {
       return launcher_words(request, {mpi, 50000}, {"NCCL_DEBUG=INFO", "SECRET=1"}, true);
     };
@@ -127,7 +180,7 @@ TEST_SUITE("input") {
     request.launcher = "/usr/bin/srun";
     CHECK((line("Open MPI") ==
            Arguments{"/usr/bin/srun", "-n", "8", "--kill-on-bad-exit", "--bind-to", "none"}));
-    CHECK(refusal([] { parse_launch({"-np", "8x"}); }) == Has{"-np: '8x'"});
+    CHECK(refusal([] { launch_of({"-np", "8x"}); }) == Has{"-np: '8x'"});
   }
 }
 

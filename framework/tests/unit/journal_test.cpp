@@ -4,13 +4,13 @@
 
 #include <pugixml.hpp>
 
-#include "control/coordinator.hpp"
 #include "core/json.hpp"
-#include "core/text.hpp"
-#include "report/files.hpp"
-#include "report/formats.hpp"
+#include "report/formats/formats.hpp"
 #include "report/results_folder.hpp"
 #include "support.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "watchdog/coordinator.hpp"
 
 namespace dtest::testing {
 namespace {
@@ -64,7 +64,7 @@ TEST_SUITE("journal") {
       const std::size_t in_first_case = whole.find('\n', whole.find(R"("type":"start")")) + 1;
       folder.write("journal.jsonl",
                    whole.substr(0, in_first_case) + journal::noted({noted, "noted", {}, {1}}));
-      ResultsFolder::leave_word(folder.path, {word, "word", {0}, {1}});
+      ResultsFolder::write_root_lost(folder.path, {word, "word", {0}, {1}});
       std::string sites;
       const Run run = ResultsFolder{folder.path}.recover();
       for (const Failure& failure : run.cases.at(0).outcome.failures) sites += failure.site + ";";
@@ -140,7 +140,7 @@ TEST_SUITE("journal") {
       int conclusions = 0;
       Coordinator coordinator{
           2,
-          {[](int, const Message&) {}, [](const Failure&) {}, [&](const Conclusion&) { ++conclusions; },
+          {[](int, const Message&) {}, [](const Failure&) {}, [&](const PostMortem&) { ++conclusions; },
            [](const auto&) { return "frame"; }}};
       coordinator.joined(1);
       coordinator.receive(1, *message);

@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
-#include "locate/formats.hpp"
+#include "commands/locate/formats.hpp"
 #include "support.hpp"
+#include "util/text.hpp"
 
 namespace dtest::locate {
 namespace {

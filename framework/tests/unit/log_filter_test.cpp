@@ -1,4 +1,4 @@
-#include "backend/nccl/log_filter.hpp"
+#include "backend/nccl/log/filter.hpp"
 
 #include <sstream>
 

@@ -1,9 +1,9 @@
-#include "backend/nccl/log_reader.hpp"
+#include "backend/nccl/log/reader.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "backend/nccl/log_filter.hpp"
+#include "backend/nccl/log/filter.hpp"
 #include "support.hpp"
 
 namespace dtest::testing {

@@ -9,11 +9,11 @@
 
 #include <doctest/doctest.h>
 
-#include "core/errors.hpp"
 #include "core/json.hpp"
 #include "monitor/clock.hpp"
 #include "monitor/hub.hpp"
 #include "monitor/trace_file.hpp"
+#include "util/errors.hpp"
 
 using namespace dtest;
 using namespace dtest::monitor;

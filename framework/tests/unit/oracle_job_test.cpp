@@ -1,12 +1,13 @@
 #include <algorithm>
 
+#include "backend/registry.hpp"
 #include "core/spelling.hpp"
-#include "oracle/explain.hpp"
+#include "oracle/diagnosis/explain.hpp"
 #include "oracle/host.hpp"
 #include "oracle/packs.hpp"
 #include "reference.hpp"
-#include "runner/known_defects.hpp"
 #include "support.hpp"
+#include "world/known_defects.hpp"
 
 namespace dtest::testing {
 namespace {
@@ -245,8 +246,8 @@ TEST_SUITE("oracle") {
     const Finding finding = explain({job, summary, make_up}, output);
     CHECK(finding.text == Has{"\n[5]  expected"});
     CHECK(finding.text == Has{"\n[1073741817]  expected"});
-    REQUIRE(finding.clue.guesses.size() == 1);
-    CHECK(finding.clue.guesses.front().cause == Diagnosis::flipped);
+    REQUIRE(finding.clue.hypotheses.size() == 1);
+    CHECK(finding.clue.hypotheses.front().cause == Diagnosis::flipped);
   }
 
   TEST_CASE("division and conversion without their instructions are exact") {
@@ -291,9 +292,10 @@ TEST_SUITE("oracle") {
       fill_on_host(buffers.job);
       buffers.reduce(written);
       if (garbage) store(buffers.job.recipe.format, buffers.job.output.data, count - 1, 0);
-      const Library library{"NCCL", version};
-      return !known_wrong_output({library, "blocking", AllReduce{Dtype::float32, Op::avg, count}, 1},
-                                 {buffers.job, verify_on_host(buffers.job), download})
+
+      return !KnownDefects{nccl_defects(version)}
+                  .of_wrong_output({"blocking", AllReduce{Dtype::float32, Op::avg, count}, 1},
+                                   {buffers.job, verify_on_host(buffers.job), download})
                   .empty();
     };
     CHECK(known(22809, 4097, 4096));
@@ -304,12 +306,12 @@ TEST_SUITE("oracle") {
   }
 
   TEST_CASE("NCCL's refusal of one-rank float8 is known only for that call and code") {
-    const Library library{"NCCL", 22809};
-    CHECK(known_error({library, "blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 1}, 4) ==
+    const KnownDefects defects{nccl_defects(22809)};
+    CHECK(defects.of_error({"blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 1}, 4) ==
           Has{"onerank.cu"});
-    CHECK(known_error({library, "blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 1}, 1).empty());
-    CHECK(known_error({library, "blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 2}, 4).empty());
-    CHECK(known_error({library, "blocking", AllReduce{Dtype::float16, Op::avg, 1}, 1}, 4).empty());
+    CHECK(defects.of_error({"blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 1}, 1).empty());
+    CHECK(defects.of_error({"blocking", AllReduce{Dtype::float8_e4m3, Op::avg, 1}, 2}, 4).empty());
+    CHECK(defects.of_error({"blocking", AllReduce{Dtype::float16, Op::avg, 1}, 1}, 4).empty());
   }
 }
 

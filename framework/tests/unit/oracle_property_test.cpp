@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "core/hash.hpp"
-#include "oracle/diagnosis.hpp"
+#include "oracle/diagnosis/diagnosis.hpp"
 #include "reference.hpp"
 #include "support.hpp"
+#include "util/hash.hpp"
 
 namespace dtest::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "runner/placement.hpp"
+#include "job/placement.hpp"
 
 #include "platform/gpu_hardware.hpp"
 #include "platform/pool.hpp"
@@ -42,7 +42,7 @@ TEST_SUITE("placement") {
     CHECK(refusal([] { bound({"a", "a"}); }) == Has{"--surplus-ranks share"});
     CHECK(bound({"ab", "ab", "ab"}, Surplus::idle) == "ab-");
     CHECK(bound({"ab", "ab", "ab", "ab"}, Surplus::share) == "abab");
-    CHECK(place_job(seeing({"ab", "ab"}), {.surplus = Surplus::share}).notice.empty());
+    CHECK(place_job(seeing({"ab", "ab"}), {.surplus = Surplus::share}).notices.all.empty());
     CHECK(refusal([] { place_job(seeing({"a", "a"}), {.surplus = Surplus::idle, .expect_ranks = 2}); }) ==
           Has{"has 1 rank and 1 idle"});
   }
@@ -54,7 +54,7 @@ TEST_SUITE("placement") {
 
   TEST_CASE("auto takes the host only where no rank has a GPU") {
     std::vector<Probe> probes = seeing({"", ""});
-    CHECK(place_job(probes, {}).notice == Has{"NCCL was NOT"});
+    CHECK(place_job(probes, {}).notices.text() == Has{"NCCL was NOT"});
     CHECK(refusal([&] { place_job(probes, {.backend = "nccl"}); }) ==
           Has{"ranks 0-1: no NVIDIA GPU was found: error 35"});
     CHECK(refusal([] { place_job(seeing({"a", ""}), {}); }) ==

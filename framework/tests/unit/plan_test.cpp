@@ -1,10 +1,10 @@
-#include "runner/plan.hpp"
+#include "plan/plan.hpp"
 
 #include <random>
 #include <set>
 
-#include "runner/cover.hpp"
-#include "runner/schedule.hpp"
+#include "plan/cover.hpp"
+#include "plan/schedule.hpp"
 #include "support.hpp"
 
 namespace dtest::testing {

@@ -3,8 +3,8 @@
 #include <doctest/doctest.h>
 #include <fmt/ranges.h>
 
-#include "commands/launcher_secrets.hpp"
-#include "core/text.hpp"
+#include "launcher/secrets.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

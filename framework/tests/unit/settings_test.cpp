@@ -1,7 +1,7 @@
+#include "cli/options.hpp"
 #include "core/comm_options.hpp"
+#include "plan/expected_failures.hpp"
 #include "platform/host/memory.hpp"
-#include "runner/expected_failures.hpp"
-#include "runner/options.hpp"
 #include "support.hpp"
 
 namespace dtest::testing {

@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "control/verdict.hpp"
-#include "oracle/explain.hpp"
+#include "blame/case.hpp"
+#include "oracle/diagnosis/explain.hpp"
 #include "oracle/host.hpp"
 #include "oracle/walk.hpp"
 #include "reference.hpp"

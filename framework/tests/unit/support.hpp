@@ -8,7 +8,7 @@
 
 #include <dtest/test.hpp>
 
-#include "core/errors.hpp"
+#include "util/errors.hpp"
 
 namespace dtest::testing {
 

@@ -1,4 +1,4 @@
-#include "runner/transport_check.hpp"
+#include "backend/nccl/preflight/transports.hpp"
 #include "support.hpp"
 
 namespace dtest::testing {
@@ -6,22 +6,20 @@ namespace {
 
 using Transports = std::set<std::string>;
 
-std::vector<doctor::Facts> two_hosts_with_ports() {
+std::vector<preflight::Facts> two_hosts_with_ports() {
   return {{.host = "a", .rdma_port = "mlx5_0:1"},
           {.host = "a", .rdma_port = "mlx5_0:1"},
           {.host = "b", .rdma_port = "mlx5_1:1"}};
 }
 
-std::string transport_verdict(const Transports& used, const std::vector<doctor::Facts>& ranks,
-                              const Options& options = {}) {
-  const auto failure = judge_transports(used, ranks, options);
+std::string transport_verdict(const Transports& used, const std::vector<preflight::Facts>& ranks,
+                              const LibraryRequest& request = {}) {
+  const auto failure = judge_transports(used, ranks, request);
   return failure ? failure->message : "passes";
 }
 
 bool meets(const std::string& expected, const Transports& used) {
-  Options options;
-  options.expect_transport = expected;
-  return transport_verdict(used, two_hosts_with_ports(), options) == "passes";
+  return transport_verdict(used, two_hosts_with_ports(), {.transport = expected}) == "passes";
 }
 
 TEST_SUITE("transport") {
@@ -39,14 +37,14 @@ TEST_SUITE("transport") {
   TEST_CASE("sockets pass where every rank asked for them") {
     for (const auto& [name, value] : {std::pair{"NCCL_NET", "socket"}, {"NCCL_IB_DISABLE", "1"}}) {
       auto ranks = two_hosts_with_ports();
-      for (doctor::Facts& facts : ranks) {
+      for (preflight::Facts& facts : ranks) {
         CHECK(transport_verdict({"NET/Socket"}, ranks) != "passes");
         facts.settings[name].value = value;
       }
       CHECK(transport_verdict({"NET/Socket"}, ranks) == "passes");
     }
     auto ranks = two_hosts_with_ports();
-    for (doctor::Facts& facts : ranks)
+    for (preflight::Facts& facts : ranks)
       facts.settings = {{"NCCL_IB_DISABLE", {"0"}}, {"NCCL_SOCKET_IFNAME", {"eth0"}}};
     CHECK(transport_verdict({"NET/Socket"}, ranks) != "passes");
   }

@@ -20,6 +20,15 @@ class GlooBackend final : public Backend {
 
   [[nodiscard]] std::vector<std::string> algorithms() const override { return {"ring", "bcube"}; }
 
+  [[nodiscard]] std::vector<KnownDefect> known_defects() const override {
+    return {{KnownDefect::Symptom::crash,
+             "Gloo divides by zero in an all-gather of no elements "
+             "(https://github.com/pytorch/pytorch/issues/85234)",
+             [](const Circumstances& c) {
+               return c.call.collective == Collective::all_gather && c.call.count == 0 && c.ranks > 1;
+             }}};
+  }
+
   [[nodiscard]] std::optional<std::string> why_unsupported(const Call& /*call*/, int /*ranks*/,
                                                            const CommSetup& /*setup*/) const override {
     return std::nullopt;

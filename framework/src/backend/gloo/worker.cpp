@@ -23,9 +23,9 @@ void Worker::add(std::function<void()> task) {
   has_work_.notify_one();
 }
 
-bool Worker::wait(std::chrono::microseconds patience) {
+bool Worker::wait(std::chrono::microseconds time_limit) {
   std::unique_lock lock{mutex_};
-  const bool done = is_done_.wait_for(lock, patience, [&] { return tasks_.empty() || error_; });
+  const bool done = is_done_.wait_for(lock, time_limit, [&] { return tasks_.empty() || error_; });
   if (error_) std::rethrow_exception(error_);
   return done;
 }

@@ -20,8 +20,8 @@ class Worker {
   ~Worker();
 
   void add(std::function<void()> task);
-  /// Whether all tasks are done, within `patience`. Once a task has thrown, it throws the same.
-  bool wait(std::chrono::microseconds patience);
+  /// Whether all tasks are done, within `time_limit`. Once a task has thrown, it throws the same.
+  bool wait(std::chrono::microseconds time_limit);
 
  private:
   void run();

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 

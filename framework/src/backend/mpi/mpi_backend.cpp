@@ -105,6 +105,8 @@ class MpiBackend final : public Backend {
 
   [[nodiscard]] Library library() const override { return mpi_library(); }
 
+  [[nodiscard]] std::vector<KnownDefect> known_defects() const override { return mpi_defects(library()); }
+
   /// The two forms run different code in the library, and so do the two names of each integer type.
   [[nodiscard]] std::vector<std::string> modes() const override {
     return {"blocking", "nonblocking", "blocking-ctypes", "nonblocking-ctypes"};

@@ -1,9 +1,11 @@
 #include "backend/mpi/transfer.hpp"
 
+#include <algorithm>
 #include <climits>
 #include <cstring>
 
 #include "backend/mpi/library.hpp"
+#include "oracle/job.hpp"
 
 namespace dtest::mpi {
 namespace {
@@ -12,6 +14,26 @@ constexpr int tag = 0;
 
 void move_bytes(View to, const void* from) {
   if (to.count > 0 && to.data != from) std::memmove(to.data, from, to.bytes());
+}
+
+// MPI has no premulsum, so it is given a scaled copy of the input. The guards of a Trial's input cannot show
+// a write beside that copy, so it has its own.
+using oracle::guard_bytes;
+constexpr std::byte guard_value{0xa5};
+
+std::byte* fill_guards(const Memory& memory, std::size_t bytes) {
+  std::byte* const data = std::fill_n(static_cast<std::byte*>(memory.data()), guard_bytes, guard_value);
+  std::fill_n(data + bytes, guard_bytes, guard_value);
+  return data;
+}
+
+void check_guards(const Memory& memory, std::size_t bytes) {
+  const auto* const before = static_cast<const std::byte*>(memory.data());
+  for (const std::byte* guard : {before, before + guard_bytes + bytes}) {
+    if (std::count(guard, guard + guard_bytes, guard_value) == guard_bytes) continue;
+    throw Error(std::string{"a write "} + (guard == before ? "before" : "after") +
+                " the input, in the scaled copy that MPI was given");
+  }
 }
 
 }  // namespace
@@ -52,7 +74,9 @@ void Transfer::start(Platform& platform) {
       return call("Scatter", MPI_Scatter, MPI_Iscatter, input, count_, type,
                   in_place_at_root ? MPI_IN_PLACE : output, count_, type, root);
     case Collective::barrier: return call("Barrier", MPI_Barrier, MPI_Ibarrier);
-    default: return start_pairwise();
+    case Collective::send:
+    case Collective::recv: return start_pairwise();
+    case Collective::send_recv: throw Error("it must be given as a send and a recv");
   }
 }
 
@@ -64,8 +88,12 @@ void Transfer::start_reduction(Platform& platform) {
   // In place, MPI takes the whole input from the receive buffer.
   void* receive = in_place ? input.data : operation_.in_place ? nullptr : operation_.output.data;
   if (op == Op::premulsum) {
-    if (!in_place) send = (scaled_ = platform.allocate(input.bytes())).data();
-    host_arithmetic::scale(input, in_place ? input.data : scaled_.data());
+    void* scaled = input.data;
+    if (!in_place) {
+      scaled_ = platform.allocate(guard_bytes + input.bytes() + guard_bytes);
+      send = scaled = fill_guards(scaled_, input.bytes());
+    }
+    host_arithmetic::scale(input, scaled);
   }
   const auto [type, how] = typing_;
   if (collective == Collective::all_reduce)
@@ -121,6 +149,7 @@ bool Transfer::test() {
 
 void Transfer::finish() const {
   const auto [collective, dtype, op, count, root] = operation_.call;
+  if (scaled_.data() != nullptr) check_guards(scaled_, operation_.input.bytes());
   // MPI has one buffer for a broadcast, and leaves an in-place block at the start of the input.
   if ((collective == Collective::broadcast && rank_ == root) ||
       (collective == Collective::reduce_scatter && operation_.in_place))

@@ -5,12 +5,13 @@
 
 #include <fmt/format.h>
 
-#include "backend/backend.hpp"
 #include "backend/nccl/nccl_communicator.hpp"
 #include "backend/nccl/nccl_config.hpp"
+#include "backend/nccl/profiler/profiler.hpp"
+#include "backend/registry.hpp"
 #include "core/calls.hpp"
 #include "core/format.hpp"
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -35,8 +36,7 @@ std::optional<std::string> why_impossible(const Call& call, const CommSetup& set
   const bool gathers_or_scatters =
       collective == Collective::all_gather || collective == Collective::reduce_scatter;
   const bool all_reduce = collective == Collective::all_reduce || collective == Collective::barrier;
-  if (!all_reduce && !gathers_or_scatters && collective != Collective::broadcast &&
-      collective != Collective::reduce)
+  if (!all_reduce && !traits_of(collective).has_algorithm)
     return std::nullopt;  // It is made of sends and receives, which heed neither.
   if (algorithm.empty() || algorithm == "ring") return std::nullopt;
   const bool in_network = algorithm == "nvls" || algorithm == "collnetdirect";
@@ -66,7 +66,9 @@ void pose_as_separate_hosts(const BackendSetup& setup) {
 class NcclBackend final : public Backend {
  public:
   explicit NcclBackend(const BackendSetup& setup)
-      : library_(setup), compute_capability_(setup.compute_capability) {}
+      : library_(setup), compute_capability_(setup.compute_capability), settings_(setup.settings) {
+    if (setup.wants_profiler) monitor::load_nccl_profiler(library_.version, setup.device);
+  }
 
   [[nodiscard]] Library library() const override {
     return {"NCCL", library_.version, nccl_version_text(library_.version)};
@@ -84,6 +86,31 @@ class NcclBackend final : public Backend {
     return {"ring", "tree", "collnetdirect", "collnetchain", "nvls", "nvlstree", "pat"};
   }
   [[nodiscard]] std::vector<std::string> protocols() const override { return {"ll", "ll128", "simple"}; }
+  [[nodiscard]] std::vector<PinnedChoice> pinned_choices() const override {
+    std::vector<PinnedChoice> pinned;
+    for (const auto& [axis, variable] : {std::pair{"algo", "NCCL_ALGO"}, {"proto", "NCCL_PROTO"}}) {
+      if (const auto set = settings_.find(variable); set != settings_.end() && !set->second.empty())
+        pinned.push_back(
+            {axis, set->first + "=" + printable_line(set->second), !environment(variable).empty()});
+    }
+    return pinned;
+  }
+
+  [[nodiscard]] Path certain_path(const CommSetup& setup) const override {
+    if (library_.version < 22400) return {};  // It fell back to its ring in silence.
+    const auto only_one = [](const std::string& option, const char* variable) {
+      const std::string value = option.empty() ? environment(variable) : option;
+      return std::ranges::all_of(value, [](unsigned char c) { return std::isalnum(c) != 0; })
+                 ? lower_case(value)
+                 : "";
+    };
+    return {only_one(setup.algorithm, "NCCL_ALGO"), only_one(setup.protocol, "NCCL_PROTO")};
+  }
+
+  [[nodiscard]] std::vector<KnownDefect> known_defects() const override {
+    return nccl_defects(library_.version);
+  }
+
   [[nodiscard]] bool heeds(std::string_view option) const override {
     return nccl_heeds(option, library_.version);
   }
@@ -145,6 +172,7 @@ class NcclBackend final : public Backend {
 
   NcclLibrary library_;
   int compute_capability_;
+  std::map<std::string, std::string> settings_;
 };
 
 }  // namespace

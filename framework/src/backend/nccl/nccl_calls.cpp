@@ -78,8 +78,11 @@ const char* nccl_name(Collective collective) {
     case Collective::scatter: return "NCCL's scatter";
     case Collective::send: return "ncclSend";
     case Collective::recv: return "ncclRecv";
-    default: return "ncclAllReduce";
+    case Collective::send_recv:
+    case Collective::barrier:
+    case Collective::all_reduce: break;
   }
+  return "ncclAllReduce";
 }
 
 ncclResult_t issue(const NcclTarget& target, const Operation& operation, ncclRedOp_t reduction) {
@@ -102,7 +105,11 @@ ncclResult_t issue(const NcclTarget& target, const Operation& operation, ncclRed
     case Collective::barrier:
       return ncclAllReduce(library.barrier_byte(), library.barrier_byte(), 1, ncclUint8, ncclSum, comm,
                            stream);
-    default: break;
+    case Collective::send_recv: throw Error("it must be given as a send and a recv");
+    case Collective::all_to_all:
+    case Collective::all_to_all_v:
+    case Collective::gather:
+    case Collective::scatter: break;
   }
   if (collective == Collective::all_to_all && library.all_to_all != nullptr)
     return library.all_to_all(input, output, count, type, comm, stream);

@@ -8,11 +8,11 @@
 #include "backend/mpi/library.hpp"
 #include "backend/nccl/nccl_calls.hpp"
 #include "backend/nccl/nccl_config.hpp"
+#include "backend/nccl/profiler/profiler.hpp"
 #include "core/coverage.hpp"
 #include "core/format.hpp"
-#include "core/poll.hpp"
-#include "core/text.hpp"
-#include "monitor/nccl_profiler.hpp"
+#include "util/poll.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

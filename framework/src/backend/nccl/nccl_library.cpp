@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
-#include "core/text.hpp"
 #include "platform/cuda/cuda_runtime.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {

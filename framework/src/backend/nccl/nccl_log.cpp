@@ -15,8 +15,8 @@
 
 #include "backend/nccl/nccl_config.hpp"
 #include "backend/nccl/nccl_library.hpp"
-#include "core/text.hpp"
-#include "core/write_all.hpp"
+#include "util/text.hpp"
+#include "util/write_all.hpp"
 
 namespace dtest {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "backend/nccl/log_filter.hpp"
-#include "backend/nccl/log_reader.hpp"
+#include "backend/nccl/log/filter.hpp"
+#include "backend/nccl/log/reader.hpp"
 
 namespace dtest {
 

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "core/errors.hpp"
 #include "oracle/packs.hpp"
 #include "platform/cuda/launch.hpp"
+#include "util/errors.hpp"
 
 namespace dtest {
 namespace {
@@ -91,7 +91,7 @@ CudaRuntime::CudaRuntime() {
   if (probe_ == cudaSuccess) device_count_ = count;
 }
 
-Runtime::Trouble CudaRuntime::trouble() const {
+Runtime::Unavailable CudaRuntime::why_unavailable() const {
   if (probe_ == cudaSuccess) return {};
   const bool no_driver = probe_ == cudaErrorInsufficientDriver || probe_ == cudaErrorStubLibrary;
   std::string cause = describe(probe_, "cudaGetDeviceCount");
@@ -147,8 +147,8 @@ void CudaRuntime::bind(int device, int neighbours) {
       static_cast<unsigned>(native_properties(device).multiProcessorCount) * blocks_per_multiprocessor;
 
   native_stream(0);
-  for (Owner<cudaEvent_t>* owner : {&mark_, &order_, &started_, &stopped_}) {
-    const bool timed = owner == &started_ || owner == &stopped_;
+  for (Owner<cudaEvent_t>* owner : {&mark_, &order_, &start_event_, &stop_event_}) {
+    const bool timed = owner == &start_event_ || owner == &stop_event_;
     cudaEvent_t event = nullptr;
     check_cuda(cudaEventCreateWithFlags(&event, timed ? cudaEventDefault : cudaEventDisableTiming),
                "cudaEventCreateWithFlags");
@@ -174,8 +174,8 @@ void CudaRuntime::bind(int device, int neighbours) {
                  "loading dtest's kernels (cudaFuncGetAttributes)");
     }
   }
-  use_pool(std::make_shared<Pool>([device](std::size_t bytes) { return allocate_on(device, bytes); },
-                                  [](void* block) { cudaFree(block); }));
+  use_allocator([device](std::size_t bytes) { return allocate_on(device, bytes); },
+                [](void* block) { cudaFree(block); });
 }
 
 std::size_t CudaRuntime::available_memory() const {
@@ -255,6 +255,10 @@ oracle::Summary CudaRuntime::verify(const oracle::Job& job) {
   return summary;
 }
 
-std::unique_ptr<Runtime> make_cuda_runtime() { return std::make_unique<CudaRuntime>(); }
+void add_cuda_platform(std::vector<PlatformEntry>& platforms) {
+  platforms.push_back({"cuda", [] { return std::make_unique<CudaRuntime>(); }});
+  monitor::cupti::install();
+  monitor::nvtx::install();
+}
 
 }  // namespace dtest

@@ -7,9 +7,17 @@
 
 #include <cuda_runtime_api.h>
 
-#include "platform/runtime.hpp"
+#include "platform/registry.hpp"
 
 namespace dtest {
+
+// Each fills in its part of the monitor's DeviceTracer, or does nothing in a build without its headers.
+namespace monitor::cupti {
+void install();
+}
+namespace monitor::nvtx {
+void install();
+}
 
 /// Throws LibraryError, or DeviceLost for an error that only a new process clears.
 void check_cuda(cudaError_t result, const char* call);
@@ -28,7 +36,7 @@ class CudaRuntime final : public Runtime {
   void copy_to_device(void* device, const void* host, std::size_t bytes) override;
   void copy_to_host(void* host, const void* device, std::size_t bytes) override;
 
-  [[nodiscard]] Trouble trouble() const override;
+  [[nodiscard]] Unavailable why_unavailable() const override;
   [[nodiscard]] std::map<std::string, std::string> versions() const override;
   void bind(int device, int neighbours) override;
   void fill(const oracle::Job& job) override;
@@ -76,8 +84,8 @@ class CudaRuntime final : public Runtime {
   std::vector<Owner<cudaStream_t>> streams_;
   Owner<cudaEvent_t> order_{nullptr, cudaEventDestroy};
   Owner<cudaEvent_t> mark_{nullptr, cudaEventDestroy};
-  Owner<cudaEvent_t> started_{nullptr, cudaEventDestroy};
-  Owner<cudaEvent_t> stopped_{nullptr, cudaEventDestroy};
+  Owner<cudaEvent_t> start_event_{nullptr, cudaEventDestroy};
+  Owner<cudaEvent_t> stop_event_{nullptr, cudaEventDestroy};
   Owner<void*> staging_{nullptr, cudaFreeHost};
   Owner<void*> poison_{nullptr, cudaFreeHost};
   /// Apart from the others, where a collective may be waiting for its peers.

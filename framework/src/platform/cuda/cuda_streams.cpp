@@ -2,9 +2,9 @@
 #include <bit>
 #include <thread>
 
-#include "core/poll.hpp"
-#include "monitor/cupti.hpp"
+#include "monitor/sources.hpp"
 #include "platform/cuda/cuda_runtime.hpp"
+#include "util/poll.hpp"
 
 namespace dtest {
 namespace {
@@ -21,7 +21,7 @@ cudaStream_t CudaRuntime::native_stream(int number) {
   while (std::ssize(streams_) <= number) {
     cudaStream_t stream = nullptr;
     check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-    monitor::cupti::name_stream(stream, static_cast<int>(streams_.size()));
+    monitor::device_tracer.name_stream(stream, static_cast<int>(streams_.size()));
     streams_.emplace_back(stream, cudaStreamDestroy);
   }
   return streams_[static_cast<std::size_t>(number)].get();
@@ -88,15 +88,16 @@ Memory CudaRuntime::allocate_pinned(std::size_t bytes) {
 }
 
 void CudaRuntime::start_clock() {
-  check_cuda(cudaEventRecord(started_.get(), own_stream()), "cudaEventRecord");
+  check_cuda(cudaEventRecord(start_event_.get(), own_stream()), "cudaEventRecord");
 }
 void CudaRuntime::stop_clock() {
-  check_cuda(cudaEventRecord(stopped_.get(), own_stream()), "cudaEventRecord");
+  check_cuda(cudaEventRecord(stop_event_.get(), own_stream()), "cudaEventRecord");
 }
 
 double CudaRuntime::clock_microseconds() const {
   float milliseconds = 0;
-  check_cuda(cudaEventElapsedTime(&milliseconds, started_.get(), stopped_.get()), "cudaEventElapsedTime");
+  check_cuda(cudaEventElapsedTime(&milliseconds, start_event_.get(), stop_event_.get()),
+             "cudaEventElapsedTime");
   return 1e3 * static_cast<double>(milliseconds);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -10,7 +9,7 @@
 
 #include "oracle/host.hpp"
 #include "platform/host/memory.hpp"
-#include "platform/runtime.hpp"
+#include "platform/registry.hpp"
 
 namespace dtest {
 namespace {
@@ -52,11 +51,9 @@ class HostRuntime final : public Runtime {
     require_device_zero(device);
     neighbours_ = neighbours;
     set_group_size(neighbours);
-    use_pool(std::make_shared<Pool>(
-        [largest = largest_](std::size_t bytes) {
-          return bytes > *largest ? nullptr : allocate_block(bytes);
-        },
-        [](void* block) { std::free(block); }));
+    use_allocator([largest = largest_](
+                      std::size_t bytes) { return bytes > *largest ? nullptr : allocate_block(bytes); },
+                  [](void* block) { std::free(block); });
   }
 
   void set_group_size(int ranks) override {
@@ -76,9 +73,7 @@ class HostRuntime final : public Runtime {
     copy(device, host, bytes);
   }
   void copy_to_host(void* host, const void* device, std::size_t bytes) override { copy(host, device, bytes); }
-  void start_clock() override { started_ = std::chrono::steady_clock::now(); }
-  void stop_clock() override { elapsed_ = std::chrono::steady_clock::now() - started_; }
-  [[nodiscard]] double clock_microseconds() const override { return elapsed_.count(); }
+  [[nodiscard]] Memory allocate_pinned(std::size_t bytes) override { return allocate(bytes); }
 
   void fill(const oracle::Job& job) override { oracle::fill_on_host(job); }
   oracle::Summary verify(const oracle::Job& job) override { return oracle::verify_on_host(job); }
@@ -89,8 +84,6 @@ class HostRuntime final : public Runtime {
   }
 
   std::size_t physical_memory_ = physical_memory();
-  std::chrono::steady_clock::time_point started_;
-  std::chrono::duration<double, std::micro> elapsed_{};
   int neighbours_ = 1;
   std::size_t sharers_ = 1;
   std::shared_ptr<std::atomic<std::size_t>> largest_ = std::make_shared<std::atomic<std::size_t>>();

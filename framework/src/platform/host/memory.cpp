@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The number after the word `key`, or the file's first word.
-std::optional<std::size_t> number_in(const fs::path& path, const std::string& key = "") {
+std::optional<std::size_t> integer_in(const fs::path& path, const std::string& key = "") {
   std::ifstream file{path};
   for (std::string word; word != key && file >> word;) {
   }
@@ -23,9 +23,9 @@ std::optional<std::size_t> number_in(const fs::path& path, const std::string& ke
 
 /// The page cache counts as used, and can be dropped.
 std::size_t room_in(const fs::path& group, const char* limit_file, const char* used_key) {
-  const auto limit = number_in(group / limit_file);
+  const auto limit = integer_in(group / limit_file);
   if (!limit) return physical_memory();
-  return *limit - std::min(*limit, number_in(group / "memory.stat", used_key).value_or(0));
+  return *limit - std::min(*limit, integer_in(group / "memory.stat", used_key).value_or(0));
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ std::size_t physical_memory() {
 }
 
 std::size_t available_host_memory(const fs::path& root) {
-  const auto kibibytes = number_in(root / "proc/meminfo", "MemAvailable:");
+  const auto kibibytes = integer_in(root / "proc/meminfo", "MemAvailable:");
   std::size_t room = kibibytes ? *kibibytes * 1024 : physical_memory();
   std::ifstream groups{root / "proc/self/cgroup"};
   for (std::string line; std::getline(groups, line);) {

@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
+#include "backend/nccl/profiler/plugin/interface_v5.hpp"
 #include "common/hash.hpp"
-#include "monitor/plugin/interface_v5.hpp"
 #include "nccl/result.hpp"
 
 namespace standin {

@@ -1,0 +1,251 @@
+#include "commands/bench/cases.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "commands/bench/sampler.hpp"
+#include "core/axes.hpp"
+#include "core/calls.hpp"
+#include "core/spelling.hpp"
+#include "util/errors.hpp"
+
+namespace dtest::bench {
+namespace {
+
+using detail::Product;
+using detail::Value;
+
+constexpr std::size_t most_points = 200'000;
+
+/// Twice the L2 cache of a B200.
+constexpr double shifted_bytes = 256 << 20;
+/// Each is filled and verified. Calls too small to reach `shifted_bytes` with so many are bound by latency.
+constexpr u64 most_shifted_calls = 128;
+
+u64 calls_in_group(const Point& point) { return std::max<u64>(point.issue.grouped, 1); }
+
+/// Of one call, with the guards.
+double bytes_of_buffers(const Point& point) {
+  const double block = static_cast<double>(point.call.count) * static_cast<double>(size_of(point.call.dtype));
+  const double input = input_has_blocks(point.call.collective) ? block * point.ranks : block;
+  const double output = output_has_blocks(point.call.collective) ? block * point.ranks : block;
+  constexpr double guards = 8192;
+  return (point.layout.in_place ? std::max(input, output) : input + output) + guards;
+}
+
+bool has_data(const Target& target) { return target.collective != Collective::barrier; }
+bool has_type(const Target& target) { return has_data(target) && !target.is_copy(); }
+bool is_rooted(const Target& target) { return has_type(target) && has_root(target.collective); }
+
+/// The one place that knows which axes a target has, and their order. `visit(name, member, usually_zero)`
+template <class Visit>
+void each_axis(const Target& target, Point& point, Visit visit) {
+  if (has_type(target)) visit("dtype", point.call.dtype, false);
+  if (reduces(target.collective)) visit("op", point.call.op, false);
+  if (has_data(target)) visit("count", point.call.count, false);
+  if (is_rooted(target)) visit("root", point.call.root, false);
+  if (target.collective == Collective::send_recv) visit("shift", point.call.root, false);
+  visit("ranks", point.ranks, false);
+  visit("layout", point.layout, false);
+  visit("grouped", point.issue.grouped, true);
+  visit("graph", point.issue.graph, true);
+  visit("sync", point.issue.sync, true);
+  visit("registered", point.issue.registered, true);
+  visit("problem", point.problem, true);
+  visit("cycle", point.cycle, true);
+}
+
+class Sweeper {
+ public:
+  Sweeper(const Target& target, const Settings& settings, const Scope& scope)
+      : target_(target), settings_(settings), scope_(scope) {}
+
+  void add(const Workload& workload, u64 cycle) {
+    const std::vector<Dtype>& supported = reduces(target_.collective) ? scope_.dtypes : scope_.moved_dtypes;
+    const auto dtypes = !has_type(target_)        ? std::vector{Dtype::uint8}
+                        : workload.dtypes.empty() ? supported
+                                                  : workload.dtypes;
+    for (const u64 ranks : group_sizes(workload)) {
+      for (const Dtype dtype : dtypes) {
+        for (const Op op : reduces(target_.collective) ? workload.ops : std::vector{Op::sum}) {
+          for (const u64 root : roots(workload, ranks)) {
+            add_sizes(workload, {.call = {target_.collective, dtype, op, 0, static_cast<int>(root)},
+                                 .ranks = static_cast<int>(ranks),
+                                 .issue = workload.issue,
+                                 .cycle = cycle});
+          }
+        }
+      }
+    }
+  }
+
+  std::vector<Product> products;
+
+ private:
+  [[nodiscard]] std::vector<u64> group_sizes(const Workload& workload) const {
+    const auto all = static_cast<u64>(scope_.ranks);
+    for (const u64 ranks : workload.ranks) {
+      if (ranks > all)
+        throw UsageError(fmt::format("--ranks: a group of {} is not possible in a job of {}", ranks, all));
+    }
+    if (!workload.ranks.empty()) return workload.ranks;
+    std::vector<u64> sizes;
+    for (u64 ranks = 1; settings_.scaling != Scaling::none && ranks < all; ranks *= 2) sizes.push_back(ranks);
+    sizes.push_back(all);
+    return sizes;
+  }
+
+  [[nodiscard]] std::vector<u64> roots(const Workload& workload, u64 ranks) const {
+    if (!is_rooted(target_)) return {target_.collective == Collective::send_recv ? 1 % ranks : 0};
+    std::vector<u64> roots = workload.roots;
+    for (const u64 root : roots) {
+      if (std::cmp_greater_equal(root, scope_.ranks))
+        throw UsageError(fmt::format("-r: there is no rank {}, only 0 to {}", root, scope_.ranks - 1));
+    }
+    while (workload.roots.empty() && roots.size() < ranks) roots.push_back(roots.size());
+    std::erase_if(roots, [&](u64 root) { return root >= ranks; });
+    return roots;
+  }
+
+  [[nodiscard]] u64 count_for(const Point& point, u64 bytes) const {
+    const Collective collective = target_.collective;
+    const auto ranks = static_cast<u64>(point.ranks);
+    const u64 elements = bytes / size_of(point.call.dtype);
+    if (settings_.scaling != Scaling::none) {
+      const u64 input = settings_.scaling == Scaling::strong ? elements / ranks : elements;
+      return input_has_blocks(collective) ? input / ranks : input;
+    }
+    const u64 count = count_for_size(collective, point.call.dtype, bytes, point.ranks);
+    // nccl-tests would time an empty call.
+    return count > 0 || bytes == 0 || settings_.perf != nullptr ? count : std::max<u64>(elements / ranks, 1);
+  }
+
+  void add_sizes(const Workload& workload, Point point) {
+    const bool by_size = workload.counts.empty();
+    for (const u64 value : !has_data(target_) ? std::vector<u64>{0}
+                           : by_size          ? workload.sizes
+                                              : workload.counts) {
+      point.call.count = by_size ? count_for(point, value) : value;
+      if (settings_.scaling != Scaling::none) point.problem = value;
+      if (point.problem > 0 && point.call.count == 0) continue;  // too small to share out
+      for (const Layout layout : workload.layouts) {
+        point.layout = layout;
+        const bool possible = has_type(target_) ? !layout.in_place || has_in_place_form(target_.collective)
+                                                : layout == Layout{};
+        if (possible) add_point(point);
+      }
+    }
+  }
+
+  void add_point(Point point) {
+    if (products.size() == most_points)
+      throw UsageError(fmt::format("a benchmark would have more than {} cases", most_points));
+    Product& product = products.emplace_back();
+    each_axis(target_, point, [&](const char* name, auto member, bool usually_zero) {
+      const Value value = detail::to_value(member);
+      product.push_back({name, [value](const Scope&) { return std::vector{value}; }, false, usually_zero});
+    });
+  }
+
+  const Target& target_;
+  const Settings& settings_;
+  const Scope& scope_;
+};
+
+}  // namespace
+
+std::vector<Target> all_targets() {
+  std::vector<Target> targets;
+  const auto add = [&](std::string_view suite, std::string_view name, Target::Type type,
+                       Collective collective) {
+    targets.push_back({{.suite = std::string{suite}, .name = std::string{name}}, type, collective});
+  };
+  // Those that nccl-tests has come first, in its order.
+  std::vector<Collective> collectives;
+  for (const PerfProgram& program : perf_programs()) collectives.push_back(program.collective);
+  for (const Collective collective : all_collectives()) {
+    if (std::ranges::count(collectives, collective) == 0) collectives.push_back(collective);
+  }
+  for (const Collective collective : collectives) {
+    const CollectiveTraits traits = traits_of(collective);
+    if (!traits.suite.empty())
+      add(traits.suite, traits.test.empty() ? traits.suite : traits.test, Target::Type::library, collective);
+  }
+  add("copy", "to_device", Target::Type::to_device, Collective::broadcast);
+  add("copy", "to_host", Target::Type::to_host, Collective::broadcast);
+  for (const Subject& subject : subjects())
+    targets.push_back({subject.test, Target::Type::own, subject.collective, subject.make});
+
+  std::vector<Test> tests;
+  for (Target& target : targets) {
+    target.test.variant = "bench";
+    tests.push_back(target.test);
+  }
+  name_tests(tests);
+  for (std::size_t index = 0; index < tests.size(); ++index) targets[index].test = std::move(tests[index]);
+  return targets;
+}
+
+std::vector<Product> sweep_of(const Target& target, const Settings& settings, const Scope& scope) {
+  Sweeper sweeper{target, settings, scope};
+  for (u64 cycle = 0; cycle < settings.cycles; ++cycle) {
+    for (const Workload& workload : settings.workloads) {
+      const bool named = std::ranges::count(workload.suites, normalized(target.test.suite), normalized) > 0;
+      if (named || workload.suites.empty()) sweeper.add(workload, cycle);
+    }
+  }
+  return std::move(sweeper.products);
+}
+
+void require_cases(const std::vector<Target>& targets, const Settings& settings, const Scope& scope) {
+  for (const Workload& workload : settings.workloads) {
+    if (workload.origin.empty()) continue;
+    for (const std::string& suite :
+         workload.suites.empty() ? std::vector<std::string>{""} : workload.suites) {
+      const auto has_cases = [&](const Target& target) {
+        if (!suite.empty() && normalized(suite) != normalized(target.test.suite)) return false;
+        if (target.type != Target::Type::library && workload.issue != Issue{}) return false;
+        Sweeper sweeper{target, settings, scope};
+        sweeper.add(workload, 0);
+        return !sweeper.products.empty();
+      };
+      if (std::ranges::none_of(targets, has_cases))
+        throw UsageError(fmt::format("{}: these options leave nothing to time{}", workload.origin,
+                                     suite.empty() ? "" : " in " + suite));
+    }
+  }
+}
+
+Point point_at(const Target& target, const Value* values) {
+  Point point{{target.collective, Dtype::uint8}};
+  each_axis(target, point, [&]<class Member>(const char* name, Member& member, bool usually_zero) {
+    const Value value = *values++;
+    const Value most = std::is_same_v<Member, Sync> ? 3 : std::is_same_v<Member, bool> ? 1 : largest_count;
+    if (usually_zero && (value < 0 || value > most))
+      throw UsageError(fmt::format("{}={} is not between 0 and {}", name, value, most));
+    member = detail::from_value<Member>(value);
+  });
+  if (point.issue.graph > 0 && point.issue.sync != Sync::none) throw UsageError("a graph cannot hold a wait");
+  return point;
+}
+
+std::size_t buffer_sets(const Point& point, const Method& method, bool on_gpu) {
+  if (!on_gpu || point.call.collective == Collective::barrier) return 1;
+  const u64 width = calls_in_group(point);
+  const double to_outgrow_cache =
+      std::ceil(shifted_bytes / (bytes_of_buffers(point) * static_cast<double>(width)));
+  const u64 turns = method.trials * turns_in_trial(method, size_of_call(point.call, point.ranks), on_gpu);
+  // Each registration maps its buffer into the peers, and may take one of a switch's few multicast objects.
+  const u64 most_calls = point.issue.registered ? 8 : most_shifted_calls;
+  return std::max<u64>(std::min({static_cast<u64>(to_outgrow_cache), most_calls / width, turns}), 1);
+}
+
+double memory_for(const Target& target, const Point& point, const Method& method, bool on_gpu) {
+  const u64 sets = target.is_copy() ? 1 : buffer_sets(point, method, on_gpu);
+  // The last timed call has buffers of its own, and the pool rounds up.
+  return 1.125 * bytes_of_buffers(point) * static_cast<double>(sets * calls_in_group(point) + 1);
+}
+
+}  // namespace dtest::bench

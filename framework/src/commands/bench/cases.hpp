@@ -1,0 +1,50 @@
+// From workloads to the cases of a benchmark. They are planned, chosen and named as those of a suite are.
+#pragma once
+
+#include "commands/bench/settings.hpp"
+#include "plan/registry.hpp"
+
+namespace dtest::bench {
+
+/// Something that can be timed.
+struct Target {
+  enum class Type : std::uint8_t { library, own, to_device, to_host };
+
+  Test test;  ///< Without a sweep or a body.
+  Type type = Type::library;
+  Collective collective = Collective::broadcast;  ///< A copy has the shape of one.
+  detail::Attempt (*make)() = nullptr;            ///< For a user's own.
+
+  [[nodiscard]] bool is_copy() const { return type == Type::to_device || type == Type::to_host; }
+};
+
+/// One case of a target.
+struct Point {
+  Call call;
+  int ranks = 1;
+  Layout layout;
+  Issue issue;
+  std::uint64_t problem = 0;  ///< Under --scaling, the size that the user gave.
+  std::uint64_t cycle = 0;
+};
+
+/// The library's collectives, the copies and the program's own, with their final names.
+std::vector<Target> all_targets();
+
+/// Throws UsageError for a root or a group that the job does not have.
+std::vector<detail::Product> sweep_of(const Target& target, const Settings& settings, const Scope& scope);
+
+/// Throws UsageError if a line of --workloads, or a suite that it names, would time nothing.
+void require_cases(const std::vector<Target>& targets, const Settings& settings, const Scope& scope);
+
+/// Throws UsageError for values that only a typed id can have.
+Point point_at(const Target& target, const detail::Value* values);
+
+/// How many sets of buffers a collective's turns go round, so that a GPU's cache does not serve them. It is
+/// the same on all ranks, and 1 on the host.
+std::size_t buffer_sets(const Point& point, const Method& method, bool on_gpu);
+
+/// How many bytes of the platform's memory each rank needs.
+double memory_for(const Target& target, const Point& point, const Method& method, bool on_gpu);
+
+}  // namespace dtest::bench

@@ -1,0 +1,74 @@
+// What to time and how, from the options of `dtest bench`. docs/benchmarks.md describes them.
+#pragma once
+
+#include <optional>
+
+#include "cli/command.hpp"
+#include "cli/options.hpp"
+#include "nccl_tests/names.hpp"
+
+namespace dtest::bench {
+
+/// The values of -z.
+enum class Sync : std::uint8_t { none, with_barrier, wait, with_untimed_barrier };
+
+/// How calls are issued. It is part of a case's id, where 0 is left out.
+struct Issue {
+  std::uint64_t grouped = 0;  ///< Calls in a group; 0 for no group.
+  std::uint64_t graph = 0;    ///< Launches of a graph that holds a trial's calls.
+  Sync sync = Sync::none;
+  bool registered = false;
+
+  friend bool operator==(const Issue&, const Issue&) = default;
+};
+
+/// Some cases to time: those of the command line, or of one line of a file.
+struct Workload {
+  std::vector<std::string> suites;  ///< Empty for all, as for `dtypes` and `roots`.
+  std::vector<Dtype> dtypes;
+  std::vector<Op> ops;
+  std::vector<std::uint64_t> roots;
+  std::vector<std::uint64_t> ranks;  ///< Empty for the whole job.
+  std::vector<std::uint64_t> sizes;
+  std::vector<std::uint64_t> counts;  ///< In place of `sizes`.
+  std::vector<Layout> layouts;
+  Issue issue;
+  std::string origin;  ///< "FILE, line 3", or empty for the command line.
+};
+
+/// The values of -a: which rank's time is a trial's.
+enum class Average : std::uint8_t { rank_zero, mean, fastest, slowest };
+enum class Scaling : std::uint8_t { none, strong, weak };
+
+/// How samples are taken, the same for all cases.
+struct Method {
+  std::uint64_t trials = 20;
+  std::uint64_t calls = 0;  ///< In each trial; 0 leaves it to the size.
+  std::uint64_t warm_up = 5;
+  std::uint64_t checks = 1;
+  Average average = Average::slowest;
+};
+
+struct Settings {
+  const PerfProgram* perf = nullptr;  ///< Set under one of nccl-tests' names.
+  std::vector<Workload> workloads;
+  Method method;
+  Scaling scaling = Scaling::none;
+  std::uint64_t cycles = 1;
+  std::uint64_t gpus = 1;
+  std::optional<double> least_busbw;
+  bool rehearsal = false;  ///< It sets everything up, and times nothing.
+};
+
+Syntax syntax();
+
+/// Also completes the common options. Throws UsageError.
+Settings read_settings(Options& options);
+
+/// For `RunInfo::settings`.
+std::map<std::string, std::string> describe(const Settings& settings);
+
+/// The options that repeat the method, each after a space.
+std::string method_options(const Settings& settings);
+
+}  // namespace dtest::bench

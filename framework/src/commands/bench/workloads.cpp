@@ -1,0 +1,165 @@
+#include "commands/bench/workloads.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "commands/bench/reader.hpp"
+#include "commands/bench/workload_file.hpp"
+#include "core/axes.hpp"
+#include "core/case_key.hpp"
+#include "util/files.hpp"
+
+namespace dtest::bench {
+namespace {
+
+constexpr u64 largest_size = largest_count;
+constexpr std::size_t most_sizes = 100'000;
+constexpr u64 usual_largest = 32 << 20;
+/// What a line of a file may say.
+constexpr auto workload_options = std::to_array<std::string_view>(
+    {"suite", "minbytes", "maxbytes", "stepfactor", "stepbytes", "count", "dtype", "op", "root", "ranks",
+     "layout", "unalign", "agg_iters", "cudagraph", "blocking", "local_register"});
+
+/// Options that say the same thing in two ways.
+constexpr auto rivals = std::to_array<std::pair<const char*, const char*>>({{"stepfactor", "stepbytes"},
+                                                                            {"layout", "unalign"},
+                                                                            {"count", "minbytes"},
+                                                                            {"count", "maxbytes"},
+                                                                            {"count", "stepfactor"},
+                                                                            {"count", "stepbytes"}});
+
+/// From `least` to `most`, multiplied by `factor` if that is above 1 and else increased by `step`.
+std::vector<u64> size_range(u64 least, u64 most, u64 step, double factor) {
+  std::vector<u64> sizes;
+  for (u64 size = least; size <= most;) {
+    if (sizes.size() == most_sizes)
+      throw UsageError(
+          fmt::format("from {} to {} bytes there are more than {} sizes; take larger steps, such as -f 2",
+                      least, most, most_sizes));
+    sizes.push_back(size);
+    const double scaled = std::min(static_cast<double>(size) * factor, 2.0 * largest_size);
+    size = std::max(size + 1, factor > 1 ? static_cast<u64>(scaled) : size + step);
+  }
+  return sizes;
+}
+
+std::vector<u64> read_sizes(const Reader& own, bool is_perf) {
+  const u64 given_most = own.number("maxbytes", usual_largest, 0, largest_size);
+  const u64 least =
+      own.number("minbytes", std::min(given_most, is_perf ? usual_largest : 8), 0, largest_size);
+  if (own.has("maxbytes") && given_most < least)
+    own.refuse("maxbytes", fmt::format("it is below the least size, {}", least));
+  const double factor = own.one("stepfactor", is_perf || own.has("stepbytes") ? 1.0 : 4.0, parse_real);
+  if (factor < 1) own.refuse("stepfactor", "a factor cannot be below 1");
+  const u64 most = std::max(given_most, least);
+  const bool adds = factor == 1 && least < most;
+  std::vector<u64> sizes =
+      size_range(least, most, own.number("stepbytes", 1 << 20, adds ? 1 : 0, largest_size), factor);
+  // Under the names of nccl-tests the rows are those of nccl-tests, which stops short of -e.
+  if (!is_perf && own.has("maxbytes") && sizes.back() < most) sizes.push_back(most);
+  return sizes;
+}
+
+Issue read_issue(const Reader& own) {
+  const u64 grouped = own.number("agg_iters", 1, 1, 100'000);
+  if (own.number("local_register", 0, 0, 2) == 2)
+    own.refuse("local_register", "dtest has no symmetric windows; -R 1 registers the buffers");
+  const Issue issue{grouped > 1 ? grouped : 0, own.number("cudagraph", 0, 0, 1'000'000),
+                    static_cast<Sync>(own.number("blocking", 0, 0, 3)),
+                    own.number("local_register", 0, 0, 1) == 1};
+  if (issue.graph > 0 && issue.sync != Sync::none) own.refuse("blocking", "a graph (-G) cannot hold a wait");
+  return issue;
+}
+
+Workload read_workload(const Reader& own, bool is_perf) {
+  const auto numbers = [](u64 least, u64 most) {
+    return [=](const std::string& text) { return parse_between(text, least, most); };
+  };
+  Workload workload;
+  workload.dtypes = own.list<Dtype>("dtype", {Dtype::float32}, parse_dtype, std::vector<Dtype>{});
+  workload.ops = own.list<Op>("op", {Op::sum}, parse_op,
+                              std::vector{Op::sum, Op::prod, Op::max, Op::min, Op::avg, Op::premulsum});
+  workload.roots = own.list<u64>("root", {0}, numbers(0, 1 << 20), std::vector<u64>{});
+  workload.ranks = own.list<u64>("ranks", {}, numbers(1, 1 << 20));
+  workload.counts = own.list<u64>("count", {}, [](const std::string& text) {
+    if (text.size() == 3 && text.starts_with('0'))
+      throw UsageError("a comma separates counts, so write a number without any");
+    return parse_between(text, 0, largest_size);
+  });
+  for (const char* name : {"minbytes", "maxbytes", "stepfactor", "stepbytes"}) {
+    if (own.has("count") && own.has(name))
+      own.refuse(name, "--count replaces the sizes; leave out one of them");
+  }
+  if (!own.has("count")) workload.sizes = read_sizes(own, is_perf);
+  if (own.has("layout") && own.has("unalign"))
+    own.refuse("unalign", "--layout gives the offsets; leave out one of them");
+  const auto offset = static_cast<std::uint16_t>(own.number("unalign", 0, 0, 65'535));
+  workload.layouts = own.list<Layout>("layout", {{false, offset, offset}}, parse_layout);
+  if (is_perf && !own.has("layout")) workload.layouts.push_back({true, offset});
+  workload.issue = read_issue(own);
+  return workload;
+}
+
+/// The command line gives what a line leaves out.
+Workload read_line(const WorkloadLine& line, RawOptions defaults) {
+  Options options = parse_options(line.words, {}, syntax());
+  for (const auto& [name, value] : options.given) {
+    if (std::ranges::count(workload_options, name) == 0)
+      throw UsageError(fmt::format("--{} is for the whole run, and goes on the command line", name));
+  }
+  for (const auto& [one, other] : rivals) {
+    if (options.own.contains(one)) defaults.erase(other);
+    if (options.own.contains(other)) defaults.erase(one);
+  }
+  options.own.merge(defaults);
+  Workload workload = read_workload(Reader{options.own}, false);
+  workload.suites = options.selection.suites;
+  return workload;
+}
+
+std::vector<Workload> read_file_of(const RawOptions& own) {
+  const Reader reader{own};
+  const std::string& path = own.at("workloads").back().value;
+  const auto groups = reader.list<std::string>("group", {}, [](const std::string& name) { return name; });
+  std::string bytes = read_file(path);
+  std::vector<Workload> workloads;
+  std::string where;
+  std::size_t sizes = 0;
+  try {
+    for (const WorkloadLine& line : workload_lines(std::move(bytes), groups)) {
+      where = fmt::format("line {}: ", line.number);
+      workloads.push_back(read_line(line, own));
+      workloads.back().origin = fmt::format("{}, line {}", path, line.number);
+      sizes += workloads.back().sizes.size() + workloads.back().counts.size();
+      if (sizes > most_sizes)
+        throw UsageError(fmt::format("the lines have more than {} sizes in all", most_sizes));
+    }
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}, {}{}", path, where, error.what()));
+  }
+  return workloads;
+}
+
+}  // namespace
+
+std::vector<Workload> read_workloads(const RawOptions& own, bool is_perf) {
+  const Reader reader{own};
+  if (reader.has("workloads")) return read_file_of(own);
+  if (reader.has("group")) reader.refuse("group", "it needs --workloads FILE");
+  return {read_workload(reader, is_perf)};
+}
+
+void refuse_beside_whole_ids(const Options& options) {
+  const auto is_whole = [](const std::string& id) {
+    return !CaseKey{id}.axes().empty() && id.find_first_of("*?") == std::string::npos;
+  };
+  const std::vector<std::string>& cases = options.selection.cases;
+  if (cases.empty() || !std::ranges::all_of(cases, is_whole)) return;
+  for (const auto& [name, raw_options] : options.own) {
+    if (std::ranges::count(workload_options, name) > 0)
+      throw UsageError(
+          fmt::format("{} has no effect, as the id of --case says what to time", raw_options.back().origin));
+  }
+}
+
+}  // namespace dtest::bench

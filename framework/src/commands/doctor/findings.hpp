@@ -1,0 +1,28 @@
+// The checks that a request calls for, with those that need the runner: launcher, GPUs and size.
+#pragma once
+
+#include "commands/doctor/command.hpp"
+#include "job/placement.hpp"
+#include "preflight/diagnostics.hpp"
+
+namespace dtest::doctor {
+
+struct Findings {
+  std::vector<Check> checks;
+  bool on_nccl = false;
+};
+
+/// `size` is the job's, as MPI sees it.
+Check check_launcher(const Launcher& launcher, int size);
+
+/// All that needs no further message. `size` ranks should have given an account.
+Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> probes, int size);
+
+/// For one rank of a job whose others are unknown.
+std::vector<Check> judge_alone(Request request, const Facts& facts, const Probe& probe);
+
+/// Prints the report, and returns the exit code. `falls_back` tells that a run would use MPI for want of a
+/// GPU.
+int conclude(const Request& request, const std::vector<Check>& checks, bool cut_short, bool falls_back);
+
+}  // namespace dtest::doctor

@@ -1,0 +1,35 @@
+// Which of the algorithms and protocols that the user asked for have really been tested.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include <dtest/backend.hpp>
+
+#include "cli/options.hpp"
+#include "report/run.hpp"
+
+namespace dtest {
+
+class RunLog;
+
+/// Groups of one, empty calls and messages pass with any algorithm, even one that the hardware lacks.
+class ForcedChoices {
+ public:
+  ForcedChoices() = default;
+  /// With what earlier attempts at `run` have noted.
+  explicit ForcedChoices(const Run& run);
+
+  /// The library made a call that needs an algorithm as it was told, or turned it down, or took another path.
+  void note(const CommSetup& setup, bool made, RunLog& log);
+
+  /// For each algorithm and each protocol that no call was made with. Under --fail-on-skip, also for each
+  /// pair of them that was always turned down.
+  [[nodiscard]] std::optional<Failure> untested(const Options& options) const;
+
+ private:
+  /// By algorithm and protocol, of which one may be empty.
+  std::map<std::pair<std::string, std::string>, bool> made_;
+};
+
+}  // namespace dtest

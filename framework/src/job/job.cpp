@@ -1,0 +1,416 @@
+#include "job/job.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "backend/mpi/library.hpp"
+#include "doctest/bridge.hpp"
+#include "doctest/googletest.hpp"
+#include "doctest/selection.hpp"
+#include "job/executor.hpp"
+#include "job/probe.hpp"
+#include "job/rerun.hpp"
+#include "job/start_up_step.hpp"
+#include "job/trace.hpp"
+#include "job/unmet_requests.hpp"
+#include "os/build_id.hpp"
+#include "plan/shard.hpp"
+#include "preflight/checks.hpp"
+#include "preflight/json.hpp"
+#include "report/github.hpp"
+#include "report/paths.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
+
+namespace dtest {
+
+DTEST_JSON_FIELDS(Endpoint, addresses, port, hello_token, welcome_token)
+
+namespace {
+
+using Contributions = std::vector<Json>;
+
+std::string show_options(const Options& options) {
+  std::vector<std::string> words;
+  words.reserve(options.given.size());
+  for (const auto& [name, value] : options.given)
+    words.push_back(fmt::format("--{} {}", name, shell_word(value)));
+  return words.empty() ? "no options" : printable(fmt::format("{}", fmt::join(words, " ")));
+}
+
+/// Absolute, as a test may change the working directory.
+std::string results_path(const Options& options) {
+  return options.results.empty() ? "" : std::filesystem::absolute(options.results).string();
+}
+
+/// Fails a run for what no single case shows. A run in which nothing ran says so by itself.
+void fail_run(RunLog& log, const std::string& stage, std::optional<Failure> failure) {
+  if (!failure || std::ranges::count(log.run().incidents, stage, &Incident::stage) > 0) return;
+  const Tally tally{log.run()};
+  if (tally[Status::passed] + tally[Status::known] + tally[Status::failed] == 0) return;
+  failure->rerun = rerun_line(log.run().info, "");
+  log.add_incident({stage, {.status = Status::failed, .failures = {*failure}}});
+}
+
+std::optional<Incident> incident_of(std::vector<Failure> strays, const RunInfo& info) {
+  if (strays.empty()) return std::nullopt;
+  for (Failure& failure : strays) failure.rerun = rerun_line(info, "");
+  return Incident{"outside any case", {.status = Status::failed, .failures = std::move(strays)}};
+}
+
+}  // namespace
+
+std::unique_ptr<RunLog> make_log(const Invocation& invocation) {
+  const Options& options = invocation.options;
+  // Under `dtest launch`, this may be one attempt of several.
+  const bool github = options.launched_as.empty() && !options.list && reports_to_github(options.github);
+  const bool color = use_color(options.color, invocation.launcher.name.empty());
+  const auto presenter =
+      invocation.job_command ? invocation.job_command->presenter(color) : std::make_shared<Console>(color);
+  const bool has_folder = !options.list || options.scratch_results;
+  return std::make_unique<RunLog>(RunLog::Settings{
+      .folder = has_folder ? results_path(options) : "",
+      .resume = options.resume,
+      .presenter = presenter,
+      .name_folder = !options.scratch_results,
+      .github = github,
+      .trace = options.trace.empty() ? "" : std::filesystem::absolute(options.trace).string(),
+      .command = invocation.line.command->name,
+      .is_launched = !options.launched_as.empty(),
+      .is_part = options.scratch_results,
+      .reads_earlier = options.resume || reruns_in_place(options)});
+}
+
+void record_setup_fault(const Invocation& invocation, const std::string& why, RunLog* log) {
+  if (!invocation.error.empty() || invocation.options.results.empty()) return;
+  try {
+    log != nullptr ? log->refuse(why) : make_log(invocation)->refuse(why);
+  } catch (const UsageError& error) {
+    print_problem(error.what());
+  }
+}
+
+Job::Job(const Invocation& invocation, Recorder& recorder, Watchdog& watchdog)
+    : invocation_(invocation), options_(invocation.options), recorder_(recorder), watchdog_(watchdog) {
+  recorder_.set_rank(setup_.rank = peers_.rank());
+  setup_.one_host = peers_.local_size() == peers_.size();
+}
+
+void Job::run() {
+  connect_watchdogs();
+  find_devices();
+  const std::size_t first_case = agree_on_plan();
+  if (!options_.list) execute(first_case);
+  collect_googletest_strays();
+  watchdog_.watch_device({});
+  const ActivityScope activity{recorder_, Activity::device};
+  backend_.reset();
+  runtime_.reset();
+}
+
+void Job::report_refusal(const Refused& refusal) const {
+  if (!refusal.setup_fault.empty()) record_setup_fault(invocation_, refusal.setup_fault, log_.get());
+}
+
+int Job::report(const std::vector<Failure>& strays) const {
+  if (options_.list) return exit_code::passed;
+  const bool traced = !trace_ || trace_->report();
+  try {
+    if (auto incident = incident_of(strays, log_->run().info)) log_->add_incident(std::move(*incident));
+    if (invocation_.job_command) invocation_.job_command->conclude(*log_);
+  } catch (const Error& error) {
+    const Failure failure{.kind = Kind::exception, .site = "conclusion", .message = printable(error.what())};
+    return log_->cut_short({.status = Status::failed, .failures = {failure}}, "shutdown",
+                           Run::State::setup_failed);
+  }
+  if (traced || Tally{log_->run()}[Status::failed] > 0) return log_->close();
+  const Failure failure{
+      .kind = Kind::exception, .site = "trace", .message = "the trace could not be written whole"};
+  return log_->cut_short({.status = Status::failed, .failures = {failure}}, "shutdown",
+                         Run::State::setup_failed);
+}
+
+void Job::begin_step(double extra_seconds) const {
+  recorder_.begin({Stage::start_up, options_.timeout > 0 ? options_.timeout + extra_seconds : 0},
+                  Activity::gate);
+}
+
+Watchdog::ReportSink Job::report_sink() {
+  const auto note = [log = log_.get()](const Failure& failure) {
+    try {
+      log->note(failure, true);
+    } catch (const UsageError&) {
+      // ignored: the conclusion meets the same full disk, and says so
+    }
+  };
+  const auto conclude = [log = log_.get(), job_command = invocation_.job_command, paths = &paths_,
+                         trace = options_.trace](PostMortem conclusion) {
+    try {
+      if (job_command) job_command->cut_short(*log, conclusion);
+    } catch (const UsageError&) {
+      // ignored: as above
+    }
+    const u64 serial = conclusion.stage.serial;
+    if (serial != Stage::start_up && serial != Stage::shutdown) {
+      for (Failure& failure : conclusion.failures) paths->name_path(failure);
+    }
+    if (!trace.empty() && serial != Stage::shutdown) {
+      print_problem(fmt::format("warning: the trace {} has no records of {}", trace,
+                                serial == Stage::start_up ? "this attempt" : "the case that was cut short"));
+    }
+    return log->cut_short({.status = Status::failed,
+                           .failures = conclusion.failures,
+                           .interrupted = conclusion.interrupted,
+                           .coverage = paths->take_coverage()},
+                          serial == Stage::start_up   ? "start-up"
+                          : serial == Stage::shutdown ? "shutdown"
+                                                      : "between cases",
+                          conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short,
+                          incident_of(conclusion.strays, log->run().info));
+  };
+  return {note, conclude};
+}
+
+void Job::connect_watchdogs() {
+  constexpr double dialling_seconds = 6;
+  begin_step(dialling_seconds);
+  const auto introduce_self = [&] {
+    if (!invocation_.error.empty()) throw UsageError(invocation_.error);
+    return Json{{"options", show_options(options_)}, {"binary", "build " + binary_identity()}};
+  };
+  const auto open_run = [&](const Contributions& all) {
+    require_same(all, "binary", "the ranks run different binaries; copy one build to every host");
+    require_same(all, "options",
+                 "the ranks were started with different options (a launcher may not pass DTEST_* "
+                 "variables on to other hosts)");
+    if (options_.resume && options_.results.empty()) throw UsageError("--resume needs --results DIR");
+    if (!options_.expected_failures.empty()) expected_ = ExpectedFailures{options_.expected_failures};
+    const Addresses addresses = choose_addresses(options_.control_address, setup_.one_host);
+    if (!options_.trace.empty() && !options_.list) Trace::check(options_);
+    log_ = make_log(invocation_);
+    return Json(watchdog_.start_coordinator(peers_.size(), addresses, report_sink()));
+  };
+  const auto endpoint =
+      gather_and_decide(peers_, recorder_, "comparing options", introduce_self, open_run).get<Endpoint>();
+
+  const auto join = [&] {
+    return Json(
+        peers_.rank() == 0 ||
+        watchdog_.join(endpoint, peers_.rank(), [folder = results_path(options_)](const Failure& failure) {
+          if (!folder.empty()) ResultsFolder::write_root_lost(folder, failure);
+        }));
+  };
+  gather_and_decide(peers_, recorder_, "joining the side channel", join, [&](const Contributions& joined) {
+    watchdog_.stop_listening();
+    std::vector<int> apart;
+    for (int rank = 0; rank < peers_.size(); ++rank) {
+      if (!joined[static_cast<std::size_t>(rank)].get<bool>()) apart.push_back(rank);
+    }
+    if (!apart.empty() && options_.control_address != "off") {
+      print_problem(fmt::format(
+          "warning: {} cannot reach rank 0 over TCP (tried: {}).\nEach keeps its own deadline, and a "
+          "fault there is reported with less detail. --control-address names an interface to use.",
+          name_ranks(apart), fmt::join(endpoint.addresses, ", ")));
+    }
+    return Json{};
+  });
+}
+
+void Job::find_devices() {
+  begin_step();
+  const auto look = [&] {
+    if (wants_gpus(options_)) runtime_ = make_runtime(platform_of(options_));
+    Probe probe = wants_gpus(options_) ? look_for_gpus(runtime_.get()) : Probe{};
+    probe.host = mpi_host_name();
+    probe.local_rank = peers_.local_rank();
+    probe.pid = getpid();
+    return Json(probe);
+  };
+  const Json decision =
+      gather_and_decide(peers_, recorder_, "looking for GPUs", look, [&](const Contributions& probes) {
+        placement_ = place_job(Json(probes).get<std::vector<Probe>>(), options_);
+        watchdog_.describe(placement_.ranks);
+        Json devices = Json::array();
+        for (const RankInfo& rank : placement_.ranks)
+          devices.push_back(placement_.on_gpus ? rank.ordinal : 0);
+        return Json{{"on_gpus", placement_.on_gpus},
+                    {"shared", placement_.shared_devices},
+                    {"compute_capability", placement_.compute_capability},
+                    {"devices", devices}};
+      });
+
+  const auto devices = decision.at("devices").get<std::vector<int>>();
+  std::ranges::copy_if(peers_.everyone(), std::back_inserter(active_),
+                       [&](int rank) { return devices[static_cast<std::size_t>(rank)] != Binding::idle; });
+  device_ = devices[static_cast<std::size_t>(peers_.rank())];
+  setup_.shared_devices = decision.at("shared").get<bool>();
+  setup_.compute_capability = decision.at("compute_capability").get<int>();
+  const bool on_gpus = decision.at("on_gpus").get<bool>();
+  entry_ = find_backend(options_.backend != "auto" ? options_.backend : on_gpus ? "nccl" : "mpi");
+  if (!on_gpus) runtime_ = make_host_runtime();
+}
+
+std::size_t Job::agree_on_plan() {
+  const bool reruns = !options_.rerun_failed.empty();
+  const auto read = [&](const Contributions&) {
+    return read_leftovers(options_, entry_->name, placement_.ranks);
+  };
+  const Json leftovers = reruns
+                             ? gather_and_decide(
+                                   peers_, recorder_, "reading the earlier run", [] { return Json{}; }, read)
+                             : Json{};
+  std::optional<DoctestSelection> chosen;
+  const auto prepare = [&] {
+    if (reruns) options_ = carry_over(options_, leftovers);
+    if (device_ != Binding::idle && !options_.list) {
+      const bool is_own_gpu = entry_->platform != "host" && !setup_.shared_devices;
+      runtime_->bind(device_, is_own_gpu ? 1 : peers_.local_size());
+      watchdog_.watch_device([runtime = runtime_.get()] { return runtime->is_behind(); });
+    }
+    preflight::Facts facts;
+    preflight::add_cheap_facts(facts);
+    for (const LibraryChecks* checks : all_library_checks) checks->prepare(library_request(), facts);
+    for (const auto& [name, setting] : facts.settings)
+      setup_.settings[name] = setting.file.empty() ? environment(name.c_str()) : setting.value;
+    setup_.times_calls = invocation_.job_command && invocation_.job_command->times_calls();
+    setup_.device = device_;
+    setup_.wants_profiler = options_.nccl_profiler && !options_.list;
+    backend_ = entry_->make(*runtime_, setup_);
+    paths_.attach(*backend_);
+    if (!options_.expect_transport.empty() && !backend_->reports_paths())
+      throw UsageError(fmt::format("--expect-transport: the backend {} names no transport", entry_->name));
+    JobCommand* const job_command = invocation_.job_command.get();
+    tests_ = job_command != nullptr ? job_command->tests(scope()) : chosen.emplace(options_.doctest).tests();
+    plan_ = reruns ? plan_leftovers(leftovers, tests_, options_.selection, scope())
+                   : make_plan(tests_, options_.selection, scope());
+    if (!reruns) {
+      if (chosen) chosen->add_requests(plan_, tests_);
+      plan_ = take_shard(std::move(plan_), options_.selection.shard);
+    }
+
+    if (job_command != nullptr && device_ != Binding::idle && !options_.list)
+      job_command->check(plan_, *runtime_);
+    return Json{{"library", backend_->library().description},
+                {"plan", digest_of(plan_)},
+                {"variables", recorded_variables(options_.varied)},
+                {"facts", preflight::without_defaults(facts)}};
+  };
+  const auto open = [&](const Contributions& all) -> Json {
+    require_same(all, "library",
+                 fmt::format("the ranks loaded different versions of the {} library", entry_->name));
+    require_same(all, "plan",
+                 "the ranks planned different cases; a sweep must not depend on the rank or its host", false);
+    if (options_.list) {
+      std::string ids;
+      for (const Case& planned : plan_) ids += (ids.empty() ? "" : "\n") + planned.id;
+      if (options_.doctest.query != DoctestFlags::Query::none) ids = chosen->listing(plan_, tests_);
+      if (!print_lines(ids)) throw UsageError("cannot write the list to standard output");
+      return 0;
+    }
+    for (const Case& planned : options_.expected_failures.empty() ? std::span<const Case>{} : plan_)
+      expected_.consider(planned.id, path_of(*planned.test));
+    if (const auto globs = expected_.unmatched(); !globs.empty())
+      print_problem(fmt::format("warning: --expected-failures: no case of this run matches '{}'",
+                                fmt::join(globs, "', '")));
+    RunInfo info = describe_run();
+    if (reruns) require_same_libraries(leftovers, info, options_.rerun_failed);
+    for (RankInfo& rank : info.ranks) {
+      rank.variables = differences(all[static_cast<std::size_t>(rank.rank)].at("variables").get<Variables>(),
+                                   info.variables);
+    }
+    const std::size_t first = log_->open(planned_run(std::move(info), plan_, options_));
+    warn_of_set_up(all);
+    if (invocation_.job_command) invocation_.job_command->opened(*log_);
+    return first;
+  };
+  return gather_and_decide(peers_, recorder_, "setting up the device and the plan", prepare, open)
+      .get<std::size_t>();
+}
+
+void Job::warn_of_set_up(const Contributions& contributions) {
+  for (const RankInfo& rank : placement_.ranks) {
+    auto& facts = facts_.emplace_back(contributions.at(facts_.size()).at("facts").get<preflight::Facts>());
+    facts.rank = rank.rank;
+    facts.host = rank.host;
+  }
+  std::vector<preflight::Check> checks;
+  for (const LibraryChecks* library : all_library_checks)
+    std::ranges::move(library->judge(facts_), std::back_inserter(checks));
+  checks.insert(checks.end(), {check_shm(facts_, placement_.on_gpus), check_limits(facts_)});
+  for (const preflight::Check& check : checks) {
+    for (const preflight::Diagnostic& found : check.diagnostics)
+      print_problem("warning: " + found.text + "\n" + found.mend);
+  }
+  std::erase_if(facts_, [&](const preflight::Facts& facts) {
+    return !std::ranges::binary_search(active_, facts.rank);
+  });
+}
+
+void Job::require_all_tested(const ForcedChoices& forced) const {
+  if (Tally{log_->run()}[Status::failed] == 0) fail_run(*log_, "rerun", lacking_variables());
+  fail_run(*log_, "algorithms", forced.untested(options_));
+  fail_run(*log_, "selection", unmet_requests(plan_, log_->run()));
+  const Selection& selection = options_.selection;
+  if (invocation_.job_command || !options_.rerun_failed.empty()) return;
+  if (selection.shard.count == 1 && log_->run().attempts == 1)
+    fail_run(*log_, "subcases", unmatched_subcases());
+  if (selection.suites.empty() && selection.cases.empty() && options_.doctest.filters.empty())
+    fail_run(*log_, "GoogleTest", googletest::tests_left_out());
+}
+
+void Job::execute(std::size_t first_case) {
+  Communicators communicators{peers_, *backend_, recorder_, watchdog_, scope(), options_.comm_options};
+  Services services{peers_,
+                    recorder_,
+                    watchdog_,
+                    *runtime_,
+                    *backend_,
+                    communicators,
+                    entry_->name,
+                    backend_->library(),
+                    device_,
+                    setup_.shared_devices,
+                    options_.strict,
+                    paths_,
+                    {backend_->known_defects()},
+                    !options_.trace.empty()};
+
+  if (!options_.trace.empty()) {
+    // CUPTI would slow down what a command times.
+    const bool kernels = runtime_->has_streams() && !invocation_.job_command;
+    recorder_.record({"the start of the trace"});
+    trace_ = std::make_shared<Trace>(peers_, active_, options_, placement_.ranks, plan_, first_case, kernels);
+  }
+
+  // A library that cannot start at all is one error of set-up, not a failure of every case.
+  const auto first = std::ranges::find(std::span{plan_}.subspan(first_case), "", &Case::skip_reason);
+  if (std::to_address(first) != plan_.data() + plan_.size()) {
+    const Group group = Group{active_}.first(static_cast<std::size_t>(first->ranks));
+    const Variant variant = first->if_offered ? Variant{.mode = first->variant.mode} : first->variant;
+    if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, variant);
+  }
+  peers_.barrier(peers_.everyone());
+
+  ForcedChoices forced = log_ ? ForcedChoices{log_->run()} : ForcedChoices{};
+  const auto shortfall =
+      Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, forced, trace_.get()}
+          .run(plan_, first_case);
+  if (log_) {
+    fail_run(*log_, "duration", shortfall);
+    for (const LibraryChecks* checks : all_library_checks)
+      fail_run(*log_, "transport",
+               checks->judge_transports(RunCoverage{log_->run()}.all.transports, facts_, library_request()));
+    if (log_->run().next_case() == plan_.size()) require_all_tested(forced);
+  }
+  if (trace_) trace_->stop();
+  communicators.close_all();
+  peers_.barrier(peers_.everyone());
+}
+
+}  // namespace dtest

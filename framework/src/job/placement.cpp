@@ -1,0 +1,125 @@
+#include "job/placement.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include "backend/registry.hpp"
+#include "blame/statements.hpp"
+#include "oracle/recipe.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
+
+namespace dtest {
+namespace {
+
+bool has_no_gpu(const Probe& probe) {
+  return probe.devices.empty() && probe.maybe_no_gpu && probe.hardware.empty() && probe.grant.empty();
+}
+
+void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>& ranks,
+                  const std::string& backend) {
+  Statements troubles;
+  for (const RankInfo& rank : ranks) {
+    const Probe& probe = probes[static_cast<std::size_t>(rank.rank)];
+    if (!probe.devices.empty()) continue;
+    troubles.add(rank.rank,
+                 !probe.hardware.empty()
+                     ? fmt::format("an NVIDIA GPU is present ({}), but {}", probe.hardware, probe.cause)
+                 : !probe.grant.empty() ? fmt::format("{} grants a GPU, but {}", probe.grant, probe.cause)
+                 : has_no_gpu(probe)    ? "no NVIDIA GPU was found: " + probe.cause
+                                        : probe.cause);
+  }
+  if (troubles.all().empty()) return;
+  const std::string headline = troubles.ranks().size() < ranks.size() ? "only some ranks can use a GPU"
+                               : backend != "auto"                    ? "--backend " + backend + " cannot run"
+                                                   : "a GPU seems to be present, and cannot be used";
+  throw SetupError(fmt::format("{}\n{}\n--backend mpi tests MPI on the host's CPU instead.\n{}", headline,
+                               troubles.render(ranks), see_doctor));
+}
+
+void assign_gpus(const std::vector<Probe>& probes, Surplus surplus, Placement& placement) {
+  std::vector<DeviceView> views;
+  for (const Probe& probe : probes) {
+    DeviceView& view = views.emplace_back(DeviceView{probe.host, probe.local_rank});
+    for (const DeviceProperties& device : probe.devices) view.uuids.push_back(device.uuid);
+  }
+  const Binding binding = bind_ranks(views, surplus);
+  placement.on_gpus = true;
+  placement.shared_devices = binding.shared;
+  placement.compute_capability = std::numeric_limits<int>::max();
+  for (std::size_t index = 0; index < probes.size(); ++index) {
+    RankInfo& rank = placement.ranks[index];
+    rank.ordinal = binding.ordinals[index];
+    rank.idle = rank.ordinal == Binding::idle;
+    rank.device = "idle: no GPU is left";
+    if (rank.idle) continue;
+    const DeviceProperties& device = probes[index].devices.at(static_cast<std::size_t>(rank.ordinal));
+    rank.device = device.name;
+    rank.uuid = device.uuid;
+    rank.bus_id = device.bus_id;
+    placement.compute_capability = std::min(placement.compute_capability, device.compute_capability);
+  }
+  if (binding.shared) {
+    placement.notices.add(
+        Notice::Topic::hardware,
+        "Ranks share GPUs and talk over the network, so P2P, SHM and NVLS were not exercised.");
+  }
+  if (placement.ranks.front().device.ends_with("(not a GPU)")) {
+    placement.notices.add(Notice::Topic::hardware,
+                          "This was NO GPU, but dtest's stand-in for CUDA and NCCL.");
+  }
+}
+
+void check_expectation(const char* noun, const std::optional<std::uint64_t>& expected, std::size_t found,
+                       std::size_t idle) {
+  if (!expected || *expected == found) return;
+  throw SetupError(fmt::format("--expect-{}s {}, but the job has {}{}", noun, *expected, counted(found, noun),
+                               idle == 0 ? "" : fmt::format(" and {} idle", idle)));
+}
+
+}  // namespace
+
+std::string platform_of(const Options& options) {
+  const BackendEntry* entry = find_backend(options.backend);
+  return entry == nullptr ? "cuda" : entry->platform;
+}
+
+Placement place_job(const std::vector<Probe>& probes, const Options& options) {
+  if (std::ssize(probes) > oracle::max_ranks)
+    throw SetupError(
+        fmt::format("a job has at most {} ranks, and this one {}", oracle::max_ranks, probes.size()));
+  Placement placement;
+  for (const Probe& probe : probes) {
+    placement.ranks.push_back({static_cast<int>(placement.ranks.size()), probe.host, "host CPU"});
+    placement.ranks.back().pid = probe.pid;
+  }
+  if (options.backend == "auto" && std::ranges::all_of(probes, has_no_gpu)) {
+    placement.notices.add(Notice::Topic::hardware,
+                          "No NVIDIA GPU was found, so MPI was tested on the host CPU, and NCCL was NOT.");
+  } else if (wants_gpus(options)) {
+    require_gpus(probes, placement.ranks, options.backend);
+    assign_gpus(probes, options.surplus, placement);
+  }
+
+  // A host's first rank is the last to become idle.
+  std::size_t active = 0;
+  std::size_t hosts = 0;
+  for (std::size_t rank = 0; rank < probes.size(); ++rank) {
+    if (placement.ranks[rank].idle) continue;
+    ++active;
+    if (probes[rank].local_rank == 0) ++hosts;
+  }
+  check_expectation("rank", options.expect_ranks, active, probes.size() - active);
+  check_expectation("host", options.expect_hosts, hosts, 0);
+  if (!options.expect_transport.empty() && hosts == 1)
+    throw SetupError("--expect-transport is about the traffic between hosts, and the job has only one");
+  if (!options.expect_transport.empty() && placement.shared_devices)
+    throw SetupError(
+        "--expect-transport cannot be judged, as ranks that share a GPU use the network within a host too");
+  return placement;
+}
+
+}  // namespace dtest

@@ -1,0 +1,56 @@
+#include "job/unmet_requests.hpp"
+
+#include <unordered_set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "backend/variables.hpp"
+#include "doctest/bridge.hpp"
+#include "util/text.hpp"
+
+namespace dtest {
+
+std::optional<Failure> unmet_requests(const std::vector<Case>& plan, const Run& run) {
+  constexpr std::size_t most_shown = 12;
+  std::unordered_set<Request> settled;
+  for (std::size_t index = 0; index < plan.size(); ++index) {
+    if (run.cases[index].outcome.status != Status::skipped)
+      settled.insert(plan[index].requests.begin(), plan[index].requests.end());
+  }
+  std::vector<std::string> lines;
+  for (std::size_t index = 0; index < plan.size(); ++index) {
+    for (const Request& request : plan[index].requests) {
+      if (settled.insert(request).second && lines.size() < most_shown) {
+        lines.push_back(fmt::format("never tested: {}, as every case was skipped; the first with: {}",
+                                    *request, run.cases[index].outcome.reason));
+      }
+    }
+  }
+  if (lines.empty()) return std::nullopt;
+  return Failure{
+      .kind = Kind::assertion, .site = "skipped", .message = fmt::format("{}", fmt::join(lines, "\n"))};
+}
+
+std::optional<Failure> unmatched_subcases() {
+  const std::vector<std::string> patterns = unmatched_subcase_patterns();
+  if (patterns.empty()) return std::nullopt;
+  return Failure{
+      .kind = Kind::assertion,
+      .site = "skipped",
+      .message = printable(fmt::format("never tested: --subcase '{}' matches no subcase that was entered",
+                                       fmt::join(patterns, "', '")))};
+}
+
+std::optional<Failure> lacking_variables() {
+  const Variables missing = missing_variables();
+  if (missing.empty()) return std::nullopt;
+  return Failure{.kind = Kind::assertion,
+                 .site = "skipped",
+                 .message = fmt::format(
+                     "never tested: the run that failed had a value for {0}, which reports do not hold.\n"
+                     "Set {0} in this shell, and use the rerun line again.",
+                     missing.begin()->first)};
+}
+
+}  // namespace dtest

@@ -1,0 +1,20 @@
+// A run passes only if what was asked for by name has run.
+#pragma once
+
+#include <optional>
+
+#include "plan/plan.hpp"
+#include "report/run.hpp"
+
+namespace dtest {
+
+/// A failure for the requests whose cases were all skipped. `run` has the results of `plan`.
+std::optional<Failure> unmet_requests(const std::vector<Case>& plan, const Run& run);
+
+/// A failure for the patterns of --subcase that matched none.
+std::optional<Failure> unmatched_subcases();
+
+/// A failure if a rerun line ran without a value that its run had, so that a pass says nothing.
+std::optional<Failure> lacking_variables();
+
+}  // namespace dtest

@@ -1,0 +1,17 @@
+// A launcher's arguments may hold secrets, and rerun lines are in every report. So a rerun line has only the
+// values that are known to be none, and takes each other from a variable of the shell.
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace dtest {
+
+struct PublicArguments {
+  Arguments words;    ///< Quoted for a shell.
+  Arguments secrets;  ///< The values that `words` lack.
+};
+
+/// `environment` holds NAME=value entries.
+PublicArguments without_secrets(const Arguments& arguments, const Arguments& environment);
+
+}  // namespace dtest

@@ -1,0 +1,15 @@
+add_library(dtest_kernels OBJECT src/platform/cuda/launch.cu)
+target_include_directories(dtest_kernels PRIVATE src include)
+target_sources(dtest_backend PRIVATE
+  src/platform/cuda/cuda_runtime.cpp src/platform/cuda/cuda_streams.cpp $<TARGET_OBJECTS:dtest_kernels>)
+target_link_libraries(dtest_backend PUBLIC CUDA::cudart)
+
+foreach(part cupti nvtx)
+  string(TOUPPER ${part} name)
+  if(DTEST_${name}_INCLUDE_DIR)
+    target_sources(dtest_backend PRIVATE src/platform/cuda/${part}.cpp)
+    target_include_directories(dtest_backend SYSTEM PRIVATE ${DTEST_${name}_INCLUDE_DIR})
+  else()
+    target_sources(dtest_backend PRIVATE src/platform/cuda/without_${part}.cpp)
+  endif()
+endforeach()

@@ -1,0 +1,5 @@
+namespace dtest::monitor::cupti {
+
+void install() {}
+
+}  // namespace dtest::monitor::cupti

@@ -1,0 +1,5 @@
+namespace dtest::monitor::nvtx {
+
+void install() {}
+
+}  // namespace dtest::monitor::nvtx

@@ -1,0 +1,420 @@
+#include "world/dispatcher.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "backend/aborts.hpp"
+#include "backend/groups.hpp"
+#include "backend/mpi/inflow.hpp"
+#include "core/calls.hpp"
+#include "util/errors.hpp"
+#include "util/hash.hpp"
+#include "util/poll.hpp"
+#include "util/text.hpp"
+#include "world/call_records.hpp"
+#include "world/team.hpp"
+
+namespace dtest::detail {
+namespace {
+
+constexpr int stream_count = 16;
+
+/// A rank that left may have done its part first, and then the call still ends by itself.
+constexpr std::chrono::seconds grace{1};
+
+/// Counts an open section for a scope.
+class Within {
+ public:
+  explicit Within(int& depth) : depth_(++depth) {}
+  Within(const Within&) = delete;
+  Within& operator=(const Within&) = delete;
+  ~Within() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+bool brings_data(const Call& call, const Team& team) {
+  const bool is_root = team.rank() == call.root;
+  if (call.collective == Collective::send || call.collective == Collective::barrier) return false;
+  if (call.collective == Collective::recv || only_root_sends(call.collective)) return !is_root;
+  return team.size() > 1 && (is_root || !only_root_receives(call.collective));
+}
+
+/// Leaves what the ranks will compare afterwards.
+void account_for(const Action& action, bool gated) {
+  Team& team = *action.team;
+  const Operation& operation = action.operation;
+  const Call& call = operation.call;
+  if (brings_data(call, team)) inflow::note();
+  const auto message = [&](int peer, std::size_t count, bool sending) {
+    const int from = sending ? team.rank() : peer;
+    const int to = sending ? peer : team.rank();
+    const u64 route = combine(combine(team.key(), static_cast<u64>(from)), static_cast<u64>(to));
+    team.context.gate.add_to_balance(combine(combine(route, team.next_message(from, to, sending)),
+                                             count * 16 + static_cast<u64>(call.dtype)));
+  };
+  for (std::size_t peer = 0; peer < operation.sent.size(); ++peer) {
+    message(static_cast<int>(peer), operation.sent[peer].count, true);
+    message(static_cast<int>(peer), operation.received[peer].count, false);
+  }
+  if (gated) return;
+  team.context.gate.raise(Gate::skipped_a_gate);
+  is_pairwise(call.collective) ? message(call.root, call.count, call.collective == Collective::send)
+                               : team.note_ungated(call);
+}
+
+/// A call that is put off can outlive its buffers.
+void require_buffers(const Script& script, const Runtime& runtime) {
+  for (const Action& action : script) {
+    for (const View& buffer : {action.operation.input, action.operation.output}) {
+      if (buffer.count > 0 && runtime.pool().is_released(buffer.data))
+        throw Error(fmt::format("a buffer of the call at {} was freed before its group or graph ran",
+                                describe(action.place)));
+    }
+  }
+}
+
+bool uses(const Script& script, const Team& team) {
+  return std::ranges::count(script, &team, &Action::team) > 0;
+}
+
+}  // namespace
+
+bool CancelGrace::is_over() {
+  if (recorder_.is_cancelled()) return true;
+  if (sure_of_peers_ || !recorder_.is_deserted()) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (!deserted_since_) deserted_since_ = now;
+  return now - *deserted_since_ > grace;
+}
+
+void Dispatcher::submit(Team& team, Operation operation, Place place) {
+  const Call call = operation.call;
+  static_cast<void>(team.communicator());
+  const bool gated = !is_inside() && gateless_ == 0 && !is_pairwise(call.collective) &&
+                     call.collective != Collective::barrier;
+  context_.require_own_thread(place);
+  if (!context_.proceed()) return;
+  team.each_observer([&](const CallObserver& observer) { observer.on_submit(call); });
+  if (!(gated ? team.gate({"", call, place}) : context_.proceed())) return;
+  team.skip_if_unsupported(call, true);
+  gated_ = gated;
+  add({Action::Type::operation, &team, std::move(operation), place, stream_});
+}
+
+void Dispatcher::copy(View from, View to, Place place) {
+  add_to_stream("copy", {Action::Type::copy, nullptr, {.input = from, .output = to}, place, stream_});
+}
+
+void Dispatcher::delay(double seconds, Place place) {
+  add_to_stream("delay", {Action::Type::delay, nullptr, {}, place, stream_, seconds});
+}
+
+void Dispatcher::add_to_stream(const char* what, Action action) {
+  if (groups_ > 0)
+    throw Error(fmt::format("{} at {}: a group has no order to put it in", what, describe(action.place)));
+  context_.require_own_thread(action.place);
+  gated_ = false;
+  if (context_.proceed()) add(std::move(action));
+}
+
+void Dispatcher::add(Action action) {
+  if (groups_ > 0 || capturing_) return script_.push_back(std::move(action));
+  run([&] { perform({std::move(action)}); });
+}
+
+/// The library sees nothing of a section until it is whole, so an exception in `body` leaves nothing open.
+Script Dispatcher::record(const std::function<void()>& body) {
+  const std::size_t first = script_.size();
+  try {
+    body();
+  } catch (...) {
+    script_.resize(first);
+    throw;
+  }
+  const auto start = script_.begin() + static_cast<std::ptrdiff_t>(first);
+  Script recorded{std::move_iterator{start}, std::move_iterator{script_.end()}};
+  script_.resize(first);
+  return recorded;
+}
+
+void Dispatcher::group(const std::function<void()>& body) {
+  if (!context_.proceed()) return;
+  Script script = record([&] {
+    const Within within{groups_};
+    script_.push_back({Action::Type::begin_group});
+    body();
+    script_.push_back({Action::Type::end_group});
+  });
+  if (groups_ > 0 || capturing_) {
+    std::ranges::move(script, std::back_inserter(script_));
+  } else {
+    require_buffers(script, context_.services.runtime);
+    gated_ = false;
+    run([&] { perform(script); });
+  }
+}
+
+void Dispatcher::queue(const std::function<void()>& body) {
+  if (groups_ > 0 || capturing_) throw Error("a queue cannot be inside a group or a capture");
+  if (!context_.proceed()) return;
+  try {
+    const Within within{queues_};
+    body();
+  } catch (...) {
+    // The test's buffers are about to go, and the peers may never come.
+    if (queues_ > 0) throw;
+    if (!in_flight_.empty() && !context_.is_over()) context_.announce_leaving();
+    abandon();
+    throw;
+  }
+  if (queues_ > 0) return;
+  stream_ = 0;
+  gated_ = false;
+  run([] {});
+}
+
+void Dispatcher::without_gates(const std::function<void()>& body) {
+  const Within within{gateless_};
+  body();
+}
+
+Script Dispatcher::transcribe(const std::function<void()>& body) {
+  require_outside("a capture");
+  const std::unique_ptr<bool, void (*)(bool*)> on_leaving{&capturing_, [](bool* flag) { *flag = false; }};
+  capturing_ = true;
+  return record(body);
+}
+
+std::shared_ptr<Recording> Dispatcher::capture(const std::function<void()>& body) {
+  auto recording = std::make_shared<Recording>(Recording{this, transcribe(body)});
+  std::erase_if(recordings_, [](const auto& earlier) { return earlier.expired(); });
+  recordings_.push_back(recording);
+  gated_ = false;
+  run([&] {
+    recording->device_graph = context_.services.runtime.capture([&] { perform(recording->script, true); });
+  });
+  return recording;
+}
+
+void Dispatcher::replay(const Recording& recording, Place place) {
+  if (groups_ > 0 || capturing_) throw Error("a graph cannot be launched inside a group or a capture");
+  context_.require_own_thread(place);
+  require_buffers(recording.script, context_.services.runtime);
+  gated_ = false;
+  run([&] {
+    if (!recording.device_graph) return perform(recording.script);
+    context_.services.recorder.record(latest_ = {"a graph's launch", {}, place});
+    if (in_flight_.empty()) context_.services.runtime.mark_collective(stream_);
+    for (const Action& action : recording.script) {
+      if (action.team == nullptr) continue;
+      account_for(action, false);
+      involve(*action.team);
+      if (call_records::are_wanted()) call_records::start(action, stream_, true);
+    }
+    context_.services.runtime.launch_graph(recording.device_graph.get(), stream_);
+    if (call_records::are_wanted()) call_records::launch(true);
+  });
+}
+
+void Dispatcher::use_stream(int stream) {
+  if (queues_ == 0) throw Error("streams can be chosen only inside a queue");
+  if (stream < 0 || stream >= stream_count)
+    throw Error(fmt::format("there is no stream {}, only 0 to {}", stream, stream_count - 1));
+  stream_ = stream;
+}
+
+void Dispatcher::wait_for_stream(int stream) {
+  if (groups_ > 0) throw Error("a group has no order to put a wait in");
+  const int waiting = stream_;
+  use_stream(stream);
+  stream_ = waiting;
+  run([&] { context_.services.runtime.make_wait(waiting, stream); });
+}
+
+void Dispatcher::require_outside(std::string_view what) const {
+  if (is_inside()) throw Error(fmt::format("{} cannot be inside a group, a queue or a capture", what));
+}
+
+/// Outside a queue, the work is complete when this returns.
+void Dispatcher::run(const std::function<void()>& work) {
+  if (!context_.proceed()) return;
+  guard([&] {
+    work();
+    if (queues_ > 0) return;
+    await(true);
+    if (call_records::are_wanted()) call_records::complete();
+    if (std::exchange(needs_algorithm_, false)) context_.chose_algorithm = true;
+    in_flight_.clear();
+  });
+}
+
+void Dispatcher::perform(const Script& script, bool captured) {
+  Backend& backend = context_.services.backend;
+  int depth = 0;
+  try {
+    for (const Action& action : script) {
+      const View& input = action.operation.input;
+      switch (action.type) {
+        case Action::Type::operation: start(action, depth > 0, captured); break;
+        case Action::Type::copy:
+          context_.services.recorder.record(latest_ = {"copy()", {}, action.place});
+          context_.services.runtime.queue_copy(action.operation.output.data, input.data, input.bytes(),
+                                               action.stream);
+          break;
+        case Action::Type::delay: context_.services.runtime.queue_delay(action.seconds, action.stream); break;
+        case Action::Type::begin_group:
+          backend.begin_group();
+          ++depth;
+          break;
+        case Action::Type::end_group: --depth; backend.end_group();
+      }
+      if (depth > 0) continue;
+      await(false);
+      context_.services.paths.launched();
+      if (call_records::are_wanted())
+        context_.services.runtime.has_streams() ? call_records::launch(false) : call_records::complete();
+    }
+  } catch (...) {
+    end_groups(backend, depth);
+    throw;
+  }
+}
+
+void Dispatcher::start(const Action& action, bool grouped, bool captured) {
+  Runtime& runtime = context_.services.runtime;
+  latest_ = {"", action.operation.call, action.place};
+  if (!captured) {
+    if (!gated_) context_.services.recorder.record(latest_);
+    account_for(action, gated_);
+    action.team->each_observer([](const CallObserver& observer) { observer.on_start(); });
+    // A later mark could be stuck behind another rank's fault.
+    if (in_flight_.empty()) runtime.mark_collective(action.stream);
+  }
+  needs_algorithm_ |= needs_algorithm(action.operation.call, action.team->size());
+  context_.services.paths.expect(*action.team, action.operation.call);
+  involve(*action.team);
+  Operation operation = action.operation;
+  operation.grouped = grouped;
+  operation.stream = runtime.stream(action.stream);
+  if (call_records::are_wanted())
+    captured ? call_records::capture(action) : call_records::start(action, action.stream, false);
+  action.team->communicator().start(operation);
+}
+
+void Dispatcher::involve(Team& team) {
+  std::erase(in_flight_, &team);
+  in_flight_.push_back(&team);
+}
+
+void Dispatcher::await(bool with_device) {
+  const Runtime& runtime = context_.services.runtime;
+  CancelGrace cancel_grace{context_.services.recorder, gated_};
+  const auto done = [&] {
+    const bool idle = !with_device || runtime.is_idle();
+    const bool ready =
+        std::ranges::count_if(in_flight_, [](Team* team) { return !team->communicator().test(); }) == 0;
+    if (!(idle && ready) && cancel_grace.is_over()) throw Cancelled{};
+    return idle && ready;
+  };
+  runtime.has_streams() ? poll(done) : poll_busily(done);
+}
+
+void Dispatcher::guarded(Team& team, const Step& step, const std::function<void()>& call) {
+  latest_ = step;
+  gated_ = false;
+  involve(team);
+  guard([&] {
+    call();
+    std::erase(in_flight_, &team);
+  });
+}
+
+void Dispatcher::guard(const std::function<void()>& call) {
+  Services& services = context_.services;
+  const ActivityScope activity{services.recorder, Activity::library};
+  const inflow::OwnCalls own_calls;
+  try {
+    const DeviceGuard guard{services.runtime, services.device};
+    return call();
+  } catch (const Cancelled&) {
+    context_.end(Ending::released);
+  } catch (const DeviceLost& error) {
+    services.watchdog.fail(Fault::Cause::crash, error.what());
+  } catch (const Unsupported& error) {
+    context_.chose_algorithm = context_.chose_algorithm.value_or(false);
+    const bool all_know = gated_ && in_flight_.back()->is_whole();
+    if (all_know)
+      services.communicators.remember_refusal(context_.group, context_.variant, *latest_.call, error);
+    context_.give_up(error.what(), all_know);
+  } catch (const std::exception& error) {
+    blame_library(error);
+  }
+  if (gated_ && !in_flight_.empty() && in_flight_.back()->communicator().survived()) in_flight_.clear();
+  abandon();
+  static_cast<void>(context_.proceed());
+}
+
+void Dispatcher::blame_library(const std::exception& error) {
+  Services& services = context_.services;
+  // A rank that leaves aborts its communicators, which its peers may notice before they hear that it left.
+  if (!gated_ && context_.group.size() > 1) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+    poll([&] { return services.recorder.is_deserted() || std::chrono::steady_clock::now() > deadline; });
+    if (services.recorder.is_deserted()) return context_.end(Ending::released, printable(error.what()));
+  }
+  const auto* refusal = dynamic_cast<const LibraryError*>(&error);
+  const bool may_be_known = refusal != nullptr && latest_.call && !in_flight_.empty();
+  const std::string known =
+      may_be_known
+          ? services.defects.of_error(in_flight_.back()->circumstances(*latest_.call), refusal->code())
+          : "";
+  // Only a rank that is alone knows that all agree.
+  if (!known.empty() && gated_ && context_.group.size() == 1)
+    services.communicators.remember_breakage(context_.group, context_.variant, *latest_.call, known);
+  context_.leave_with({.kind = Kind::exception,
+                       .site = latest_.place.file == nullptr ? latest_.name : describe(latest_.place),
+                       .text = printable(fmt::format("{}: {}", describe(latest_), error.what())),
+                       .known = known,
+                       .received = true,
+                       .location = location_of(latest_.place)});
+  if (context_.group.size() > 1) services.watchdog.cancel_peers(context_.serial);
+}
+
+// This comes before the test's buffers go, as freeing them would wait for a stuck kernel.
+void Dispatcher::abandon() {
+  call_records::abandon();
+  needs_algorithm_ = false;
+  stream_ = 0;
+  Runtime& runtime = context_.services.runtime;
+  if (in_flight_.empty()) return;
+  // On the host nothing can stop a call, which may write to its buffers at any later time.
+  if (!runtime.has_streams()) runtime.pool().retire_blocks_in_use();
+  for (Team* team : std::exchange(in_flight_, {})) {
+    forget(*team);
+    team->abort();
+  }
+  // An abort may go on waiting for other ranks, but its kernels must have exited.
+  const ActivityScope activity{context_.services.recorder, Activity::library};
+  try {
+    poll([&] { return aborts_have_ended() || runtime.is_idle(); });
+  } catch (const Error&) {
+    // ignored: the device is asked again after the test
+  }
+}
+
+void Dispatcher::forget(Team& team) {
+  if (std::ranges::count(in_flight_, &team) > 0 || uses(script_, team)) {
+    context_.leave_with({Kind::exception, "communicator in use",
+                         "a World ended inside the group, queue or capture that uses it"});
+    abandon();
+  }
+  for (const auto& entry : recordings_) {
+    const auto recording = entry.lock();
+    if (recording && (team.is_whole() || uses(recording->script, team))) *recording = {};
+  }
+}
+
+}  // namespace dtest::detail

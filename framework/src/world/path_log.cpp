@@ -1,0 +1,160 @@
+#include "world/path_log.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/calls.hpp"
+#include "core/json.hpp"
+#include "util/hash.hpp"
+#include "world/team.hpp"
+
+namespace dtest {
+
+DTEST_JSON_FIELDS(Path, algorithm, protocol)
+
+namespace {
+
+/// The key of all calls that take no path.
+constexpr u64 pathless = 1;
+
+PathUse use_of(Collective collective, const Path& path, std::size_t bytes, int ranks = 0) {
+  return {std::string{name(collective)}, path.algorithm, path.protocol, bytes, bytes, ranks};
+}
+
+}  // namespace
+
+u64 PathLog::key_of(const detail::Team& team, const Call& call) {
+  return needs_algorithm(call, team.size()) ? combine(team.key(), detail::signature_of(call)) : pathless;
+}
+
+void PathLog::begin_repeat() {
+  if (!is_on()) return;
+  const std::scoped_lock lock{mutex_};
+  calls_.clear();
+}
+
+void PathLog::expect(const detail::Team& team, const Call& call) {
+  if (!is_on() || paused_ || team.rank() != 0) return;
+  // NCCL's barrier is an all-reduce of one byte, whose result nobody checks.
+  if (call.collective == Collective::barrier)
+    return expected_.push_back({pathless, AllReduce{Dtype::uint8, Op::sum, 1}, team.size()});
+  if (needs_algorithm(call, team.size())) expected_.push_back({key_of(team, call), call, team.size()});
+}
+
+void PathLog::launched() {
+  if (expected_.empty()) return;
+  Observations observations = backend_->observe();
+  // The library has named this call in words that the backend cannot even tell from its other lines.
+  if (const Expected& only = expected_.front();
+      observations.calls.empty() && expected_.size() == 1 && backend_->blind_spot().empty()) {
+    const std::string unknown{unknown_path};
+    observations.calls.push_back(
+        {only.call.collective, size_of_call(only.call, only.ranks), {unknown, unknown}});
+  }
+  take_in(observations);
+}
+
+void PathLog::read() {
+  if (is_on()) take_in(backend_->observe());
+}
+
+void PathLog::pause(bool paused) {
+  paused_ = paused;
+  if (is_on()) backend_->pause_reporting(paused);
+}
+
+void PathLog::take_in(const Observations& observations) {
+  const std::scoped_lock lock{mutex_};
+  for (const ObservedCall& observed : observations.calls) match(observed);
+  expected_.clear();
+  for (const std::string& transport : observations.transports) add_transport(transport);
+}
+
+/// A group's calls are reported in any order, and before NCCL 2.23 without their collective. Where several
+/// fit, each is said to have taken one of their paths.
+void PathLog::match(const ObservedCall& observed) {
+  std::vector<Expected> fitting;
+  std::ranges::copy_if(expected_, std::back_inserter(fitting), [&](const Expected& each) {
+    const Call& call = each.call;
+    return observed.collective.value_or(call.collective) == call.collective &&
+           (observed.bytes == call.count * size_of(call.dtype) ||
+            observed.bytes == size_of_call(call, each.ranks));
+  });
+  if (fitting.empty()) {
+    if (observed.collective) seen_.add(use_of(*observed.collective, observed.path, observed.bytes));
+    calls_.emplace(0, observed.path);
+    return;
+  }
+  const Expected& first = fitting.front();
+  const std::size_t bytes = size_of_call(first.call, first.ranks);
+  const bool is_certain = std::ranges::all_of(fitting, [&](const Expected& each) {
+    return each.key != pathless && each.call.collective == first.call.collective &&
+           size_of_call(each.call, each.ranks) == bytes;
+  });
+  const int ranks = std::ranges::min(fitting, {}, &Expected::ranks).ranks;
+  if (is_certain) seen_.add(use_of(first.call.collective, observed.path, bytes, ranks));
+  for (const Expected& each : fitting) {
+    if (each.key != pathless) calls_.emplace(each.key, observed.path);
+  }
+}
+
+void PathLog::add_transport(const std::string& transport) {
+  if (known_transports_.insert(transport).second) seen_.transports.insert(transport);
+}
+
+std::vector<Path> PathLog::paths() const {
+  const std::scoped_lock lock{mutex_};
+  std::vector<Path> all;
+  all.reserve(calls_.size());
+  for (const auto& [key, path] : calls_) all.push_back(path);
+  return all;
+}
+
+std::string PathLog::take_news() {
+  const std::scoped_lock lock{mutex_};
+  return to_line({{"seen", std::exchange(seen_, {})}, {"calls", calls_}});
+}
+
+void PathLog::add_news(const std::string& news) {
+  const Json json = parse_json(news);
+  const auto seen = json.at("seen").get<Coverage>();
+  const std::scoped_lock lock{mutex_};
+  for (const PathUse& use : seen.paths) seen_.add(use);
+  for (const std::string& transport : seen.transports) add_transport(transport);
+  calls_.merge(json.at("calls").get<decltype(calls_)>());
+}
+
+void PathLog::add_offers(const std::vector<Offer>& offers, int ranks) {
+  const std::scoped_lock lock{mutex_};
+  if (offers.size() <= offers_added_) return;
+  offers_added_ = offers.size();
+  for (const auto& [collective, path] : offers) seen_.offered.push_back(use_of(collective, path, 0, ranks));
+}
+
+std::unique_lock<std::timed_mutex> PathLog::lock_briefly() const {
+  return {mutex_, std::chrono::system_clock::now() + std::chrono::milliseconds(100)};
+}
+
+void PathLog::name_path(Failure& failure) const {
+  // Ranks that disagree have not entered the library.
+  if (failure.call == pathless || failure.kind == Kind::mismatch || failure.kind == Kind::leak) return;
+  const auto lock = lock_briefly();
+  if (!lock) return;
+  // A test may make a Trial's call of other calls, and most other failures belong to no single one.
+  const bool has_own =
+      failure.call != 0 && std::ranges::count(calls_, failure.call, &std::pair<u64, Path>::first) > 0;
+  std::set<std::string> names;
+  for (const auto& [key, path] : calls_) {
+    if (!has_own || key == failure.call) names.insert(use_of({}, path, 0).path());
+  }
+  failure.path = fmt::format("{}", fmt::join(names, " or "));
+}
+
+std::shared_ptr<const Coverage> PathLog::take_coverage() {
+  const auto lock = lock_briefly();
+  return !lock || seen_.empty() ? nullptr : std::make_shared<Coverage>(std::exchange(seen_, {}));
+}
+
+}  // namespace dtest

@@ -1,0 +1,214 @@
+#include <dtest/trial.hpp>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/calls.hpp"
+#include "oracle/diagnosis/explain.hpp"
+#include "oracle/oracle.hpp"
+#include "util/errors.hpp"
+#include "world/team.hpp"
+
+namespace dtest {
+namespace {
+
+/// With its root checked, or its shift within the ring.
+Call checked(Call call, int ranks, Place place) {
+  const auto refuse = [&](const char* why) {
+    throw Error(fmt::format("a Trial of {} at {}: {}", describe(call), describe(place), why));
+  };
+  if (traits_of(call.collective).suite.empty() || call.collective == Collective::barrier)
+    refuse("use SendRecv, or no Trial");
+  if (has_root(call.collective) && (call.root < 0 || call.root >= ranks)) refuse("there is no such root");
+  if (call.count > (u64{1} << 62) / static_cast<u64>(ranks)) refuse("the elements are too many");
+  call.root =
+      has_root(call.collective) || is_pairwise(call.collective) ? (call.root % ranks + ranks) % ranks : 0;
+  if (!reduces(call.collective)) call.op = Op::sum;
+  return call;
+}
+
+}  // namespace
+
+struct Trial::State {
+  World& world;
+  detail::Team& team;
+  detail::CaseContext& context;
+  Call call;
+  Place place;
+  Allocator allocator;
+  oracle::Job job;
+  Memory input;
+  Memory output;
+  u64 number = 0;  ///< Within the team.
+  u64 in_history = 0;
+  bool verified = false;
+
+  void place_buffers(Layout layout) {
+    const std::size_t size = size_of(call.dtype);
+    const auto place_in = [&](Memory& memory, std::size_t count, std::size_t offset) {
+      const std::size_t guard = oracle::guard_bytes / size;
+      const std::size_t all = count + offset + 2 * guard;
+      if (allocator == Allocator::library) memory = context.services.backend.allocate_registrable(all * size);
+      if (memory.data() == nullptr) memory = world.allocate_elements(all, size, false);
+      return static_cast<std::byte*>(memory.data()) + (guard + offset) * size;
+    };
+    const auto elements = [&](bool has_blocks) {
+      return has_blocks ? call.count * job.recipe.ranks : call.count;
+    };
+    if (!layout.in_place) {
+      job.input.data = place_in(input, elements(input_has_blocks(call.collective)), layout.send_offset);
+      job.output.data = place_in(output, elements(output_has_blocks(call.collective)), layout.recv_offset);
+      return;
+    }
+    const bool has_blocks = input_has_blocks(call.collective) || output_has_blocks(call.collective);
+    job.nested = has_blocks && (!has_root(call.collective) || job.rank == job.root);
+    job.input.data = job.output.data = place_in(input, elements(job.nested), layout.send_offset);
+    if (job.nested)
+      (input_has_blocks(call.collective) ? job.output : job.input).data += job.rank * call.count * size;
+  }
+
+  void fill() {
+    in_history = context.services.history.add(job);
+    const ActivityScope activity{context.services.recorder, Activity::device};
+    Runtime& runtime = context.services.runtime;
+    context.keeps_to_own_stream ? runtime.queue_fill(job) : runtime.fill(job);
+  }
+
+  void complain_unless_verified() const {
+    if (verified || context.checks_waived || context.is_unwinding()) return;
+    context.add(
+        finding_at(place, Kind::assertion, "the Trial at " + describe(place) + " was never verified"));
+  }
+
+  /// In place, all ranks but the root have one buffer only. With blocks, they pass nothing for the other.
+  [[nodiscard]] View view_of(const oracle::Span& span, u64 count, bool has_blocks) const {
+    if (count == 0 && call.count > 0 && has_blocks) return {nullptr, 0, call.dtype};
+    return {span.data, has_blocks ? count : call.count, call.dtype};
+  }
+
+  [[nodiscard]] Blocks blocks(bool sent) const {
+    Blocks blocks;
+    for (u32 peer = 0; peer < job.recipe.ranks; ++peer) {
+      const oracle::Share share = sent ? share_of(job, job.rank, peer) : share_of(job, peer, job.rank);
+      blocks.push_back({peer * job.count + (sent ? share.sent_at : share.received_at), share.count});
+    }
+    return blocks;
+  }
+
+  void report(const oracle::Summary& summary) const {
+    Runtime& runtime = context.services.runtime;
+    const oracle::Scene scene{
+        job,
+        summary,
+        [&](void* to, const void* from, std::size_t bytes) { runtime.copy_to_host(to, from, bytes); },
+        context.services.history.around(in_history),
+        {team.members().begin(), team.members().end()}};
+    for (u32 region = 0; region < oracle::region_count; ++region) {
+      if (summary.regions[region].wrong == 0) continue;
+      context.wrong_elements += summary.regions[region].wrong;
+      Finding finding = oracle::explain(scene, static_cast<oracle::Region>(region));
+      if (region == oracle::output) {
+        finding.known = context.services.defects.of_wrong_output(team.circumstances(call), scene);
+        finding.clue.team = team.key();
+        finding.clue.trial = number;
+      }
+      finding.text = fmt::format("{}{}: {}", describe(call),
+                                 number > 1 ? fmt::format(", trial {}", number) : "", finding.text);
+      finding.call = PathLog::key_of(team, call);
+      context.add(std::move(finding));
+    }
+  }
+};
+
+Trial::Trial(World& world, const Call& call, Pattern pattern, Layout layout, Place place)
+    : Trial(world, call, Allocator::platform, pattern, layout, place) {}
+
+Trial::Trial(World& world, const Call& call, Allocator allocator, Pattern pattern, Layout layout, Place place)
+    : state_(std::make_unique<State>(State{world, *world.team_, world.team_->context,
+                                           checked(call, world.size(), place), place, allocator})) {
+  detail::Team& team = state_->team;
+  detail::CaseContext& context = state_->context;
+  static_cast<void>(context.proceed());
+  context.dispatcher.require_outside("making a Trial");
+  team.skip_if_unsupported(state_->call, false);
+  if (layout.in_place && !has_in_place_form(call.collective))
+    context.skip_unsupported(fmt::format("{} has no in-place form", name(call.collective)));
+  if (const auto reason = oracle::why_untestable(call.dtype, state_->call.op, world.size(), pattern)) {
+    context.give_up(*reason, team.is_whole());
+    throw Cancelled{};
+  }
+
+  const u64 key = combine(team.key(), state_->number = team.next_trial());
+  state_->job = {.recipe = reduces(call.collective)
+                               ? oracle::make_recipe(call.dtype, call.op, pattern, world.size(), key,
+                                                     team.semantics(call))
+                               : oracle::make_move_recipe(call.dtype, pattern, world.size(), key),
+                 .rank = static_cast<u32>(world.rank()),
+                 .count = call.count,
+                 .collective = call.collective,
+                 .root = static_cast<u32>(state_->call.root)};
+  const ActivityScope activity{context.services.recorder, Activity::device};
+  state_->place_buffers(layout);
+  state_->fill();
+}
+
+Trial::~Trial() { state_->complain_unless_verified(); }
+
+View Trial::input() const {
+  const oracle::Job& job = state_->job;
+  return state_->view_of(job.input, job.input_count(), input_has_blocks(job.collective))
+      .scaled_by(oracle::scalar_of(job.recipe, job.rank));
+}
+
+View Trial::output() const {
+  const oracle::Job& job = state_->job;
+  return state_->view_of(job.output, job.output_count(), output_has_blocks(job.collective));
+}
+
+Blocks Trial::sent() const { return state_->blocks(true); }
+Blocks Trial::received() const { return state_->blocks(false); }
+
+void Trial::run(Place place) const {
+  World& world = state_->world;
+  const Trial& trial = *this;
+  const Call& call = state_->call;
+  switch (call.collective) {
+#define DTEST_RUN(method, ...) \
+  case Collective::method: return world.method(__VA_ARGS__, place);
+    DTEST_DETAIL_EACH_TRIAL_CALL(DTEST_RUN)
+#undef DTEST_RUN
+    case Collective::send:
+    case Collective::recv:
+    case Collective::barrier: break;  // The constructor refuses these.
+  }
+}
+
+bool Trial::verify() {
+  detail::CaseContext& context = state_->context;
+  state_->verified = true;
+  if (!context.proceed()) return false;
+  context.dispatcher.require_outside("verifying a Trial");
+
+  const ActivityScope activity{context.services.recorder, Activity::device};
+  const oracle::Job& job = state_->job;
+  const oracle::Summary summary = context.services.runtime.verify(job);
+  if (job.recipe.bounded() && job.collective == Collective::all_reduce && state_->team.is_whole())
+    context.services.recorder.add_digest(summary.digest);
+  const bool right =
+      std::ranges::all_of(summary.regions, [](const oracle::Tally& tally) { return tally.wrong == 0; });
+  if (!right) state_->report(summary);
+  return right;
+}
+
+void Trial::renew() {
+  if (!state_->context.proceed()) return;
+  state_->context.dispatcher.require_outside("renewing a Trial");
+  state_->complain_unless_verified();
+  state_->verified = false;
+  state_->number = state_->team.next_trial();
+  state_->job.recipe = with_new_data(state_->job.recipe);
+  state_->fill();
+}
+
+}  // namespace dtest
