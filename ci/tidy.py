@@ -9,6 +9,7 @@ Usage: tidy.py BUILD_FOLDER JOBS FILE...
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -24,7 +25,7 @@ SEAM = "\n#define DTEST_TIDY_SEAM\n#undef DTEST_TIDY_SEAM\n"
 # The syntax tree is large, and huge pages make it quicker to walk.
 ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ}
 # A file that differs from its neighbours only in these can join them.
-FOR_CODE_ALONE = ("-O3", "-fno-trapping-math")
+FOR_CODE_ALONE = ("-O0", "-Og", "-O1", "-O2", "-O3", "-fno-trapping-math")
 
 Flags = tuple[str, ...]
 
@@ -40,7 +41,9 @@ def groups_by_file(build: Path) -> dict[Path, Group]:
         file, words = Path(unit["file"]), shlex.split(unit["command"])
         output = words.index("-o")
         flags = tuple(word for word in words[1:output] if word not in FOR_CODE_ALONE)
-        found[file] = Group(words[output + 1].partition(".dir/")[0], flags)
+        is_unity = file.parent.name == "Unity"
+        for member in re.findall(r'#include "(.+)"', file.read_text()) if is_unity else [file]:
+            found[Path(member)] = Group(words[output + 1].partition(".dir/")[0], flags)
     return found
 
 
@@ -70,7 +73,7 @@ def check(build: Path, files: list[Path], flags: Flags) -> bool:
         return True
     passed = True
     for file in files:
-        if text := findings("-p", build, file):
+        if text := findings(file, "--", *flags) if flags else findings("-p", build, file):
             print(f"{text}clang-tidy failed on {file}", flush=True)
             passed = False
     if passed and together:

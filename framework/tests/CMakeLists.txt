@@ -63,10 +63,16 @@ target_compile_definitions(unit_tests PRIVATE DTEST_TEST_DATA="${CMAKE_CURRENT_S
 
 foreach(suite IN LISTS unit_suites)
   add_test(NAME unit.${suite} COMMAND unit_tests --test-suite=${suite})
-  set_tests_properties(unit.${suite} PROPERTIES LABELS "without-cuda;asan" TIMEOUT 600
+  set_tests_properties(unit.${suite} PROPERTIES LABELS asan TIMEOUT 600
     FAIL_REGULAR_EXPRESSION "test cases: +0 ")
 endforeach()
 set_property(TEST unit.channel unit.gate unit.monitor APPEND PROPERTY LABELS tsan)
+
+# All that the tests with the label asan run.
+add_custom_target(asan_programs DEPENDS dtest faults fixtures samples sections unit_tests)
+if(DTEST_WITH_NCCL)
+  add_dependencies(asan_programs gpu_bandwidth gpu_oracle lifecycle native standin_nccl)
+endif()
 
 # The distribution's Python first, as that is the one that its pytest package serves.
 function(has_pytest result python)
@@ -141,7 +147,7 @@ dtest_system_test(locate)
 dtest_system_test(monitor without-cuda)
 dtest_system_test(watchdog asan tsan)
 if(DTEST_WITH_GLOO)
-  dtest_system_test(gloo without-cuda)
+  dtest_system_test(gloo)
 endif()
 if(DTEST_WITH_NCCL)
   dtest_system_test(nccl_lifecycle asan)

@@ -1,4 +1,5 @@
-// For adding a collective library to dtest. Tests need none of this. docs/backends.md is the guide.
+// For adding a collective library to dtest. Tests need none of this. docs/internals/development.md is the
+// guide.
 #pragma once
 
 #include <mpi.h>

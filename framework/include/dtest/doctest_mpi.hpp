@@ -1,5 +1,5 @@
 // The interface of doctest's MPI extension: include this in place of <doctest/extensions/doctest_mpi.h>, and
-// link to dtest::main. docs/moving-in.md has the details.
+// link to dtest::main. docs/guide/writing-tests.md has the details.
 #pragma once
 
 #if defined(DOCTEST_CONFIG_IMPLEMENT) && !defined(DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN)

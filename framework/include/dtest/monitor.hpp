@@ -1,4 +1,4 @@
-// What ran on this rank: communication calls, kernels and copies. docs/monitor.md is the guide.
+// What ran on this rank: communication calls, kernels and copies. docs/reference/api.md is the guide.
 #pragma once
 
 #include <functional>

@@ -8,7 +8,6 @@
 
 #include "blame/statements.hpp"
 #include "blame/wrong_data.hpp"
-#include "util/text.hpp"
 
 namespace dtest {
 namespace {

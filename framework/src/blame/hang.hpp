@@ -1,4 +1,4 @@
-// Who is to blame for a hang or a fault. Pure. docs/faults.md lists the rules.
+// Who is to blame for a hang or a fault. Pure. docs/internals/methods.md lists the rules.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,5 @@
-// From the ranks' clues about one trial to what happened, and who did it. Pure. docs/diagnosis.md lists the
-// rules.
+// From the ranks' clues about one trial to what happened, and who did it. Pure. docs/internals/methods.md
+// lists the rules.
 #pragma once
 
 #include <set>

@@ -1,4 +1,4 @@
-// doctest's own command line, as far as dtest takes it. docs/moving-in.md describes it.
+// doctest's own command line, as far as dtest takes it. docs/reference/command-line.md describes it.
 #pragma once
 
 #include <cstdint>

@@ -1,8 +1,6 @@
 // The program's commands. Each has a folder here, and none includes another's.
 #include "commands/table.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "job/rank_main.hpp"

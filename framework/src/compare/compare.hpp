@@ -1,4 +1,4 @@
-// Judging two benchmarks, case by case. docs/compare.md gives the method.
+// Judging two benchmarks, case by case. docs/internals/methods.md gives the method.
 #pragma once
 
 #include <algorithm>

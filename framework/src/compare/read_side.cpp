@@ -1,6 +1,5 @@
 // Finds the launches in a file or folder. Nothing here writes, locks or repairs.
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 
 #include <fmt/format.h>
@@ -15,7 +14,6 @@
 #include "report/results_folder.hpp"
 #include "util/errors.hpp"
 #include "util/files.hpp"
-#include "util/lines.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -179,7 +177,7 @@ class Reader {
     const fs::path results = folder / "results.json";
     std::error_code absent;
     if (!ResultsFolder::has_journal(folder) &&
-        (!fs::is_regular_file(results, absent) || is_nccl_tests_json(as_plain_text(read_file(results))))) {
+        (!fs::is_regular_file(results, absent) || is_nccl_tests_json(log_as_text(read_file(results))))) {
       for (const fs::path& entry : entries) read(entry, depth + 1);
       return;
     }
@@ -192,7 +190,7 @@ class Reader {
   }
 
   void read_one(const fs::path& path, bool named) {
-    const std::string text = as_plain_text(read_file(path));
+    const std::string text = log_as_text(read_file(path));
     // Nothing shows that two logs without the names of their hosts come from the same ones.
     hints_.unnamed_hosts = named ? "" : printable_line(path.lexically_relative(top_).string());
     if (const std::optional<Run> run = run_in(path, text)) {

@@ -1,6 +1,5 @@
 #include "consensus/peers.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 #include "backend/mpi/library.hpp"

@@ -1,8 +1,6 @@
 // Element types as data. One routine then serves every type, which keeps builds and kernels small.
 #pragma once
 
-#include <cstddef>
-
 #include <dtest/types.hpp>
 
 #include "util/portable.hpp"

@@ -65,7 +65,8 @@ struct Damage {
   std::uint64_t first = 0;  ///< The range of the wrong elements.
   std::uint64_t last = 0;
   std::uint64_t wrong = 0;
-  std::string map;  ///< A character for each stretch of the output; docs/report.md gives their meaning.
+  std::string
+      map;  ///< A character for each stretch of the output; docs/reference/results.md gives their meaning.
 };
 
 /// The findings of all ranks at one site.

@@ -1,7 +1,6 @@
 #include "core/spelling.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/format.h>
 

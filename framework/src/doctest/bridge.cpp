@@ -7,8 +7,6 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "backend/mpi/inflow.hpp"
 #include "doctest/googletest.hpp"
 #include "doctest/subcases.hpp"

@@ -6,6 +6,7 @@
 // dtest has signal handlers of its own.
 #define DOCTEST_CONFIG_NO_POSIX_SIGNALS
 
+#include <memory>
 #include <ostream>
 #include <sstream>
 
@@ -15,7 +16,22 @@ class String;
 [[gnu::weak]] std::ostream& operator<<(std::ostream& s, const String& in);
 }  // namespace doctest
 
+namespace dtest::detail::doctest_engine {
+namespace {
+
+/// `exit` destroys doctest's thread-local buffers before the static objects, whose destructors may still
+/// assert. This object is defined ahead of them, so it is destroyed after them, and makes them anew.
+thread_local const struct BufferRenewal {
+  ~BufferRenewal();
+} buffer_renewal;
+
+}  // namespace
+}  // namespace dtest::detail::doctest_engine
+
+// This sets aside the function behind doctest 2.5's GENERATE. The end of this file has another.
+#define acquireGeneratorDecisionIndex unused_generator_index
 #include <doctest/doctest.h>
+#undef acquireGeneratorDecisionIndex
 #undef DOCTEST_CONFIG_IMPLEMENT
 
 #include <dtest/detail/doctest_engine.hpp>
@@ -27,6 +43,11 @@ using doctest::detail::g_cs;
 namespace type = doctest::assertType;
 
 thread_local int dead_contexts = 0;
+
+BufferRenewal::~BufferRenewal() {
+  std::construct_at(&doctest::detail::g_oss);
+  std::construct_at(&doctest::detail::g_infoContexts);
+}
 
 doctest::Context& options() {
   static auto* const context = new doctest::Context;  // Static destructors may assert too.
@@ -118,6 +139,26 @@ std::vector<std::string> contexts(bool after_exception) {
 
 void forget_contexts() { dead_contexts = doctest::IReporter::get_num_active_contexts(); }
 
+namespace {
+
+void run_body(const std::function<void()>& body) {
+  using namespace doctest;
+  using namespace doctest::detail;
+  g_cs->shouldLogCurrentException = true;
+  g_cs->stringifiedContexts.clear();
+  try {
+    body();
+  } catch (const TestFailureException&) {
+    // ignored: the reporter has seen the REQUIRE
+  } catch (...) {
+    g_cs->reporters_currently_used.front()->test_case_exception({translateActiveException(), false});
+  }
+}
+
+}  // namespace
+
+#if DOCTEST_VERSION < 20500
+
 void forget_subcases() {
   g_cs->nextSubcaseStack.clear();
   if (!g_cs->fullyTraversedSubcases.empty()) g_cs->fullyTraversedSubcases = {};
@@ -127,17 +168,41 @@ void run_pass(const std::function<void()>& body) {
   g_cs->reachedLeaf = false;
   g_cs->subcaseStack.clear();
   g_cs->currentSubcaseDepth = 0;
-  g_cs->shouldLogCurrentException = true;
-  g_cs->stringifiedContexts.clear();
-  try {
-    body();
-  } catch (const doctest::detail::TestFailureException&) {
-    // ignored: the reporter has seen the REQUIRE
-  } catch (...) {
-    g_cs->reporters_currently_used.front()->test_case_exception({doctest::translateActiveException(), false});
-  }
+  run_body(body);
 }
 
 bool has_subcase_due() { return !g_cs->nextSubcaseStack.empty(); }
+bool had_subcase_due() { return has_subcase_due(); }
+
+#else
+
+static bool is_due = false;
+static bool was_due = false;
+
+void forget_subcases() {
+  g_cs->traversal.resetForTestCase();
+  is_due = false;
+}
+
+void run_pass(const std::function<void()>& body) {
+  g_cs->traversal.resetForRun();
+  run_body(body);
+  was_due = is_due;
+  is_due = g_cs->traversal.advance();
+}
+
+bool has_subcase_due() { return is_due; }
+bool had_subcase_due() { return was_due; }
+
+#endif
 
 }  // namespace dtest::detail::doctest_engine
+
+namespace doctest::detail {
+
+// dtest's passes follow subcases alone, so a test would pass on the first of its values.
+std::size_t acquireGeneratorDecisionIndex(std::size_t /*count*/) {
+  throw dtest::Error("dtest does not run doctest's GENERATE; use DTEST_SWEEP or SUBCASE");
+}
+
+}  // namespace doctest::detail

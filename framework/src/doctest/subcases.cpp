@@ -108,7 +108,7 @@ bool SubcaseWalk::advance(bool was_skipped) {
 }
 
 bool SubcaseWalk::missed_due_subcase() const {
-  return !made_progress_ && detail::doctest_engine::has_subcase_due();
+  return !made_progress_ && detail::doctest_engine::had_subcase_due();
 }
 
 std::uint64_t SubcaseWalk::key_of(std::string_view name, int line) const {

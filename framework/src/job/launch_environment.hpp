@@ -1,7 +1,6 @@
 // What the environment tells about the program that started this process.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 

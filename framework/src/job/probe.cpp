@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "platform/gpu_hardware.hpp"
-#include "platform/registry.hpp"
 #include "util/text.hpp"
 
 namespace dtest {

@@ -1,7 +1,5 @@
 #include "job/rank_main.hpp"
 
-#include <algorithm>
-#include <array>
 #include <optional>
 #include <thread>
 
@@ -11,7 +9,6 @@
 #include "backend/mpi/lifetime.hpp"
 #include "cli/command.hpp"
 #include "cli/options.hpp"
-#include "core/spelling.hpp"
 #include "doctest/bridge.hpp"
 #include "job/job.hpp"
 #include "job/start_up_step.hpp"

@@ -1,6 +1,5 @@
 #include "job/run_info.hpp"
 
-#include <ctime>
 #include <utility>
 
 #include <fmt/format.h>

@@ -10,7 +10,6 @@
 #include <fmt/ranges.h>
 
 #include "monitor/clock.hpp"
-#include "report/console.hpp"
 #include "report/results_folder.hpp"
 #include "util/errors.hpp"
 #include "util/hash.hpp"

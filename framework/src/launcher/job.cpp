@@ -11,7 +11,6 @@
 #include <fmt/ranges.h>
 
 #include "backend/mpi/library.hpp"
-#include "job/launch_environment.hpp"
 #include "job/rerun.hpp"
 #include "launcher/restart_policy.hpp"
 #include "os/redirect.hpp"

@@ -4,13 +4,11 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <utility>
 
 #include <fmt/format.h>
 
 #include "cli/command.hpp"
 #include "core/case_key.hpp"
-#include "job/launch_environment.hpp"
 #include "job/run_info.hpp"
 #include "launcher/series.hpp"
 #include "os/redirect.hpp"

@@ -1,8 +1,5 @@
 #include "launcher/series.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include <fmt/format.h>
 #include <unistd.h>
 #include <boost/algorithm/string/replace.hpp>

@@ -1,4 +1,4 @@
-// A trace in Chrome's JSON format, which Perfetto reads too. docs/monitor.md describes it.
+// A trace in Chrome's JSON format, which Perfetto reads too. docs/reference/results.md describes it.
 #pragma once
 
 #include <set>

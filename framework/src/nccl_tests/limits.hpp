@@ -1,4 +1,4 @@
-// How much a comparison reads before it refuses its input. docs/compare.md lists these.
+// How much a comparison reads before it refuses its input. docs/reference/command-line.md lists these.
 #pragma once
 
 #include <cstdint>

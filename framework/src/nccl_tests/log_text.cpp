@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
 
-#include "util/number.hpp"
+#include "util/lines.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -62,6 +61,12 @@ std::size_t figure_length(std::string_view word) {
 
 }  // namespace
 
+std::string log_as_text(std::string bytes) {
+  std::string text = as_plain_text(std::move(bytes));
+  std::erase(text, '\0');
+  return text;
+}
+
 std::string undecorated(std::string_view line) {
   std::string plain;
   std::size_t tag = npos;  // the last '[' in `plain`
@@ -71,7 +76,7 @@ std::string undecorated(std::string_view line) {
       continue;
     }
     if (line.front() == '[') tag = plain.size();
-    plain += line.front() == '\0' ? ' ' : line.front();
+    plain += line.front();
     line.remove_prefix(1);
     if (tag != npos && (plain.ends_with("]<stdout>:") || plain.ends_with("]<stderr>:")))
       plain.replace(std::exchange(tag, npos), npos, " ");

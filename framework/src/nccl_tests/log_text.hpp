@@ -12,6 +12,9 @@
 
 namespace dtest {
 
+/// As `as_plain_text`, without the NUL bytes that launchers leave in logs.
+std::string log_as_text(std::string bytes);
+
 /// Without a terminal's escape sequences and mpirun's tags, which can stand anywhere in a line.
 std::string undecorated(std::string_view line);
 

@@ -1,5 +1,5 @@
 // The `exact` pattern. Every partial result is representable in any order, and neither an input nor the
-// result costs more with more ranks. docs/oracle.md gives the reasoning.
+// result costs more with more ranks. docs/internals/methods.md gives the reasoning.
 //
 // A rule computes in `Word`: 32 bits for elements of up to 4 bytes, else 64. The code has no branches
 // on the data, so that host loops over it vectorise.

@@ -1,7 +1,6 @@
 // The ready-made sweeps of <dtest/sweep.hpp>.
 #include "core/axes.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include "core/spelling.hpp"

@@ -1,7 +1,6 @@
 #include "plan/test_planner.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include <fmt/format.h>

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "report/console.hpp"

@@ -1,4 +1,4 @@
-// The journal's format: one JSON record a line. docs/results.md describes it.
+// The journal's format: one JSON record a line. docs/reference/results.md describes it.
 #pragma once
 
 #include <string>

@@ -33,7 +33,7 @@ class File {
 /// A reader sees the old file or the whole new one. It writes through no link.
 void replace_file(const std::filesystem::path& path, std::string_view contents);
 
-// The most that `read_file` takes. docs/speed.md lists these.
+// The most that `read_file` takes. docs/reference/command-line.md lists these.
 inline constexpr std::size_t most_bytes_of_settings = std::size_t{16} << 20;
 inline constexpr std::size_t most_bytes_of_results = std::size_t{2} << 30;
 inline constexpr std::size_t most_bytes_of_a_pipe = std::size_t{256} << 20;

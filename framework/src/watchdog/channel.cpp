@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <deque>
 #include <optional>
 #include <thread>
 

@@ -4,7 +4,6 @@
 #include <utility>  // Boost 1.74's Asio forgets it
 
 #include <array>
-#include <deque>
 #include <functional>
 #include <list>
 #include <memory>

@@ -20,7 +20,6 @@
 
 #include "os/capture.hpp"
 #include "os/stack.hpp"
-#include "util/poll.hpp"
 #include "util/text.hpp"
 
 namespace dtest::traps {

@@ -6,8 +6,6 @@
 #include <atomic>
 #include <functional>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "watchdog/message.hpp"
 

@@ -48,6 +48,8 @@ std::string_view name_of(const Team& team) {
                                     : fmt::format("ranks {}", fmt::join(ranks, ",")));
 }
 
+/// NCCL's kernels are named RING_LL or TREE_LL whatever ran, so the choice is never read from a kernel's
+/// name.
 void publish(bool abandoned) {
   State& own = state();
   if (own.open.empty()) return;

@@ -1,7 +1,6 @@
 #include <dtest/needs.hpp>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <sstream>
 

@@ -1,4 +1,4 @@
-# The programs that ci/gpu runs beside dtest, and its rehearsals: see docs/gpu-runner.md.
+# The programs that ci/gpu runs beside dtest, and its rehearsals: see docs/internals/development.md.
 
 add_library(gpu_support STATIC device.cpp image.cpp)
 target_include_directories(gpu_support PUBLIC ../../src)

@@ -1,4 +1,4 @@
-// How fast the host fills and verifies a trial. docs/oracle.md explains the figures.
+// How fast the host fills and verifies a trial. docs/internals/figures.md explains the figures.
 //
 // oracle_speed [targets|types|layouts|small]...  prints those parts, or all.
 #include <algorithm>

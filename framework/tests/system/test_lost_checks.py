@@ -48,6 +48,7 @@ def test_a_static_destructor_is_in_the_reports(shell, how, code, kind):
     job = shell.mpirun(2, LOST_CHECKS, "--suite", "static", *limit, env={"AT_EXIT": how})
     assert job.code != 0 and job.results["exit_code"] == code and "PASSED" not in job.out, job
     assert [(each["kind"], each["culprits"]) for each in job.failures] == [(kind, [1])], job
+    assert how != "check" or "failed: check != check" in job.out, job
 
 
 def test_a_static_constructor(shell):

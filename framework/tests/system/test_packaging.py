@@ -7,11 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, DTEST, HAS_NCCL, IS_MPICH, MPIRUN, STANDIN, Shell
+from harness import BUILD, DTEST, HAS_NCCL, IS_MPICH, LOST_CHECKS, MPIRUN, STANDIN, Shell
 from test_manual import dead_links
 
 ROOT = Path(__file__).resolve().parents[3]
 CONSUMER = ROOT / "framework/tests/consumer"
+NEWER = ROOT / "build/newer-libraries"
 HAS_GLOO = "gloo" in (BUILD / "dtest-backends").read_text().split()
 
 MY_TESTS = """
@@ -61,6 +62,8 @@ def words_of(job):
 def check_consumer(shell, *options):
     shutil.copytree(CONSUMER, shell.folder / "consumer")
     (shell.folder / "consumer/my_tests.cpp").write_text(MY_TESTS)
+    for source in ROOT.glob("framework/tests/programs/lost_*.cpp"):
+        shutil.copy(source, shell.folder / "consumer")
     build = shell.folder / "build"
     succeed(shell, *CONFIGURE, "-Sconsumer", "-Bbuild", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", *options)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or min(len(os.sched_getaffinity(0)), 4)
@@ -121,6 +124,29 @@ def test_a_moved_installation_serves_a_project(shell, prefix):
         assert test["command"][1:6] == ["launch", "-np", str(ranks), "--launcher", MPIRUN]
 
 
+@pytest.mark.skipif(not NEWER.exists(), reason="ci/release installs these")
+def test_a_project_with_its_own_newer_fmt_and_doctest(shell, prefix):
+    build = check_consumer(
+        shell, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DOWN_LIBRARIES={NEWER}", "-DLIBRARIES=ON"
+    )
+    check_libraries(shell, build)
+    job = shell.mpirun(2, build / "own_libraries")
+    assert job.statuses == ["passed", "failed", "failed"] and len(job.failures) == 3, job
+    assert "does not run doctest's GENERATE" in job.out, job
+    assert "failed: 1 == 2" in job.out and "in subcase second" in job.out and "with on rank 1" in job.out, job
+
+    # The cases that depend most on doctest's inner state must end as they do with dtest's own doctest.
+    def verdicts(program):
+        cases = shell.mpirun(2, program, "--suite", "subcases").results["cases"]
+        return [(case["id"], case["status"], [each["site"] for each in case["failures"]]) for case in cases]
+
+    assert verdicts(build / "lost_checks") == verdicts(LOST_CHECKS) != []
+
+
+def test_an_installation_is_small(prefix):
+    assert sum(path.lstat().st_size for path in prefix.rglob("*")) <= 100e6
+
+
 def test_an_installation_has_no_tests_and_no_path_into_the_checkout(prefix):
     files = [path for path in prefix.rglob("*") if path.is_file()]
     links = [path for path in files if path.is_symlink()]
@@ -173,12 +199,8 @@ def test_fetch_content_builds_only_the_libraries_and_installs_nothing(shell):
     for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "dtest"]):
         succeed(shell, *git, *words, env={"GIT_CONFIG_GLOBAL": os.devnull})
 
-    # The flags of this build, so that ccache has nearly every object already.
-    options = ["-DCMAKE_CXX_FLAGS=-O2 -g1", f"-DDTEST_WERROR={cached(BUILD, 'DTEST_WERROR')}"]
-    if shutil.which("ccache") and BUILD.is_relative_to(ROOT):
-        copy = shell.folder / "build/_deps/dtest-src"
-        launcher = f"{CONSUMER / 'cached-compiler'};{copy};{BUILD.relative_to(ROOT)}"
-        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={launcher}")
+    # File by file, as a project builds it by default. That also shows whether each has the includes that it needs.
+    options = ["-DDTEST_WERROR=ON", *([f"-DOWN_LIBRARIES={NEWER}"] if NEWER.exists() else [])]
     options += [f"-D{name}={cached(BUILD, name)}" for name in ("MPI_CXX_COMPILER", "MPIEXEC_EXECUTABLE")]
     build = check_consumer(
         shell,

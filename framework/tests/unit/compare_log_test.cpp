@@ -5,7 +5,6 @@
 #include "compare/log_cases.hpp"
 #include "compare_support.hpp"
 #include "nccl_tests/log_text.hpp"
-#include "util/lines.hpp"
 #include "util/text.hpp"
 
 namespace dtest::testing {
@@ -24,7 +23,7 @@ const std::string sum_row = "  4096  1024  float  sum  -1  45.50  0.09  0.09  0 
 std::string log_with(const std::string& rows) { return preamble + header + rows + footer; }
 
 Side read_log(const std::string& text, const std::string& name = "out.log", const LogHints& hints = {}) {
-  return side_of_log(as_plain_text(text), name, hints).value();
+  return side_of_log(log_as_text(text), name, hints).value();
 }
 
 const std::string sum_cases =

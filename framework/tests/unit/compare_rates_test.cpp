@@ -24,7 +24,7 @@ std::vector<Sample> recorded_launches(const std::string& name) {
   return cases;
 }
 
-/// Shares of the draws. docs/compare.md has these figures.
+/// Shares of the draws. docs/internals/figures.md has these figures.
 struct Rates {
   double false_alarms = 0;  ///< Like with like is called slower.
   double inconclusive = 0;  ///< Like with like gets no verdict.

@@ -54,7 +54,7 @@ bool any_tree_passes(const oracle::Recipe& recipe, u64 seed, bool must_be_exact)
   return !must_be_exact || reference.stayed_exact();
 }
 
-/// docs/oracle.md gives these counts.
+/// docs/internals/methods.md gives these counts.
 u64 count_that_shows_every_rank(const oracle::Recipe& recipe) {
   const bool certain = recipe.rule == oracle::Rule::sum || recipe.rule == oracle::Rule::extreme;
   return u64{recipe.ranks} * (certain ? 3 : 64);

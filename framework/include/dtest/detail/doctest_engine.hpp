@@ -48,6 +48,8 @@ void forget_subcases();
 void run_pass(const std::function<void()>& body);
 /// Whether doctest has seen a subcase that is yet to run.
 bool has_subcase_due();
+/// After a pass that entered no new subcase: whether it was made for one.
+bool had_subcase_due();
 
 /// With any NUL bytes.
 std::string text_of(const doctest::String& text);

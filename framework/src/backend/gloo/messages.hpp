@@ -1,3 +1,4 @@
+// A message that is longer than its receive makes Gloo abort the receiving process.
 #pragma once
 
 #include <gloo/context.h>

@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "util/errors.hpp"
 #include "util/text.hpp"
 
 namespace dtest {

@@ -14,7 +14,6 @@
 #include <fmt/format.h>
 
 #include "backend/nccl/nccl_config.hpp"
-#include "backend/nccl/nccl_library.hpp"
 #include "util/text.hpp"
 #include "util/write_all.hpp"
 

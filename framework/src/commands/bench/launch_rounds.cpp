@@ -1,13 +1,10 @@
 #include "commands/bench/launch_rounds.hpp"
 
-#include <cstdio>
-
 #include <fmt/format.h>
 
 #include "commands/bench/baseline.hpp"
 #include "commands/bench/rounds.hpp"
 #include "commands/bench/tables.hpp"
-#include "job/launch_environment.hpp"
 #include "launcher/series.hpp"
 #include "os/scratch_folder.hpp"
 #include "report/github.hpp"

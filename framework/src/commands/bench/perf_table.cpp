@@ -1,5 +1,5 @@
-// docs/nccl-tests.md says what parsers rely on. No line before the footers may hold the word "bandwidth", and
-// none after the header "out-of-place".
+// docs/guide/benchmarks.md says what parsers rely on. No line before the footers may hold the word
+// "bandwidth", and none after the header "out-of-place".
 #include <algorithm>
 #include <cmath>
 
@@ -8,7 +8,6 @@
 #include "commands/bench/tables.hpp"
 #include "core/calls.hpp"
 #include "core/case_key.hpp"
-#include "core/spelling.hpp"
 #include "report/figures.hpp"
 #include "util/text.hpp"
 

@@ -1,4 +1,4 @@
-// What to time and how, from the options of `dtest bench`. docs/benchmarks.md describes them.
+// What to time and how, from the options of `dtest bench`. docs/reference/options.md describes them.
 #pragma once
 
 #include <optional>

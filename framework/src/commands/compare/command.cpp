@@ -6,7 +6,6 @@
 #include "compare/log_cases.hpp"
 #include "core/spelling.hpp"
 #include "nccl_tests/limits.hpp"
-#include "report/console.hpp"
 #include "report/github.hpp"
 #include "report/results_folder.hpp"
 #include "util/errors.hpp"

@@ -16,7 +16,6 @@
 #include "commands/doctor/findings.hpp"
 #include "commands/doctor/rank_facts.hpp"
 #include "commands/doctor/survey.hpp"
-#include "report/console.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
 #include "watchdog/endpoint.hpp"

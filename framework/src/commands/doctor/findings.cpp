@@ -9,7 +9,6 @@
 #include "backend/mpi/library.hpp"
 #include "backend/nccl/preflight/checks.hpp"
 #include "commands/doctor/network.hpp"
-#include "report/console.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
 

@@ -1,7 +1,4 @@
 #include <optional>
-#include <utility>
-
-#include <fmt/format.h>
 
 #include "backend/mpi/lifetime.hpp"
 #include "core/result.hpp"

@@ -9,7 +9,6 @@
 
 #include "commands/locate/exchange.hpp"
 #include "commands/locate/formats.hpp"
-#include "report/console.hpp"
 #include "util/errors.hpp"
 #include "util/hash.hpp"
 #include "util/poll.hpp"

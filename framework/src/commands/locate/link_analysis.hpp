@@ -8,7 +8,7 @@ namespace dtest::locate {
 /// A rank as an index.
 inline std::size_t at(int number) { return static_cast<std::size_t>(number); }
 
-/// docs/locate.md gives the rules. It must not outlive a change of its links.
+/// docs/internals/methods.md gives the rules. It must not outlive a change of its links.
 class LinkAnalysis {
  public:
   /// `known` convicts ranks on other evidence.

@@ -8,7 +8,8 @@
 namespace dtest::oracle {
 
 /// A character for each of up to 64 equal stretches, from the first wrong element to the last.
-/// docs/report.md gives their meaning. It reads at most 65,536 elements, however large the output is.
+/// docs/reference/results.md gives their meaning. It reads at most 65,536 elements, however large the output
+/// is.
 std::string map_damage(const Scene& scene, const Samples& samples);
 
 }  // namespace dtest::oracle

@@ -1,5 +1,5 @@
 // What happened to a wrong output? Each explanation predicts the wrong values, and counts only if it gets all
-// the samples right. docs/diagnosis.md gives the reasoning.
+// the samples right. docs/internals/methods.md gives the reasoning.
 #pragma once
 
 #include <bit>

@@ -1,6 +1,5 @@
 #include "oracle/diagnosis/explain.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// The files that a run leaves. docs/results.md and docs/report.md describe them.
+// The files that a run leaves. docs/reference/results.md and docs/reference/results.md describe them.
 #pragma once
 
 #include <array>

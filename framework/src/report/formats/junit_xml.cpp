@@ -1,7 +1,6 @@
 // One testcase for each test, and one more for each distinct failure. No name holds a value, a rank or a
 // count, so a CI system can follow it from run to run.
 #include <algorithm>
-#include <set>
 #include <sstream>
 
 #include <fmt/format.h>

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "core/json.hpp"
-#include "core/timing.hpp"
 #include "report/formats/formats.hpp"
 #include "report/formats/page.hpp"
 #include "report/overview.hpp"

@@ -1,5 +1,7 @@
 # One test in each kind of library that a linker would leave out. Each test has its library's name.
-find_package(doctest REQUIRED)
+if(NOT OWN_LIBRARIES)
+  find_package(doctest REQUIRED)
+endif()
 add_link_options(LINKER:--as-needed)
 
 function(test_library name kind)

@@ -45,7 +45,8 @@ cudaError_t load(const void* stub, Kernel& kernel) {
   lock.unlock();
   kernel = find_kernel(name);
   if (kernel == nullptr) {
-    complain("kernel {} has no host build; docs/stand-in.md says how to add one", name);
+    complain("kernel {} has no host build; framework/tests/standin/common/settings.hpp says how to add one",
+             name);
     return cudaErrorInvalidDeviceFunction;
   }
   return first_use ? drain(current_device()) : cudaSuccess;

@@ -1,8 +1,6 @@
 // Reads NCCL's settings from the environment and its configuration files, and looks at the files they name.
 #pragma once
 
-#include <filesystem>
-
 #include "backend/nccl/preflight/rules.hpp"
 #include "preflight/facts.hpp"
 #include "util/files.hpp"

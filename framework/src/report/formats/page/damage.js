@@ -1,6 +1,6 @@
 // The picture of wrong data: a row for each rank, and the output's elements from left to right.
 
-/** What a character of a damage map says. docs/report.md lists them. */
+/** What a character of a damage map says. docs/reference/results.md lists them. */
 function stretchOf(symbol) {
   if (symbol === '.') return {share: 0, text: 'none wrong'};
   if (symbol === '#') return {share: 1, text: 'all wrong'};
