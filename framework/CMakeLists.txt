@@ -29,6 +29,7 @@ dtest_hot(dtest_oracle)
 dtest_library(backend FOLDERS os monitor platform preflight backend
   EXCEPT "/(cuda|gloo|plugin|profiler)/|/nccl/nccl_|/without_"
   USES dtest_oracle MPI::MPI_CXX Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
+dtest_optimise(-O2 dtest_backend)  # Benchmarks time the calls of a backend.
 set_source_files_properties(src/os/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
 if(NOT DTEST_SANITIZE)
   set_source_files_properties(src/backend/host_arithmetic.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -99,8 +99,8 @@ struct CollectiveTraits {
   }
 };
 
-/// A value that is no collective has no name.
-constexpr CollectiveTraits traits_of(Collective collective) {
+/// A value that is no collective has no name. Inlining leaves only the member that a timed call asks for.
+[[gnu::always_inline]] constexpr CollectiveTraits traits_of(Collective collective) {
   constexpr BufferTraits whole;
   constexpr BufferTraits blocks{.has_blocks = true};
   constexpr BufferTraits at_root{.has_blocks = false, .root_only = true};
