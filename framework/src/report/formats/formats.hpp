@@ -1,4 +1,4 @@
-// The files that a run leaves. docs/reference/results.md and docs/reference/results.md describe them.
+// The files that a run leaves. docs/reference/results.md describes them.
 #pragma once
 
 #include <array>
