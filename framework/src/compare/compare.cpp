@@ -4,11 +4,10 @@
 #include <array>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "compare/match.hpp"
-#include "nccl_tests/log_text.hpp"
 #include "util/errors.hpp"
+#include "util/number.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -17,11 +16,7 @@ namespace {
 constexpr std::size_t most_values = 4;
 
 std::string listed(const std::set<std::string>& values) {
-  if (values.empty()) return "(none)";
-  const std::size_t shown = std::min(values.size(), most_values);
-  return fmt::format("{}{}",
-                     fmt::join(values.begin(), std::next(values.begin(), static_cast<int>(shown)), " | "),
-                     shown < values.size() ? fmt::format(" and {} more", values.size() - shown) : "");
+  return values.empty() ? "(none)" : first_few(values, most_values, " | ");
 }
 
 std::vector<Comparison::Difference> differences_between(const Side& old_side, const Side& new_side) {

@@ -80,17 +80,20 @@ Comparison compare(const Side& old_side, const Side& new_side, const CompareOpti
 /// compared; else 0.
 int exit_code_of(const Comparison& comparison);
 
-// One sentence each.
+/// "a, b and 3 more", for `most` = 2 and the separator ", ".
+std::string first_few(const std::set<std::string>& values, std::size_t most, std::string_view separator);
+
+// How the cases were judged, and what came of it, in one sentence each.
 std::string method_of(const Comparison& comparison);
 std::string verdict_of(const Comparison& comparison);
 /// "2.03x the time (1.90 to 2.21): 10.2 us, now 20.7 us"
 std::string describe(const ComparedCase& compared);
 
-/// The console's text.
+/// The whole comparison, as the console shows it.
 std::string describe(const Comparison& comparison, bool color);
 
 inline constexpr const char* comparison_section = "comparison";
-/// For that section of a run.
+/// The JSON text of a run's `comparison_section`.
 std::string comparison_json(const Comparison& comparison);
 
 /// What fails a benchmark that is NEW, beside its own failures: an incident "compare/<id>" for each slower or

@@ -40,11 +40,7 @@ std::string hosts_with(const Comparison& comparison, Change change) {
   for (const ComparedCase& compared : comparison.cases) {
     if (compared.change == change) hosts.insert(compared.hosts);
   }
-  const Lines named(hosts.begin(),
-                    std::next(hosts.begin(), static_cast<int>(std::min(hosts.size(), most_rows))));
-  return fmt::format(
-      "{}{}", fmt::join(named, ", "),
-      hosts.size() > named.size() ? fmt::format(" and {} more", hosts.size() - named.size()) : "");
+  return first_few(hosts, most_rows, ", ");
 }
 
 std::string word_for(const ComparedCase& row, bool color) {
@@ -106,6 +102,12 @@ void add_list(Lines& lines, const std::string& heading, const Lines& items, std:
 }
 
 }  // namespace
+
+std::string first_few(const std::set<std::string>& values, std::size_t most, std::string_view separator) {
+  const auto end = std::next(values.begin(), static_cast<int>(std::min(values.size(), most)));
+  return fmt::format("{}{}", fmt::join(values.begin(), end, separator),
+                     values.size() > most ? fmt::format(" and {} more", values.size() - most) : "");
+}
 
 std::string method_of(const Comparison& comparison) {
   const CompareOptions& options = comparison.options;

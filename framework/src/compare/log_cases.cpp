@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/spelling.hpp"
-#include "nccl_tests/log_json.hpp"
-#include "nccl_tests/log_ranks.hpp"
+#include "nccl_tests/log_tables.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
 
@@ -70,6 +70,58 @@ bool figures_suit(const Program& program, const LogRow& row, std::uint64_t ranks
     return false;
   if (program.suite == "sendrecv") return first.algbw == first.busbw;
   return program.suite != "allreduce" || ranks < 3 || !(first.algbw > 0.1) || first.algbw != first.busbw;
+}
+
+/// From `least` to `most` ranks. By default it allows any number.
+struct RankRange {
+  std::uint64_t least = 1;
+  std::uint64_t most = UINT64_MAX;
+
+  [[nodiscard]] bool holds(std::uint64_t ranks) const { return least <= ranks && ranks <= most; }
+};
+
+/// nccl-tests gives up decimals to fit a bandwidth into six characters.
+double rounding_error(double bandwidth) {
+  return bandwidth < 1000 ? 0.00501 : bandwidth < 10000 ? 0.0501 : 0.501;
+}
+
+/// The job sizes n for which busbw / algbw is 2(n-1)/n in each row of an all-reduce, as far as the printed
+/// digits tell. Rows that contradict each other allow any number.
+RankRange ranks_by_bandwidths(const LogTable& table) {
+  double least_factor = 0;
+  double most_factor = 2;
+  for (const LogRow& row : table.rows) {
+    for (const LogFigures& half : row.halves) {
+      if (!half.algbw || !half.busbw || *half.algbw < 0.01) continue;
+      const double alg_error = rounding_error(*half.algbw);
+      const double bus_error = rounding_error(*half.busbw);
+      least_factor = std::max(least_factor, (*half.busbw - bus_error) / (*half.algbw + alg_error));
+      most_factor = std::min(most_factor, (*half.busbw + bus_error) / (*half.algbw - alg_error));
+    }
+  }
+  if (least_factor >= most_factor) return {};
+  const auto ranks_at = [](double factor) {
+    return 2 / std::max(2 - factor, 2 / static_cast<double>(side_limits::ranks.most));
+  };
+  const RankRange range{static_cast<std::uint64_t>(std::ceil(ranks_at(least_factor))),
+                        static_cast<std::uint64_t>(ranks_at(most_factor))};
+  return range.least <= range.most ? range : RankRange{};
+}
+
+/// A table's '#  Rank' lines do not settle the size of its job, as people keep excerpts.
+/// This is the size within `range` that the table's rank lines or else `hint` give; otherwise the roundest
+/// number in a narrow range, such as 256 for 253 to 258. 0 if the size stays unknown.
+std::uint64_t job_size(const LogTable& table, RankRange range, std::uint64_t hint) {
+  const std::uint64_t listed = table.least_ranks;
+  // Lines for all ranks from 0 on are the whole job, unless the figures show a larger one.
+  if (listed >= range.least && (!table.has_gaps || listed > range.most)) return listed;
+  range.least = std::max(range.least, listed);
+  if (range.holds(hint)) return hint;
+  if (range.holds(listed)) return listed;
+  if (range.most - range.least > range.least / 8) return 0;
+  std::uint64_t roundest = range.most;
+  while ((roundest & (roundest - 1)) >= range.least) roundest &= roundest - 1;
+  return roundest;
 }
 
 /// Whether tables with different labels name the same host, as containers that are all "localhost" do.

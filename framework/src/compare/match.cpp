@@ -11,7 +11,7 @@ namespace {
 
 using SeriesBy = std::map<std::string, std::vector<const Series*>>;
 
-/// The series with a figure or a failure, grouped by their id or by their hosts.
+/// The series with a figure, and if asked those that failed, grouped by their id or by their hosts.
 SeriesBy grouped(const Side& side, std::string Series::* key, bool with_failed) {
   SeriesBy groups;
   for (const Series& series : side.cases) {

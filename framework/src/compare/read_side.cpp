@@ -7,7 +7,7 @@
 #include "compare/log_cases.hpp"
 #include "compare/side.hpp"
 #include "core/json.hpp"
-#include "nccl_tests/log_json.hpp"
+#include "nccl_tests/log_tables.hpp"
 #include "nccl_tests/log_text.hpp"
 #include "report/formats/formats.hpp"
 #include "report/journal.hpp"
@@ -73,10 +73,6 @@ std::optional<Run> run_in(const fs::path& path, std::string_view text) {
   return std::nullopt;
 }
 
-void check_limit(const SideLimit& limit, std::size_t count, const fs::path& path) {
-  if (count > limit.most) prefixed(path.string() + ": ", [&] { limit.check(count); });
-}
-
 /// ".log" for node1.log, and "" for node1 or 10.0.0.1: what the logs of one fleet have in common.
 std::string kind_of_file(const fs::path& path) {
   const std::string extension = without_digits(path.extension().string());
@@ -95,7 +91,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator next{folder, error}; !error && next != fs::end(next); next.increment(error)) {
     if (!next->path().filename().string().starts_with('.')) entries.push_back(next->path());
-    check_limit(side_limits::files, entries.size(), folder);
+    side_limits::files.check(entries.size(), folder.native());
   }
   if (error) throw UsageError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
   std::ranges::sort(entries);
@@ -110,7 +106,7 @@ class Reader {
 
   /// The path at `depth` 0 is the user's, and must hold a benchmark. Things in a folder may be anything.
   void read(const fs::path& path, std::size_t depth) {
-    check_limit(side_limits::files, ++visited_, top_);
+    side_limits::files.check(++visited_, top_.native());
     std::error_code error;
     const fs::path real = fs::canonical(path, error);
     if (!error && !seen_.insert(real).second) return;  // a link such as "latest" is no further launch
@@ -171,7 +167,7 @@ class Reader {
   }
 
   void read_folder(const fs::path& folder, std::size_t depth) {
-    check_limit(side_limits::depth, depth, folder);
+    side_limits::depth.check(depth, folder.native());
     const std::vector<fs::path> entries = entries_of(folder);
     if (entries.empty()) empty_folders_.push_back(folder);
     const fs::path results = folder / "results.json";

@@ -54,11 +54,6 @@ Outcome outcome_of(const ComparedCase& compared, const Comparison& comparison) {
                 fmt::format("against {}, {}; {}", comparison.old_side.label, describe(compared), evidence));
 }
 
-TestRecord test_of(const std::string& id) {
-  const CaseKey key{id};
-  return {std::string{key.suite()}, std::string{key.name()}};
-}
-
 void refuse_to_overwrite(const std::vector<fs::path>& inputs, const fs::path& folder) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(folder, error);  // "missing/../old" is "old" once it is made
@@ -149,7 +144,8 @@ Run as_run(const Comparison& comparison) {
 
   std::map<std::pair<std::string, std::string>, std::size_t> places;
   const auto add = [&](const std::string& id, Outcome outcome) {
-    const TestRecord test = test_of(id);
+    const CaseKey key{id};
+    const TestRecord test{std::string{key.suite()}, std::string{key.name()}};
     const auto [place, is_new] = places.try_emplace({test.suite, test.name}, run.tests.size());
     if (is_new) run.tests.push_back(test);
     run.cases.push_back({id, place->second, std::move(outcome)});

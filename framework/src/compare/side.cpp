@@ -48,10 +48,10 @@ Failure first_failure(const Outcome& outcome) {
 }
 
 std::string name_of_hosts(const std::set<std::string>& hosts) {
-  std::string all = printable_line(fmt::format("{}", fmt::join(hosts, "+")));
-  if (hosts.size() <= most_hosts_named) return all;
+  const std::string all = fmt::format("{}", fmt::join(hosts, "+"));
+  if (hosts.size() <= most_hosts_named) return printable_line(all);
   // The digest tells apart two sets that differ in the middle.
-  const std::size_t digest = std::hash<std::string>{}(fmt::format("{}", fmt::join(hosts, "+"))) & 0xffffffffU;
+  const std::size_t digest = std::hash<std::string>{}(all) & 0xffffffffU;
   return printable_line(fmt::format("{}+{}-more-{:08x}", *hosts.begin(), hosts.size() - 1, digest));
 }
 
@@ -76,8 +76,7 @@ void add_problems(Side& side, const Run& run) {
 Series& Side::series(const std::string& id, const std::string& hosts) {
   const auto [place, is_new] = places.try_emplace({id, hosts}, cases.size());
   if (is_new) cases.push_back({id, hosts});
-  if (cases.size() > side_limits::cases.most)
-    prefixed(label + ": ", [&] { side_limits::cases.check(cases.size()); });
+  side_limits::cases.check(cases.size(), label);
   return cases[place->second];
 }
 

@@ -17,7 +17,7 @@ struct Series {
   std::string hosts;  ///< As `Side::add_ranks` names them. Empty if they are unknown.
   std::uint64_t bytes = 0;
   std::vector<double> launches;  ///< Microseconds, all positive.
-  /// The first, if it failed in any launch. Its times then count for nothing.
+  /// The first failure, if the case failed in any launch. Its times then count for nothing.
   std::optional<Failure> failure;
 
   [[nodiscard]] bool has_figure() const { return !failure && !launches.empty(); }
@@ -38,7 +38,7 @@ struct Side {
   /// Makes the case if need be. Throws UsageError beyond the limit.
   Series& series(const std::string& id, const std::string& hosts = "");
   [[nodiscard]] const Series* find(const std::string& id, const std::string& hosts = "") const;
-  /// The most that any case has.
+  /// The most launches that any case has.
   [[nodiscard]] std::size_t launches() const;
 
   /// Adds one launch of a case. Throws UsageError for a time that no clock gives.

@@ -14,9 +14,11 @@ struct SideLimit {
   std::uint64_t most;
   std::string_view unit;
 
-  /// Throws UsageError for a `count` above the limit. The caller adds the name of the file.
-  void check(std::uint64_t count) const {
-    if (count > most) throw UsageError(fmt::format("more than {} {} is beyond compare's limit", most, unit));
+  /// Throws UsageError for a `count` above the limit. Its message starts with `place`, if there is one.
+  void check(std::uint64_t count, std::string_view place = "") const {
+    if (count <= most) return;
+    throw UsageError(fmt::format("{}{}more than {} {} is beyond compare's limit", place,
+                                 place.empty() ? "" : ": ", most, unit));
   }
 };
 

@@ -1,10 +1,9 @@
-#include "nccl_tests/log_json.hpp"
-
+// The file that nccl-tests writes under -J, as one table of a log.
 #include <fmt/format.h>
 
 #include "core/json.hpp"
 #include "core/spelling.hpp"
-#include "nccl_tests/limits.hpp"
+#include "nccl_tests/log_tables.hpp"
 #include "nccl_tests/log_text.hpp"
 #include "util/errors.hpp"
 #include "util/number.hpp"

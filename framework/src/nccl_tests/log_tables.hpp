@@ -65,4 +65,11 @@ struct Log {
 /// `text` is decoded. Throws UsageError, naming the line, for a table that it cannot read.
 Log parse_log(std::string_view text);
 
+/// Whether `text` is the file that nccl-tests writes under -J, even if it was cut short.
+bool is_nccl_tests_json(std::string_view text);
+
+/// Reads that file as one table. It holds the job's whole environment, of which nothing is kept or quoted.
+/// Throws UsageError.
+Log parse_nccl_tests_json(std::string_view text);
+
 }  // namespace dtest

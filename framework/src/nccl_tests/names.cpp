@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "core/calls.hpp"
-#include "nccl_tests/log_text.hpp"
 #include "util/errors.hpp"
+#include "util/number.hpp"
 #include "util/text.hpp"
 
 namespace dtest::bench {

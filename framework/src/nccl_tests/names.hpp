@@ -12,7 +12,6 @@ namespace dtest::bench {
 
 struct PerfProgram {
   std::string_view name;
-
   Collective collective;
 };
 

@@ -11,7 +11,7 @@ namespace dtest::stats {
 struct Stretch {
   std::size_t first = 0;
   std::size_t last = 0;
-  double ratio = 1;  ///< The median.
+  double ratio = 1;  ///< The median of the ratios in the stretch.
   /// log(ratio) * sqrt(size) / noise. The noise is the 90th percentile of the steps in log(ratio) between any
   /// two neighbours, without the two steps at the ends of this stretch. Infinite without noise.
   double score = 0;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "commands/bench/reader.hpp"
 #include "nccl_tests/names.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
@@ -28,17 +29,16 @@ bool is_deselected(const Selection& selection, const std::string& id) {
 
 Baseline::Baseline(const Options& options, bool has_rival)
     : results_(options.results), selection_(options.selection) {
-  if (options.own.contains("perf-name")) {
-    if (const PerfProgram* perf = find_perf_program(options.own.at("perf-name").back().value))
-      selection_.suites = {std::string{traits_of(perf->collective).suite}};
-  }
-  if (options.own.contains("baseline")) path_ = options.own.at("baseline").back().value;
+  const Reader own{options.own};
+  if (const PerfProgram* perf = find_perf_program(own.text("perf-name")))
+    selection_.suites = {std::string{traits_of(perf->collective).suite}};
+  path_ = own.text("baseline");
   if (has_rival && !path_.empty())
     throw UsageError("--baseline and a second --nccl-lib both name the old side; leave out one");
   for (const char* name : {"alpha", "min-effect", "threshold"}) {
-    if (!options.own.contains(name)) continue;
+    if (!own.has(name)) continue;
     if (path_.empty() && !has_rival) throw UsageError(fmt::format("--{} needs --baseline DIR", name));
-    set_compare_option(options_, name, options.own.at(name).back().value);
+    set_compare_option(options_, name, own.text(name));
   }
 }
 
@@ -74,11 +74,6 @@ std::optional<Comparison> Baseline::compare_with(const Run& run) const {
       before.notes.insert(fmt::format("This run's selection leaves out {}.", counted(deselected, "case")));
   }
   return compare(before, now, options_);
-}
-
-void add_comparison(Run& run, const Comparison& comparison) {
-  run.sections[comparison_section] = comparison_json(comparison);
-  std::ranges::move(regressions(comparison), std::back_inserter(run.incidents));
 }
 
 }  // namespace dtest::bench

@@ -11,7 +11,7 @@ class Baseline {
   /// `has_rival` if the run compares two libraries, and so needs no baseline.
   Baseline(const Options& options, bool has_rival);
 
-  /// Before the benchmark, so that a bad baseline wastes no time.
+  /// Reads the baseline. Call it before the benchmark, so that a bad one wastes no time.
   void read();
 
   [[nodiscard]] const CompareOptions& options() const { return options_; }
@@ -25,8 +25,5 @@ class Baseline {
   CompareOptions options_;
   std::optional<Side> side_;
 };
-
-/// A slower case fails the run.
-void add_comparison(Run& run, const Comparison& comparison);
 
 }  // namespace dtest::bench

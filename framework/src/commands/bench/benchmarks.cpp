@@ -77,7 +77,7 @@ std::vector<Test> Benchmarks::tests(const Scope& scope) {
 
       const Point point = point_at(target, values);
       const Timing timing{.covered = world.rank() != 0 || is_covered(target, point)};
-      (target.is_copy() ? measure_copy : measure_collective)(world, target, point, settings_.method, timing);
+      measure(world, target, point, settings_.method, timing);
     };
   }
   if (tests.empty()) throw UsageError("these sizes, layouts and roots leave nothing to time");

@@ -19,14 +19,15 @@ using detail::Value;
 
 constexpr std::size_t most_points = 200'000;
 
-/// Twice the L2 cache of a B200.
+/// The sets of buffers should add up to this, which is twice the L2 cache of a B200.
 constexpr double shifted_bytes = 256 << 20;
-/// Each is filled and verified. Calls too small to reach `shifted_bytes` with so many are bound by latency.
+/// The most calls with buffers of their own, as each has to be filled and verified. Calls too small to reach
+/// `shifted_bytes` with so many are bound by latency.
 constexpr u64 most_shifted_calls = 128;
 
 u64 calls_in_group(const Point& point) { return std::max<u64>(point.issue.grouped, 1); }
 
-/// Of one call, with the guards.
+/// The size of one call's buffers, with their guard zones.
 double bytes_of_buffers(const Point& point) {
   const double block = static_cast<double>(point.call.count) * static_cast<double>(size_of(point.call.dtype));
   const double input = input_has_blocks(point.call.collective) ? block * point.ranks : block;
@@ -206,7 +207,7 @@ void require_cases(const std::vector<Target>& targets, const Settings& settings,
          workload.suites.empty() ? std::vector<std::string>{""} : workload.suites) {
       const auto has_cases = [&](const Target& target) {
         if (!suite.empty() && normalized(suite) != normalized(target.test.suite)) return false;
-        if (target.type != Target::Type::library && workload.issue != Issue{}) return false;
+        if (!target.allows(workload.issue)) return false;
         Sweeper sweeper{target, settings, scope};
         sweeper.add(workload, 0);
         return !sweeper.products.empty();

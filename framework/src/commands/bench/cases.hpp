@@ -12,10 +12,12 @@ struct Target {
 
   Test test;  ///< Without a sweep or a body.
   Type type = Type::library;
-  Collective collective = Collective::broadcast;  ///< A copy has the shape of one.
-  detail::Attempt (*make)() = nullptr;            ///< For a user's own.
+  Collective collective = Collective::broadcast;  ///< A copy counts as a broadcast.
+  detail::Attempt (*make)() = nullptr;            ///< Set for Type::own.
 
   [[nodiscard]] bool is_copy() const { return type == Type::to_device || type == Type::to_host; }
+  /// Only the library's calls can be grouped, captured, waited for or registered.
+  [[nodiscard]] bool allows(const Issue& issue) const { return type == Type::library || issue == Issue{}; }
 };
 
 /// One case of a target.

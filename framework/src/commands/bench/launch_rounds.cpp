@@ -1,5 +1,7 @@
 #include "commands/bench/launch_rounds.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "commands/bench/baseline.hpp"
@@ -18,6 +20,11 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t usual_rounds = 10;
 
+/// Later launches leave out a case with such a failure.
+bool ends_launch(const Failure& failure) {
+  return failure.kind == Kind::hang || failure.kind == Kind::crash || failure.kind == Kind::lost;
+}
+
 /// The launches of one library.
 class Launches {
  public:
@@ -28,16 +35,18 @@ class Launches {
         path_(std::move(folder)),
         series_(path_, "rounds", "bench", count) {}
 
-  /// False if another would be no use.
+  /// Runs one more launch. False if a further one would be of no use.
   bool add(Supervisor& supervisor) {
     const ScopedEnvironment environment{environment_};
     const auto [code, said] = series_.run(rounds_.size(), request_, {}, options_, supervisor);
     series_.show_errors(said);
-    Run& run = rounds_.emplace_back(series().collect(rounds_.size()));
+    Run& run = rounds_.emplace_back(series_.collect(rounds_.size()));
     if (run.state == Run::State::open || (code == exit_code::usage && exit_code_of(run) != code))
       run.state = code == exit_code::usage ? Run::State::setup_failed : Run::State::cut_short;
-    for (const std::string& id : bench::fatal_cases(run))
-      request_.arguments.insert(request_.arguments.end(), {"--exclude", id});
+    for (const CaseRecord& record : run.cases) {
+      if (std::ranges::any_of(record.outcome.failures, ends_launch))
+        request_.arguments.insert(request_.arguments.end(), {"--exclude", record.id});
+    }
     Run so_far = merged();
     so_far.state = Run::State::cut_short;
     publish(so_far);
@@ -119,7 +128,10 @@ class Rounds {
       Run& run = runs.emplace_back(side.merged());
       if (!finished && exit_code_of(run) == exit_code::passed) run.state = Run::State::cut_short;
       const auto comparison = run.state == Run::State::complete ? baseline_.compare_with(run) : std::nullopt;
-      if (comparison) bench::add_comparison(run, *comparison);
+      if (comparison) {
+        run.sections[comparison_section] = comparison_json(*comparison);
+        std::ranges::move(regressions(*comparison), std::back_inserter(run.incidents));
+      }
       side.publish(run);
       if (side.has_begun())
         bench::print_table(run, scratch_ ? "" : side.path().string(), color_,

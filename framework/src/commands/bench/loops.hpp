@@ -13,7 +13,7 @@ using Turn = std::function<void(std::size_t set)>;
 std::unique_ptr<Loop> library_loop(detail::Team& team, const Step& step, const Issue& issue, Turn turn,
                                    std::size_t sets = 1);
 
-/// For code that needs each of its calls complete. They pass no gates.
+/// For a user's own collective, which needs each of its calls to complete. The calls pass no gates.
 std::unique_ptr<Loop> own_loop(detail::Team& team, Turn turn, std::size_t sets);
 
 }  // namespace dtest::bench

@@ -7,9 +7,6 @@
 namespace dtest::bench {
 
 /// `timing` holds what is known beforehand.
-void measure_collective(World& world, const Target& target, const Point& point, const Method& method,
-                        Timing timing);
-void measure_copy(World& world, const Target& target, const Point& point, const Method& method,
-                  Timing timing);
+void measure(World& world, const Target& target, const Point& point, const Method& method, Timing timing);
 
 }  // namespace dtest::bench

@@ -19,12 +19,17 @@ class Reader {
 
   [[nodiscard]] bool has(const char* name) const { return raw_options_.contains(name); }
 
+  /// The option's last value as it was typed, or an empty text if it was not given.
+  [[nodiscard]] std::string text(const char* name) const {
+    return has(name) ? raw_options_.at(name).back().value : "";
+  }
+
   [[noreturn]] void refuse(const char* name, std::string_view why) const {
     const RawValue& given = raw_options_.at(name).back();
     throw UsageError(fmt::format("{} {}: {}", given.origin, given.value, why));
   }
 
-  /// The last one counts, as in nccl-tests, whose scripts append to a list of defaults.
+  /// Of a repeated option the last value counts, as in nccl-tests, whose scripts append to their defaults.
   template <class Value, class Parse>
   [[nodiscard]] Value one(const char* name, Value usual, Parse parse) const {
     if (!has(name)) return usual;

@@ -1,6 +1,7 @@
 #include "commands/bench/rounds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -13,13 +14,10 @@ namespace {
 
 /// `all` holds the outcome of each launch that came to the case.
 Outcome merged(const std::vector<const Outcome*>& all) {
-  const auto with = [&](Status status) { return std::ranges::find(all, status, &Outcome::status); };
-  auto worst = all.end();
-  for (const Status status : {Status::skipped, Status::passed, Status::known, Status::failed}) {
-    if (with(status) != all.end()) worst = with(status);
-  }
-  if (worst == all.end()) return {};
-  Outcome outcome = **worst;
+  constexpr std::array worst_first{Status::failed, Status::known, Status::passed, Status::skipped};
+  if (all.empty()) return {};
+  Outcome outcome = *std::ranges::min(
+      all, {}, [&](const Outcome* each) { return std::ranges::find(worst_first, each->status); });
   outcome.seconds = 0;
   for (const Outcome* each : all) outcome.seconds += each->seconds;
   if (!outcome.failures.empty() && all.size() > 1) {
@@ -71,17 +69,6 @@ Run merge_rounds(const std::vector<Run>& rounds) {
   whole.info.settings["launches"] =
       std::to_string(std::ranges::count(rounds, Run::State::complete, &Run::state));
   return whole;
-}
-
-std::vector<std::string> fatal_cases(const Run& run) {
-  std::vector<std::string> ids;
-  for (const CaseRecord& record : run.cases) {
-    const bool fatal = std::ranges::any_of(record.outcome.failures, [](const Failure& failure) {
-      return failure.kind == Kind::hang || failure.kind == Kind::crash || failure.kind == Kind::lost;
-    });
-    if (fatal) ids.push_back(record.id);
-  }
-  return ids;
 }
 
 }  // namespace dtest::bench

@@ -8,7 +8,4 @@ namespace dtest::bench {
 /// Each case has the samples of all launches, or none if it failed in any. The plan is the first launch's.
 Run merge_rounds(const std::vector<Run>& rounds);
 
-/// The ids of the cases that ended a launch, which later ones leave out.
-std::vector<std::string> fatal_cases(const Run& run);
-
 }  // namespace dtest::bench

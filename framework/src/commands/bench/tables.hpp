@@ -6,7 +6,7 @@
 
 namespace dtest::bench {
 
-/// `remarks` are shown before the verdict, as they are by then.
+/// dtest's own table. It keeps a reference to `remarks`, and prints their final text before the verdict.
 std::shared_ptr<Presenter> make_table(bool color, const std::string& remarks);
 
 /// nccl-tests' table and footers. Every other line starts with '#'.
@@ -16,7 +16,7 @@ std::shared_ptr<Presenter> make_perf_table(const Settings& settings, const std::
 void print_table(const Run& run, const std::string& folder, bool color, const std::string& remarks = "",
                  const LineSink& sink = print_lines);
 
-/// Of the cases that have figures.
+/// The mean bus bandwidth of the cases that have figures, in GB/s.
 std::optional<double> average_busbw(const Run& run);
 
 /// The stage of the incident of a run that is below its floor.

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+
+#include <boost/program_options/parsers.hpp>
 
 #include "commands/bench/reader.hpp"
-#include "commands/bench/workload_file.hpp"
 #include "core/axes.hpp"
 #include "core/case_key.hpp"
 #include "util/files.hpp"
+#include "util/lines.hpp"
 
 namespace dtest::bench {
 namespace {
@@ -15,7 +18,7 @@ namespace {
 constexpr u64 largest_size = largest_count;
 constexpr std::size_t most_sizes = 100'000;
 constexpr u64 usual_largest = 32 << 20;
-/// What a line of a file may say.
+/// The options that a line of --workloads may hold.
 constexpr auto workload_options = std::to_array<std::string_view>(
     {"suite", "minbytes", "maxbytes", "stepfactor", "stepbytes", "count", "dtype", "op", "root", "ranks",
      "layout", "unalign", "agg_iters", "cudagraph", "blocking", "local_register"});
@@ -100,6 +103,46 @@ Workload read_workload(const Reader& own, bool is_perf) {
   return workload;
 }
 
+struct WorkloadLine {
+  int number = 0;
+  std::string group;  ///< Normalized. Empty before the first "[name]".
+  std::vector<std::string> words;
+};
+
+/// In the file of --workloads, "[name]" starts a group, and each other line holds options. Gives the lines of
+/// the named groups, or of all if none is named.
+std::vector<WorkloadLine> workload_lines(const std::vector<Line>& file,
+                                         const std::vector<std::string>& groups) {
+  std::vector<std::string_view> names;
+  std::vector<WorkloadLine> lines;
+  for (const Line& each : file) {
+    const std::string_view line = each.text;
+    if (line.starts_with('[') && line.ends_with(']') && !trimmed(line.substr(1, line.size() - 2)).empty()) {
+      names.push_back(trimmed(line.substr(1, line.size() - 2)));
+    } else if (!line.starts_with('-')) {
+      throw UsageError(
+          fmt::format("line {}: '{}' is neither a [name] nor options such as -b 1M", each.number, line));
+    } else {
+      try {
+        lines.push_back({each.number, names.empty() ? "" : normalized(names.back()),
+                         boost::program_options::split_unix(each.text)});
+      } catch (const std::exception& error) {
+        throw UsageError(fmt::format("line {}: {}", each.number, error.what()));
+      }
+    }
+  }
+  std::set<std::string> chosen;
+  for (const std::string& group : groups) {
+    const std::string name = normalized(names.at(parse_choice("group", group, names)));
+    if (std::ranges::count(lines, name, &WorkloadLine::group) == 0)
+      throw UsageError(fmt::format("the group '{}' is empty", group));
+    chosen.insert(name);
+  }
+  if (!chosen.empty()) std::erase_if(lines, [&](const auto& line) { return !chosen.contains(line.group); });
+  if (lines.empty()) throw UsageError("it holds no workload");
+  return lines;
+}
+
 /// The command line gives what a line leaves out.
 Workload read_line(const WorkloadLine& line, RawOptions defaults) {
   Options options = parse_options(line.words, {}, syntax());
@@ -119,23 +162,20 @@ Workload read_line(const WorkloadLine& line, RawOptions defaults) {
 
 std::vector<Workload> read_file_of(const RawOptions& own) {
   const Reader reader{own};
-  const std::string& path = own.at("workloads").back().value;
-  const auto groups = reader.list<std::string>("group", {}, [](const std::string& name) { return name; });
-  std::string bytes = read_file(path);
+  const std::string path = reader.text("workloads");
+  const auto groups = reader.list<std::string>("group", {}, std::identity{});
+  const std::string bytes = read_file(path);
+  const auto lines = prefixed(path + ", ", [&] { return workload_lines(content_lines(bytes), groups); });
   std::vector<Workload> workloads;
-  std::string where;
   std::size_t sizes = 0;
-  try {
-    for (const WorkloadLine& line : workload_lines(std::move(bytes), groups)) {
-      where = fmt::format("line {}: ", line.number);
-      workloads.push_back(read_line(line, own));
-      workloads.back().origin = fmt::format("{}, line {}", path, line.number);
-      sizes += workloads.back().sizes.size() + workloads.back().counts.size();
-      if (sizes > most_sizes)
-        throw UsageError(fmt::format("the lines have more than {} sizes in all", most_sizes));
-    }
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}, {}{}", path, where, error.what()));
+  for (const WorkloadLine& line : lines) {
+    const std::string origin = fmt::format("{}, line {}", path, line.number);
+    Workload& workload =
+        workloads.emplace_back(prefixed(origin + ": ", [&] { return read_line(line, own); }));
+    workload.origin = origin;
+    sizes += workload.sizes.size() + workload.counts.size();
+    if (sizes > most_sizes)
+      throw UsageError(fmt::format("{}: the lines have more than {} sizes in all", origin, most_sizes));
   }
   return workloads;
 }

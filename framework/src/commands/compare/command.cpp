@@ -20,7 +20,7 @@ LogHints read_hints(const RawOptions& own) {
   if (!own.contains("ranks")) return hints;
   hints.ranks = parse_number(own.at("ranks").back().value);
   if (hints.ranks == 0) throw UsageError("--ranks must be at least 1");
-  prefixed("--ranks: ", [&] { side_limits::ranks.check(hints.ranks); });
+  side_limits::ranks.check(hints.ranks, "--ranks");
   return hints;
 }
 
