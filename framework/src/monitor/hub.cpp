@@ -7,7 +7,7 @@
 namespace dtest::monitor {
 namespace {
 
-// Beyond these, calls keep the host's times.
+// Once this many records are held, further calls keep the host's times.
 constexpr std::size_t most_held_calls = 16384;
 constexpr std::size_t most_held_work = 65536;
 constexpr std::size_t calls_between_reliefs = 1024;
@@ -20,7 +20,7 @@ struct Hub {
   std::atomic<std::size_t> held_since_relief = 0;
   int kernel_taps = 0;  ///< Only the test's thread changes it.
 
-  /// To the taps with kernels, or to those without, for which no call is held back.
+  /// Queues the record in the taps with kernels, or in those without, for which no call is held back.
   void deliver(const ActivityRecord& record, bool with_kernels = true) const {
     for (Tap* tap : taps) {
       if (tap->has_kernels() == with_kernels) tap->queue.push(record);
@@ -32,15 +32,11 @@ struct Hub {
     device_tracer.flush(all);
     const std::scoped_lock lock{mutex};
     std::ranges::sort(work, {}, &ActivityRecord::correlation);
-    std::size_t kept = 0;
-    for (auto& entry : held) {
-      if (attach_device_times(entry.first, entry.second, work) || all) {
-        deliver(entry.first);
-      } else {
-        held[kept++] = entry;
-      }
-    }
-    held.resize(kept);
+    std::erase_if(held, [&](auto& entry) {
+      const bool is_ready = attach_device_times(entry.first, entry.second, work) || all;
+      if (is_ready) deliver(entry.first);
+      return is_ready;
+    });
     work.clear();
     held_since_relief = 0;
   }
@@ -123,7 +119,7 @@ void flush() {
 
 Tap::Tap(std::size_t capacity, bool wants_kernels) : queue(capacity) {
   Hub& state = hub();
-  flush();  // What came before is not this one's.
+  flush();  // Earlier records must not reach this tap.
   if (wants_kernels && state.kernel_taps == 0) trouble_ = device_tracer.start();
   has_kernels_ = wants_kernels && trouble_.empty();
   const std::scoped_lock lock{state.mutex};

@@ -20,7 +20,7 @@ inline std::int64_t now() {
 /// A copy that lasts as long as the process.
 std::string_view intern(std::string_view text);
 
-/// Above all of CUPTI's.
+/// A new correlation id, above all of CUPTI's.
 std::uint64_t next_correlation();
 
 /// Gives a call the times and the correlation id of its part of `work`, which is sorted by that id. False if
@@ -35,7 +35,7 @@ void count_lost_call();
 void count_lost_work(std::uint64_t count);
 
 // The rest is for the test's thread.
-/// Now and then it passes on the calls that are held back. dtest's streams must be idle.
+/// Passes on the calls that are held back, once there are many. dtest's streams must be idle.
 void relieve();
 /// Passes on everything. Device work that has not ended counts as dropped.
 void flush();
@@ -52,7 +52,7 @@ class Tap {
   void close();
 
   [[nodiscard]] bool has_kernels() const { return has_kernels_; }
-  /// Why it has none though it wanted them.
+  /// Why the tap has no kernels though it wanted them; otherwise empty.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
   RecordQueue queue;

@@ -101,11 +101,9 @@ void TraceFile::check(const std::string& path) {
 
 TraceFile::TraceFile(std::string path, const TraceSummary& fresh, bool resume, std::size_t limit)
     : summary(fresh), path_(std::move(path)), descriptor_(open_locked(path_)), limit_(limit) {
-  const bool goes_on = resume && take_over();
-  if (goes_on || (ftruncate(descriptor_, 0) == 0 && write_at(descriptor_, opening, 0))) {
-    if (!goes_on) events_end_ = opening.size();
-    return;
-  }
+  if (resume && take_over()) return;
+  events_end_ = opening.size();
+  if (ftruncate(descriptor_, 0) == 0 && write_at(descriptor_, opening, 0)) return;
   const std::string why = std::strerror(errno);
   close(descriptor_);
   refuse(path_, why);
@@ -145,7 +143,7 @@ bool TraceFile::has_room(std::size_t bytes, bool failed) const {
 
 void TraceFile::write(std::string_view events, std::int64_t time) {
   std::string ending = ending_of(summary, time);
-  // Spaces cover the rest of a longer one, so that one call does it all.
+  // Spaces cover the rest of a longer old ending, so that one write replaces it all.
   if (events.size() + ending.size() < ending_.size()) ending.resize(ending_.size() - events.size(), ' ');
   if (!write_at(descriptor_, std::string{events} + ending, events_end_)) {
     const std::string why = std::strerror(errno);

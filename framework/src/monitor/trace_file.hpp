@@ -38,7 +38,7 @@ struct TraceSummary {
   std::size_t next_case = 0;  ///< The earlier ones of the plan are accounted for.
   std::uint64_t records = 0;
   std::uint64_t dropped = 0;
-  std::uint64_t cases_left_out = 0;  ///< For the limit of size. Their records count as dropped.
+  std::uint64_t cases_left_out = 0;  ///< Those over the limit of size. Their records count as dropped.
   std::int64_t clock_error = 0;      ///< In nanoseconds.
   std::vector<std::string> gaps;     ///< What else is missing.
   std::string unfinished;            ///< What is missing if the run gets no further.

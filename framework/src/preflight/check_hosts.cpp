@@ -18,14 +18,6 @@ std::string size_text(std::uint64_t bytes) {
   return bytes >= mebibyte ? fmt::format("{} MiB", bytes >> 20) : fmt::format("{} KiB", bytes >> 10);
 }
 
-std::map<const Facts*, std::size_t> neighbours_of(const Ranks& ranks) {
-  std::map<const Facts*, std::size_t> neighbours;
-  for (const Members& host : by_host(ranks)) {
-    for (const Facts* facts : host) neighbours[facts] = host.size();
-  }
-  return neighbours;
-}
-
 std::uint64_t least(const Ranks& ranks, std::uint64_t Facts::* member) {
   return *std::ranges::min_element(ranks, {}, member).*member;
 }
@@ -99,7 +91,10 @@ Check check_cpus(const Ranks& ranks, bool on_nccl) {
 Check check_shm(const Ranks& ranks, bool on_nccl) {
   // NVIDIA advises 1 GiB, for hosts of 8 GPUs. Open MPI's segment has 4 MiB.
   const std::uint64_t each = (on_nccl ? 128 : 4) * mebibyte;
-  const auto neighbours = neighbours_of(ranks);
+  std::map<const Facts*, std::size_t> neighbours;
+  for (const Members& host : by_host(ranks)) {
+    for (const Facts* facts : host) neighbours[facts] = host.size();
+  }
   Check check{"/dev/shm", size_text(least(ranks, &Facts::shm_free)) + " free"};
   note_any(
       check, ranks,

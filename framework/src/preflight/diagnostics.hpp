@@ -43,10 +43,10 @@ std::string name_members(const Members& members, std::size_t all);
 /// are.
 std::string tell_apart(const Ranks& ranks, const TextOf& text_of);
 
-/// Among the ranks that have a text.
+/// Whether two ranks have different texts. A rank with an empty text does not count.
 bool differs(const Ranks& ranks, const TextOf& text_of);
 
-/// Makes a remark of the ranks that have a text, if any has.
+/// If any rank has a text, adds `remark` to `check`, with the lines of `tell_apart` under it.
 void note_any(Check& check, const Ranks& ranks, Diagnostic remark, const TextOf& text_of);
 
 std::size_t count_diagnostics(const std::vector<Check>& checks, Severity severity);

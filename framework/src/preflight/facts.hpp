@@ -65,20 +65,20 @@ struct Facts {
   std::string nccl_error;
   std::string stalled;  ///< How the search for these facts broke off, if it did.
 
-  /// Null if it is not set.
+  /// Null if the variable is not set.
   [[nodiscard]] const Setting* setting(const std::string& name) const;
-  /// Whether it is set to a number other than 0.
+  /// Whether the variable is set to a number other than 0.
   [[nodiscard]] bool is_on(const std::string& name) const;
   // Each is empty if there is none.
   [[nodiscard]] std::string value_of(const std::string& name) const;
   [[nodiscard]] std::string version_of(const std::string& part) const;
 };
 
-/// Those that cost microseconds, which a normal run gathers too.
+/// Adds the facts that cost microseconds, which a normal run gathers too.
 void add_cheap_facts(Facts& facts);
 void add_host_facts(Facts& facts);
 
-/// Each as "mlx5_0:1".
+/// This host's active ports, each as "mlx5_0:1".
 std::vector<std::string> active_rdma_ports();
 
 }  // namespace dtest::preflight

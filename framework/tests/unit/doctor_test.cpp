@@ -78,7 +78,7 @@ std::string network_after(const Ranks& ranks, const std::function<bool(const Rou
 /// "fails: why", "misread: why" or "sound".
 std::string reading_of(std::string_view variable, std::string_view value, Release nccl = {2, 28}) {
   const ValueFault fault =
-      fault_in(*std::ranges::find(list_variables(), variable, &ListVariable::name), value, nccl);
+      fault_in(*std::ranges::find(list_variables, variable, &ListVariable::name), value, nccl);
   return fault.text.empty() ? "sound" : (fault.is_fatal ? "fails: " : "misread: ") + fault.text;
 }
 

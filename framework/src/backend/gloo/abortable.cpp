@@ -50,7 +50,7 @@ class AbortableTransport::Buffer final : public UnboundBuffer {
 
 namespace {
 
-/// Gloo remembers it, so it also ends a wait that has yet to begin.
+/// Gloo remembers an abort, so this also ends a wait that has yet to begin.
 void abort_waits(UnboundBuffer* buffer) {
   if (buffer == nullptr) return;
   buffer->abortWaitSend();

@@ -1,4 +1,4 @@
-// Each returns when this rank's part is complete.
+// Gloo's collectives, called with dtest's operations. Each returns when this rank's part is complete.
 #pragma once
 
 #include <gloo/allreduce.h>

@@ -6,16 +6,22 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <thread>
 
 #include <fmt/format.h>
 
 #include "backend/mpi/library.hpp"
 #include "backend/mpi/lifetime.hpp"
+#include "backend/nccl/preflight/checks.hpp"
+#include "backend/registry.hpp"
 #include "cli/command.hpp"
 #include "commands/doctor/findings.hpp"
-#include "commands/doctor/rank_facts.hpp"
 #include "commands/doctor/survey.hpp"
+#include "job/probe.hpp"
+#include "os/build_id.hpp"
+#include "platform/registry.hpp"
+#include "preflight/json.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
 #include "watchdog/endpoint.hpp"
@@ -42,7 +48,76 @@ Request read_request(const CommandLine& line) {
   return request;
 }
 
-/// Rank 0's part.
+/// What one rank tells rank 0.
+struct RankFacts {
+  Facts facts;
+  Probe probe{.cause = "the search for GPUs broke off"};
+  std::string error;  ///< Why the rank could not read its options.
+  std::string step;   ///< What `look_around` was about to do.
+};
+
+DTEST_JSON_FIELDS(RankFacts, facts, probe, error, step)
+
+void add_gpus(RankFacts& account, const Request& request) {
+  const auto runtime = make_runtime(platform_of(request.options));
+  try {
+    account.probe = look_for_gpus(runtime.get());
+  } catch (const Error& error) {
+    account.probe.cause = printable(error.what());
+  }
+  if (!runtime) return;
+  try {
+    auto versions = runtime->versions();
+    account.facts.versions["CUDA runtime"] = versions["cuda_runtime"];
+    account.facts.versions["CUDA driver"] = versions["cuda_driver"];
+  } catch (const Error&) {
+    // ignored: the search for GPUs has met the same error
+  }
+  try {
+    if (request.may_use_nccl())
+      account.facts.versions["NCCL"] = find_backend("nccl")->make(*runtime, {})->library().description;
+  } catch (const Error& error) {
+    account.facts.nccl_error = printable(error.what());
+  }
+}
+
+/// A host that lacks the folder of --nccl-lib loads another NCCL in silence.
+void check_nccl_folder(Facts& facts, const std::filesystem::path& folder) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(facts.nccl_path, folder / "libnccl.so.2", ignored)) return;
+  facts.nccl_error = fmt::format("--nccl-lib names {}, but {} was loaded", printable_line(folder.string()),
+                                 facts.nccl_path.empty() ? "none" : facts.nccl_path);
+}
+
+/// The first child. It passes the facts so far to `progress` before each step, as any can crash or hang.
+void look_around(const Request& request, const Progress& progress) {
+  RankFacts account;
+  const auto begin = [&](const char* step) {
+    account.step = step;
+    progress(to_line(account), request.timeout);
+  };
+  begin("reading the host's settings");
+  add_cheap_facts(account.facts);
+  if (request.may_use_nccl()) add_nccl_settings(account.facts);
+  add_host_facts(account.facts);
+  std::string options;
+  for (const auto& [name, value] : request.options.given) {
+    // --launched-as repeats the launcher's arguments, which may hold a secret.
+    if (name != "launched-as")
+      options += fmt::format("{}--{} {}", options.empty() ? "" : " ", name, shell_word(value));
+  }
+  account.facts.versions.insert({{"dtest", "build " + binary_identity()},
+                                 {"MPI", mpi_library().description},
+                                 {"options", options.empty() ? "no options" : printable_line(options)}});
+  begin("asking CUDA for the GPUs");
+  if (wants_gpus(request.options)) add_gpus(account, request);
+  begin("loading NCCL's plugins");
+  if (request.may_use_nccl()) add_nccl_facts(account.facts);
+  if (!request.options.nccl_from.empty()) check_nccl_folder(account.facts, request.options.nccl_from);
+  begin("ending");
+}
+
+/// Hears the other ranks, runs all checks and prints the report. Returns the exit code.
 int judge_on_root(const Request& request, Survey& survey, const RankFacts& own) {
   Ranks ranks;
   std::vector<Probe> probes;
@@ -79,11 +154,12 @@ int judge_on_root(const Request& request, Survey& survey, const RankFacts& own) 
 struct MpiProgress {
   std::string step = "MPI_Init";
   int rank = 0;
-  int code = -1;  ///< Once this rank's part is done.
+  int code = -1;  ///< The exit code; negative until this rank's part is done.
 };
 
 DTEST_JSON_FIELDS(MpiProgress, step, rank, code)
 
+/// The second child. It starts MPI and takes this rank's part in the survey.
 void consult(const Request& request, RankFacts account, const Progress& progress) {
   MpiProgress progress_of_mpi{.rank = request.launcher.rank};
   const auto begin = [&](const std::string& step, double seconds) {

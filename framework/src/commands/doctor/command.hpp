@@ -21,7 +21,7 @@ struct Request {
   double timeout = default_timeout;
 
   [[nodiscard]] bool may_use_nccl() const { return options.backend == "auto" || options.backend == "nccl"; }
-  /// Of all transports, only this one can be judged without a communicator.
+  /// Whether --expect-transport is IB, the one transport that can be judged without a communicator.
   [[nodiscard]] bool expects_rdma() const { return lower_case(options.expect_transport) == "ib"; }
 };
 

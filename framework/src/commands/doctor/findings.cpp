@@ -30,7 +30,7 @@ Check check_gpus(const Request& request, const std::vector<Probe>& probes, bool&
     on_gpus = placement.on_gpus;
   } catch (const UsageError& error) {
     on_gpus = true;
-    // Its last line says what to do.
+    // The error's last line says what to do.
     std::string text = error.what();
     const bool lacks_gpus = text.ends_with(see_doctor);
     if (lacks_gpus) text.resize(text.rfind('\n'));

@@ -15,10 +15,10 @@ struct Findings {
 /// `size` is the job's, as MPI sees it.
 Check check_launcher(const Launcher& launcher, int size);
 
-/// All that needs no further message. `size` ranks should have given an account.
+/// The checks that the ranks' facts alone decide. `size` is the job's; `ranks` lacks those that were silent.
 Findings judge(const Request& request, const Ranks& ranks, std::vector<Probe> probes, int size);
 
-/// For one rank of a job whose others are unknown.
+/// As `judge`, for one rank that could not hear from the others.
 std::vector<Check> judge_alone(Request request, const Facts& facts, const Probe& probe);
 
 /// Prints the report, and returns the exit code. `falls_back` tells that a run would use MPI for want of a

@@ -35,7 +35,7 @@ int launch_doctor(const JobSpec& request, const Options& options) {
   if (supervisor.was_interrupted()) return exit_code::cut_short;
   if (code == exit_code::passed || code == exit_code::usage || code == exit_code::cut_short) return code;
   const bool hung = overdue;
-  if (!hung) run({"--version"}, false);  // for the launcher's own account
+  if (!hung) run({"--version"}, false);  // Not quiet, so that the launcher prints why it fails.
   print_problem(fmt::format(
       "{} {}.\nCheck that it can run hostname on every host, and that each has this program.",
       request.launcher,

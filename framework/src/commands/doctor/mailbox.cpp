@@ -1,5 +1,6 @@
 #include "commands/doctor/mailbox.hpp"
 
+#include <cstdint>
 #include <set>
 
 #include "util/poll.hpp"
@@ -15,11 +16,12 @@ void poll_for(double seconds, Done done) {
   poll([&] { return done() || std::chrono::duration<double>(Clock::now() - start).count() > seconds; });
 }
 
-/// A message that fails is one that never arrives.
-bool is_complete(MPI_Request& request, bool& failed) {
+enum class Delivery : std::uint8_t { pending, done, failed };
+
+Delivery test_delivery(MPI_Request& request) {
   int done = 0;
-  failed = PMPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS;
-  return failed || done != 0;
+  if (PMPI_Test(&request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) return Delivery::failed;
+  return done != 0 ? Delivery::done : Delivery::pending;
 }
 
 }  // namespace
@@ -62,13 +64,13 @@ std::map<int, std::string> Mailbox::receive(const std::vector<int>& from, int ta
   auto last_told = Clock::now();
   poll_for(seconds, [&] {
     while (!awaited.empty() && take_next()) continue;
-    for (auto letter = arriving.begin(); letter != arriving.end();) {
-      bool failed = false;
-      const bool complete = is_complete(letter->request, failed);
-      if (complete && awaited.erase(letter->peer) > 0 && !failed)
-        texts[letter->peer] = std::move(letter->text);
-      letter = complete ? arriving.erase(letter) : std::next(letter);
-    }
+    arriving.remove_if([&](Letter& letter) {
+      const Delivery delivery = test_delivery(letter.request);
+      if (delivery == Delivery::pending) return false;
+      if (awaited.erase(letter.peer) > 0 && delivery == Delivery::done)
+        texts[letter.peer] = std::move(letter.text);
+      return true;
+    });
     if (on_wait && !awaited.empty() && Clock::now() - last_told > std::chrono::milliseconds(200)) {
       on_wait({awaited.begin(), awaited.end()});
       last_told = Clock::now();
@@ -81,10 +83,7 @@ std::map<int, std::string> Mailbox::receive(const std::vector<int>& from, int ta
 
 void Mailbox::flush(double seconds) {
   poll_for(seconds, [&] {
-    for (auto letter = outgoing_.begin(); letter != outgoing_.end();) {
-      bool failed = false;
-      letter = is_complete(letter->request, failed) ? outgoing_.erase(letter) : std::next(letter);
-    }
+    outgoing_.remove_if([](Letter& letter) { return test_delivery(letter.request) != Delivery::pending; });
     return outgoing_.empty();
   });
 }

@@ -20,14 +20,14 @@ class Mailbox {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
 
-  /// It travels during later calls.
+  /// Returns at once. The text travels during later calls of `receive` and `flush`.
   void send(int to, int tag, std::string text);
   /// One text from each of the ranks `from` that sends it within `seconds`. While it waits, it tells
   /// `on_wait` now and then which are missing.
   [[nodiscard]] std::map<int, std::string> receive(
       const std::vector<int>& from, int tag, double seconds,
       const std::function<void(const std::vector<int>&)>& on_wait = {});
-  /// Waits that long for what was sent to leave.
+  /// Waits up to `seconds` for the texts that were sent to leave.
   void flush(double seconds);
 
  private:

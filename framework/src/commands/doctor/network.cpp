@@ -102,7 +102,7 @@ std::vector<Route> plan_routes(const Ranks& ranks, bool on_nccl, const std::stri
     for (const std::size_t target : targets_of(host, hosts.size())) {
       const Facts& from = *hosts[host].front();
       const Facts& to = *hosts[target].front();
-      if (from.machine.empty() || to.machine.empty()) continue;  // Its facts broke off.
+      if (from.machine.empty() || to.machine.empty()) continue;  // A host's facts are incomplete.
       const Texts all = by_loopback ? Texts{"127.0.0.1"} : outward_addresses(to.interfaces);
       const auto add = [&](Way way, Texts addresses) {
         addresses = leading_to(to, from, std::move(addresses));
@@ -166,7 +166,7 @@ Check check_network(const Ranks& ranks, const std::vector<Route>& routes) {
     remark.text += "\n" + describe_failures(ranks, failed);
     check.diagnostics.push_back(std::move(remark));
   };
-  // Where nothing gets through, that says it all.
+  // Two hosts that no TCP joins are reported once, and not again for each other way.
   const auto fails = [&](Way way) {
     return [&, way](const Route& route) {
       return route.way == way && route.result == Result::fails &&

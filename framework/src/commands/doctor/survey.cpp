@@ -1,14 +1,14 @@
 #include "commands/doctor/survey.hpp"
 
 #include <algorithm>
+#include <future>
 #include <numeric>
 #include <set>
-#include <utility>
+#include <thread>
 
 #include <fmt/format.h>
 
-#include "commands/doctor/reach.hpp"
-#include "core/json.hpp"
+#include "watchdog/channel.hpp"
 
 namespace dtest::doctor {
 namespace {
@@ -27,13 +27,47 @@ constexpr int most_rounds = 5;
 double reach_seconds(double timeout) { return std::min(timeout, most_reach_seconds); }
 double round_seconds(double timeout) { return timeout + 2 * reach_seconds(timeout); }
 
+/// Dials all `calls` at once, and returns the numbers of the routes that were answered in time.
+std::vector<std::size_t> call_all(const Json& calls, double seconds) {
+  const std::chrono::milliseconds time_limit{static_cast<int>(1000 * seconds)};
+  std::map<std::size_t, std::future<bool>> attempts;
+  for (const Json& call : calls) {
+    const auto route = call.at("route").get<std::size_t>();
+    const Json& door = call.at("door");
+    Endpoint endpoint{call.at("addresses").get<std::vector<std::string>>(), door.at(0).get<std::uint16_t>(),
+                      door.at(1).get<std::string>(), door.at(2).get<std::string>()};
+    attempts[route] = std::async(std::launch::async, [endpoint = std::move(endpoint), route, time_limit] {
+      asio::io_context io;
+      return dial(io, endpoint, static_cast<int>(route) + 1, time_limit).has_value();
+    });
+  }
+  std::vector<std::size_t> answered;
+  for (auto& [route, attempt] : attempts) {
+    if (attempt.get()) answered.push_back(route);
+  }
+  return answered;
+}
+
 }  // namespace
+
+/// Answers one call for each route, on a thread of its own. It uses the side channel's greeting, so that only
+/// the job's ranks count. Route N calls as rank N + 1, since the listener keeps 0 for itself.
+struct Survey::Responder {
+  /// Throws if it cannot listen.
+  Responder(const std::string& address, int routes)
+      : listener(io, {address, {}}, routes + 1, [](int, const std::shared_ptr<Link>&) {}) {}
+  ~Responder() { io.stop(); }
+
+  asio::io_context io;
+  Listener listener;
+  std::jthread thread{[this] { io.run(); }};
+};
 
 std::map<int, std::string> Survey::hear(std::string own) {
   on_step_("hearing the ranks", timeout_ + 5);
   std::vector<int> others(static_cast<std::size_t>(size() - 1));
   std::iota(others.begin(), others.end(), 1);
-  Texts accounts = mailbox_.receive(others, account_tag, timeout_, [&](const std::vector<int>& missing) {
+  auto accounts = mailbox_.receive(others, account_tag, timeout_, [&](const std::vector<int>& missing) {
     on_step_("waiting for " + brief_ranks(missing), timeout_ + 5);
   });
   for (const auto& entry : accounts) heard_.push_back(entry.first);
@@ -42,76 +76,60 @@ std::map<int, std::string> Survey::hear(std::string own) {
   return accounts;
 }
 
-Survey::Texts Survey::ask(const char* step, const Texts& orders) {
+Survey::JsonByRank Survey::ask(const char* step, const JsonByRank& orders) {
   on_step_(step, 2 * round_seconds(timeout_) + 5);
   const int tag = first_answer_tag + round_++;
   std::vector<int> others;
   for (const auto& [to, order] : orders) {
     if (to == 0) continue;
-    mailbox_.send(to, order_tag, to_line({{"tag", tag}, {"order", order}}));
+    mailbox_.send(to, order_tag, to_line({{"tag", tag}, {"order", to_line(order)}}));
     others.push_back(to);
   }
   mailbox_.flush(reach_seconds(timeout_));
-  const std::string own = orders.contains(0) ? obey(orders.at(0)) : "";
-  Texts answers = mailbox_.receive(others, tag, round_seconds(timeout_));
-  is_whole_ &= answers.size() == others.size();
-  if (!own.empty()) answers[0] = own;
+  JsonByRank answers;
+  if (orders.contains(0)) answers[0] = obey(orders.at(0));
+  for (const auto& [from, text] : mailbox_.receive(others, tag, round_seconds(timeout_)))
+    answers[from] = parse_json(text);
+  is_whole_ &= answers.size() == orders.size();
   return answers;
 }
 
-std::string Survey::obey(const std::string& text) {
-  const Json order = parse_json(text);
+Json Survey::obey(const Json& order) {
   if (order.contains("listen")) {
     try {
-      responder_ = std::make_shared<Responder>(order.at("listen").get<std::string>(),
-                                               order.at("calls").get<std::size_t>());
+      responder_ =
+          std::make_shared<Responder>(order.at("listen").get<std::string>(), order.at("calls").get<int>());
     } catch (const std::exception&) {
-      return "null";
+      return nullptr;
     }
-    const Endpoint& endpoint = responder_->endpoint();
-    return to_line({endpoint.port, endpoint.hello_token, endpoint.welcome_token});
+    const Endpoint& endpoint = responder_->listener.endpoint();
+    return Json::array({endpoint.port, endpoint.hello_token, endpoint.welcome_token});
   }
-  if (order.contains("call")) {
-    std::vector<std::pair<std::size_t, Endpoint>> calls;
-    for (const Json& call : order.at("call")) {
-      const Json& door = call.at("door");
-      calls.emplace_back(
-          call.at("route").get<std::size_t>(),
-          Endpoint{call.at("addresses").get<std::vector<std::string>>(), door.at(0).get<std::uint16_t>(),
-                   door.at(1).get<std::string>(), door.at(2).get<std::string>()});
-    }
-    return to_line(call_all(calls, reach_seconds(timeout_)));
-  }
+  if (order.contains("call")) return call_all(order.at("call"), reach_seconds(timeout_));
   for (const int to : order.value("ping", std::vector<int>{})) mailbox_.send(to, ping_tag, "ping");
   std::vector<int> heard;
   const auto awaited = order.value("await", std::vector<int>{});
   for (const auto& ping : mailbox_.receive(awaited, ping_tag, reach_seconds(timeout_)))
     heard.push_back(ping.first);
-  return to_line(heard);
+  return heard;
 }
 
 void Survey::try_routes(std::vector<Route>& routes, const Ranks& ranks) {
   if (routes.empty()) return;
-  std::map<int, Json> orders;
-  const auto give_orders = [&](const char* step) {
-    Texts texts;
-    for (const auto& [to, order] : std::exchange(orders, {})) texts[to] = to_line(order);
-    std::map<int, Json> answers;
-    for (const auto& [from, answer] : ask(step, texts)) answers[from] = parse_json(answer);
-    return answers;
-  };
   const auto judge = [](const Json& list, const Json& item) {
     return std::find(list.begin(), list.end(), item) != list.end() ? Result::works : Result::fails;
   };
 
+  JsonByRank listens;
   const bool by_loopback = share_a_network_stack(ranks);
   for (const Members& host : by_host(ranks)) {
     const std::string address =
         by_loopback ? "127.0.0.1" : wildcard_for(outward_addresses(host.front()->interfaces));
-    orders[host.front()->rank] = {{"listen", address}, {"calls", routes.size()}};
+    listens[host.front()->rank] = {{"listen", address}, {"calls", routes.size()}};
   }
-  auto doors = give_orders("opening a port on each host");
+  auto doors = ask("opening a port on each host", listens);
 
+  JsonByRank calls;
   std::vector<std::size_t> called;
   for (std::size_t index = 0; index < routes.size(); ++index) {
     const Route& route = routes[index];
@@ -120,11 +138,11 @@ void Survey::try_routes(std::vector<Route>& routes, const Ranks& ranks) {
       routes[index].result = Result::fails;
       continue;
     }
-    orders[route.from]["call"].push_back(
+    calls[route.from]["call"].push_back(
         {{"route", index}, {"addresses", route.addresses}, {"door", doors[route.to]}});
     called.push_back(index);
   }
-  const auto answered = give_orders("trying TCP between the hosts");
+  const auto answered = ask("trying TCP between the hosts", calls);
   std::set<std::pair<int, int>> joined;
   for (const std::size_t index : called) {
     Route& route = routes[index];
@@ -136,12 +154,13 @@ void Survey::try_routes(std::vector<Route>& routes, const Ranks& ranks) {
   const auto is_pinged = [&](const Route& route) {
     return route.way == Way::mpi && joined.contains({route.from, route.to});
   };
+  JsonByRank pings;
   for (const Route& route : routes) {
     if (!is_pinged(route)) continue;
-    orders[route.from]["ping"].push_back(route.to);
-    orders[route.to]["await"].push_back(route.from);
+    pings[route.from]["ping"].push_back(route.to);
+    pings[route.to]["await"].push_back(route.from);
   }
-  const auto heard = give_orders("trying MPI between the hosts");
+  const auto heard = ask("trying MPI between the hosts", pings);
   for (Route& route : routes) {
     if (is_pinged(route))
       route.result = heard.contains(route.to) ? judge(heard.at(route.to), route.from) : Result::fails;
@@ -161,14 +180,15 @@ bool Survey::serve(std::string account) {
   const double time_limit = most_rounds * round_seconds(timeout_);
   while (true) {
     on_step_("waiting for rank 0", time_limit + round_seconds(timeout_) + 5);
-    const Texts letters = mailbox_.receive({0}, order_tag, time_limit);
+    const auto letters = mailbox_.receive({0}, order_tag, time_limit);
     if (letters.empty()) throw Error(fmt::format("no MPI message came from it in {:g} s", time_limit));
     const Json letter = parse_json(letters.at(0));
     if (letter.contains("whole")) {
       mailbox_.flush(reach_seconds(timeout_));
       return letter.at("whole").get<bool>();
     }
-    mailbox_.send(0, letter.at("tag").get<int>(), obey(letter.at("order").get<std::string>()));
+    const Json order = parse_json(letter.at("order").get<std::string>());
+    mailbox_.send(0, letter.at("tag").get<int>(), to_line(obey(order)));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "commands/doctor/mailbox.hpp"
 #include "commands/doctor/network.hpp"
+#include "core/json.hpp"
 #include "os/isolated.hpp"
 
 namespace dtest::doctor {
@@ -19,27 +20,30 @@ class Survey {
   [[nodiscard]] int size() const { return mailbox_.size(); }
 
   // For rank 0, in this order.
-  /// The account of each rank that gives one in time.
+  /// The `RankFacts`, as JSON text, of each rank that sends them in time.
   [[nodiscard]] std::map<int, std::string> hear(std::string own);
-  /// Fills in the results.
+  /// Has the hosts try the routes, and sets the `result` of each.
   void try_routes(std::vector<Route>& routes, const Ranks& ranks);
   /// Returns whether all messages arrived, without which MPI_Finalize would hang.
   [[nodiscard]] bool dismiss();
 
-  /// For the other ranks: gives the account, and does as rank 0 says. Returns what `dismiss` did. Throws
+  /// For the other ranks: sends its `RankFacts`, and does as rank 0 says. Returns what `dismiss` did. Throws
   /// Error if rank 0 falls silent.
   [[nodiscard]] bool serve(std::string account);
 
  private:
-  using Texts = std::map<int, std::string>;
+  using JsonByRank = std::map<int, Json>;
+  struct Responder;
 
-  [[nodiscard]] Texts ask(const char* step, const Texts& orders);
-  [[nodiscard]] std::string obey(const std::string& order);
+  /// One round: gives each rank its order, and returns the answers that come in time.
+  [[nodiscard]] JsonByRank ask(const char* step, const JsonByRank& orders);
+  /// Carries out an order to listen, to call or to ping, and returns the answer for rank 0.
+  [[nodiscard]] Json obey(const Json& order);
 
   double timeout_;
   Progress on_step_;
   Mailbox mailbox_;
-  std::shared_ptr<class Responder> responder_;
+  std::shared_ptr<Responder> responder_;
   std::vector<int> heard_;
   int round_ = 0;
   bool is_whole_ = true;

@@ -22,7 +22,7 @@ class NcclLogFilter {
   /// The value of NCCL_DEBUG_SUBSYS: the user's subsystems, and the two that dtest may add.
   [[nodiscard]] std::string subsystems(bool add_init, bool add_tuning) const;
 
-  /// Whether the user reads INFO lines, and has left out the subsystem. A line does not tell its subsystem,
+  /// Whether the user reads INFO lines, but not the subsystem INIT. A line does not tell its subsystem,
   /// so the hundreds of kinds in INIT could not be taken out again.
   [[nodiscard]] bool shuns_init() const { return may_want_info() && !has("init"); }
   [[nodiscard]] bool wants_tuning() const { return info_ && has("tuning"); }

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "backend/nccl/preflight/values.hpp"
 #include "core/calls.hpp"
 #include "core/spelling.hpp"
 #include "util/number.hpp"
@@ -12,10 +13,8 @@
 namespace dtest {
 namespace {
 
-// In the order of NCCL's numbers, which it prints before 2.24.
-constexpr auto nccl_algorithms = std::to_array<std::string_view>(
-    {"Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"});
-constexpr auto nccl_protocols = std::to_array<std::string_view>({"LL", "LL128", "Simple"});
+using preflight::nccl_algorithms;
+using preflight::nccl_protocols;
 
 constexpr std::string_view bytes_arrow = " Bytes -> ";
 
@@ -145,7 +144,7 @@ Observations NcclLogReader::take() {
   Observations seen{{calls_.begin(), calls_.end()}, {transports_.begin(), transports_.end()}};
   calls_.clear();
   transports_.clear();
-  // NCCL names no link through the switch. A call that ran on it is its word that there is one.
+  // NCCL logs no link through an NVSwitch, so a call that ran on NVLS is the only sign of one.
   if (std::ranges::any_of(seen.calls,
                           [](const auto& call) { return call.path.algorithm.starts_with("NVLS"); }))
     seen.transports.emplace_back("NVLS");

@@ -23,7 +23,7 @@ std::map<std::string, bool> names_in(const Ranks& ranks) {
   return names;
 }
 
-/// So that a flood of one kind does not bury the rest. The gravest are kept.
+/// Keeps only the gravest diagnostics of a check, so that a flood of them does not bury the other checks.
 void keep_few(Check& check) {
   constexpr std::size_t most = 12;
   if (check.diagnostics.size() <= most) return;
@@ -36,7 +36,7 @@ void keep_few(Check& check) {
   check.diagnostics.push_back(rest);
 }
 
-/// Makes a remark of each sentence that any rank has in `list`.
+/// Adds a diagnostic for each sentence that any rank has in `list`.
 void note_each(Check& check, const Ranks& ranks, std::vector<std::string> Facts::* list, Severity severity,
                const char* mend, const char* where) {
   std::set<std::string> texts;
@@ -137,7 +137,7 @@ Check check_files(const Ranks& ranks) {
 Check check_values(const Ranks& ranks) {
   Check check{"values"};
   std::vector<std::string> set;
-  for (const ListVariable& variable : list_variables()) {
+  for (const ListVariable& variable : list_variables) {
     const std::string name = variable.name;
     if (std::ranges::none_of(ranks, [&](const Facts& facts) { return facts.settings.contains(name); }))
       continue;

@@ -21,7 +21,7 @@ Check check_plugins(const Ranks& ranks);
 Check check_variables(const Ranks& ranks);
 /// Unless it is `thorough`, the plugins have not been read, and only the likeliest slips count.
 Check check_names(const Ranks& ranks, bool thorough);
-/// Of NCCL_ALGO and NCCL_PROTO, each as the NCCL of its rank reads it.
+/// Checks NCCL_ALGO and NCCL_PROTO, as the NCCL of each rank reads them.
 Check check_values(const Ranks& ranks);
 
 // What the settings name.

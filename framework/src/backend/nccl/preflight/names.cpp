@@ -67,17 +67,18 @@ constexpr std::string_view nccl_names =
     "UID_STAGGER_THRESHOLD UNPACK_DOUBLE_NCHANNELS WARN_ENABLE_DEBUG_INFO WIN_ENABLE WIN_STRIDE "
     "WORK_ARGS_BYTES WORK_FIFO_BYTES WORK_FIFO_DEPTH";
 
+/// Variables with NCCL's prefix that belong to PyTorch, container images or build systems.
 constexpr std::string_view foreign_names =
     "ASYNC_ERROR_HANDLING BLOCKING_WAIT DESYNC_DEBUG DIR ENABLE_TIMING HOME INCLUDE_DIR LIBRARY LIB_DIR ROOT "
     "ROOT_DIR VERSION";
 
-/// They say what is logged, or only where the others come from.
+/// Ranks may differ in these variables, which only say what is logged or where the others come from.
 constexpr std::string_view free_names =
     "CONF_FILE DEBUG DEBUG_FILE DEBUG_SUBSYS DEBUG_TIMESTAMP_FORMAT DEBUG_TIMESTAMP_LEVELS GRAPH_DUMP_FILE "
     "GRAPH_DUMP_FILE_RANK PARAM_DUMP_ALL PROFILER_PLUGIN PROXY_DUMP_SIGNAL REPORT_CONNECT_PROGRESS "
     "SET_THREAD_NAME TOPO_DUMP_FILE TOPO_DUMP_FILE_RANK WARN_ENABLE_DEBUG_INFO";
 
-/// They name something of the host's own.
+/// These variables name something of the host's own, so only their values may differ between ranks.
 constexpr std::string_view local_names =
     "CUDA_PATH GRAPH_FILE HOSTID IBVERBS_LIB IB_GID_INDEX IB_HCA MNNVL_CLIQUE_ID MNNVL_UUID NET_FORCE_MERGE "
     "OOB_NET_IFNAME PROXY_CPUSET RAS_ADDR SOCKET_IFNAME TOPO_FILE";

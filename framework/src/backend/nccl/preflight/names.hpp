@@ -10,9 +10,9 @@ namespace dtest::preflight {
 /// Whether it starts with NCCL_, or with a common slip for that.
 bool looks_like_nccl(std::string_view name);
 
-/// Some NCCL from 2.18 to 2.30 reads it.
+/// Whether some NCCL from 2.18 to 2.30 reads the variable.
 bool is_nccl_name(std::string_view name);
-/// That, and its value is no secret that admits a peer.
+/// Whether the variable is NCCL's, and its value may be printed: it is no secret that admits a peer.
 bool has_public_value(std::string_view name);
 /// One of NCCL's, or a name that PyTorch, container images or build systems give NCCL's prefix.
 bool is_known_name(std::string_view name);

@@ -100,13 +100,6 @@ NcclFile parse_nccl_file(std::string_view text, const std::string& path) {
   return file;
 }
 
-std::vector<std::string> plugin_files(const std::string& kind, const std::string& asked) {
-  if (asked.empty()) return {fmt::format("libnccl-{}.so", kind)};
-  if (lower_case(asked) == "static_plugin") return {""};
-  if (asked.find('/') != npos || (asked.starts_with("lib") && asked.ends_with(".so"))) return {asked};
-  return {asked, fmt::format("libnccl-{}-{}.so", kind, asked)};
-}
-
 const Interface* bootstrap_interface(const Facts& facts) {
   const std::string family = facts.value_of("NCCL_SOCKET_FAMILY");
   const std::string chosen = facts.value_of("NCCL_SOCKET_IFNAME");

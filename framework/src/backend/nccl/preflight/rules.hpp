@@ -1,7 +1,6 @@
-// How NCCL reads its configuration files, and finds its plugins and its interface. Pure.
+// How NCCL reads its configuration files, and finds its devices and its interface. Pure.
 #pragma once
 
-#include <array>
 #include <string_view>
 #include <utility>
 
@@ -17,28 +16,11 @@ Release release_of(const std::string& version);
 
 struct NcclFile {
   Settings settings;  ///< As NCCL takes them.
-  /// Lines that it takes otherwise than they were meant. They are not quoted, as a file may hold secrets.
+  /// The lines that NCCL would misread. They are not quoted, as a file may hold secrets.
   std::vector<std::string> faults;
 };
 
 NcclFile parse_nccl_file(std::string_view text, const std::string& path);
-
-struct PluginKind {
-  const char* kind;
-  const char* variable;
-  const char* symbols;  ///< NCCL looks for any of these words, followed by a version.
-};
-
-inline constexpr auto plugin_kinds =
-    std::to_array<PluginKind>({{"net", "NCCL_NET_PLUGIN", "ncclNetPlugin_v"},
-                               {"gin", "NCCL_GIN_PLUGIN", "ncclGinPlugin_v"},
-                               {"rma", "NCCL_RMA_PLUGIN", "ncclRmaPlugin_v ncclGinPlugin_v"},
-                               {"tuner", "NCCL_TUNER_PLUGIN", "ncclTunerPlugin_v"},
-                               {"profiler", "NCCL_PROFILER_PLUGIN", "ncclProfiler_v"},
-                               {"env", "NCCL_ENV_PLUGIN", "ncclEnvPlugin_v"}});
-
-/// The names that NCCL gives dlopen, in order. An empty one stands for the program itself.
-std::vector<std::string> plugin_files(const std::string& kind, const std::string& asked);
 
 /// Whether a device such as "eth0" or "mlx5_0:1" fits a list like NCCL_SOCKET_IFNAME's or NCCL_IB_HCA's:
 /// prefixes between commas, each with an optional :PORT, after ^ to exclude them and = for whole names.

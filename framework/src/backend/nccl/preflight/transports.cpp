@@ -1,7 +1,6 @@
 #include "backend/nccl/preflight/transports.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include <fmt/format.h>
@@ -35,9 +34,8 @@ bool answers_to(const std::string& transport, const std::string& wanted) {
 
 bool asks_for_sockets(const preflight::Facts& facts) {
   const std::string provider = lower_case(facts.libfabric_provider);
-  return lower_case(facts.value_of("NCCL_NET")) == "socket" ||
-         std::strtol(facts.value_of("NCCL_IB_DISABLE").c_str(), nullptr, 0) != 0 || provider == "tcp" ||
-         provider == "sockets";
+  return lower_case(facts.value_of("NCCL_NET")) == "socket" || facts.is_on("NCCL_IB_DISABLE") ||
+         provider == "tcp" || provider == "sockets";
 }
 
 Failure wrong_transport(std::string site, const std::string& message) {

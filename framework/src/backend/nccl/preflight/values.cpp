@@ -18,20 +18,17 @@ constexpr Release first_with_pat{2, 23};
 /// From here on a list can be for one collective, and an unknown name is an error.
 constexpr Release first_strict{2, 24};
 
-constexpr auto algorithm_names = std::to_array<std::string_view>(
-    {"Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"});
-constexpr auto protocol_names = std::to_array<std::string_view>({"LL", "LL128", "Simple"});
 constexpr auto collective_names =
     std::to_array<std::string_view>({"Broadcast", "Reduce", "AllGather", "ReduceScatter", "AllReduce"});
 
-/// As strtok gives them: none is empty, and blanks count.
+/// Splits as strtok does: no token is empty, and blanks are kept.
 std::vector<std::string_view> tokens_of(std::string_view text, char separator) {
   std::vector<std::string_view> tokens = split(text, separator);
   std::erase(tokens, std::string_view{});
   return tokens;
 }
 
-/// Empty if `word` is none of them in any case.
+/// The one of `names` that equals `word`, ignoring case; empty if none does.
 std::string_view match_in(Names names, std::string_view word) {
   const auto found = std::ranges::find(names, lower_case(word), lower_case);
   return found == names.end() ? "" : *found;
@@ -46,7 +43,7 @@ std::string unknown_word(std::string_view word, std::string_view noun, Names nam
 }
 
 struct NameList {
-  std::string_view unknown;  ///< The first such word.
+  std::string_view unknown;  ///< The first word of the list that is none of the names.
   bool allows_none = false;
 };
 
@@ -104,12 +101,6 @@ ValueFault strict_fault(const ListVariable& variable, std::string_view value, Re
 }
 
 }  // namespace
-
-std::span<const ListVariable> list_variables() {
-  static constexpr auto variables = std::to_array<ListVariable>(
-      {{"NCCL_ALGO", "algorithm", algorithm_names, true}, {"NCCL_PROTO", "protocol", protocol_names, false}});
-  return variables;
-}
 
 ValueFault fault_in(const ListVariable& variable, std::string_view value, Release nccl) {
   const bool is_lenient = nccl != Release{} && nccl < first_strict;

@@ -1,6 +1,7 @@
 // How NCCL reads NCCL_ALGO and NCCL_PROTO, after parseList in its src/graph/tuning.cc. Pure.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "backend/nccl/preflight/rules.hpp"
@@ -9,6 +10,11 @@ namespace dtest::preflight {
 
 /// The last NCCL whose algorithms and protocols dtest knows.
 inline constexpr Release newest_known{2, 30};
+
+// In the order of NCCL's numbers, which its log has in place of the names before 2.24.
+inline constexpr auto nccl_algorithms = std::to_array<std::string_view>(
+    {"Tree", "Ring", "CollNetDirect", "CollNetChain", "NVLS", "NVLSTree", "PAT"});
+inline constexpr auto nccl_protocols = std::to_array<std::string_view>({"LL", "LL128", "Simple"});
 
 /// A variable that chooses among names.
 struct ListVariable {
@@ -19,7 +25,8 @@ struct ListVariable {
   bool has_fallback;
 };
 
-std::span<const ListVariable> list_variables();
+inline constexpr auto list_variables = std::to_array<ListVariable>(
+    {{"NCCL_ALGO", "algorithm", nccl_algorithms, true}, {"NCCL_PROTO", "protocol", nccl_protocols, false}});
 
 struct ValueFault {
   std::string text;       ///< Empty for a sound value.
