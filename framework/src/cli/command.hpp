@@ -31,7 +31,7 @@ struct Command {
   std::string synopsis;  ///< With `summary`, its line in the program's --help.
   std::string summary;
   std::string usage;     ///< What its own --help has before the options. Empty if it shows the program's.
-  std::string epilogue;  ///< The same after the options.
+  std::string epilogue;  ///< What its own --help has after the options.
   Syntax syntax;
 
   /// Returns the exit code.

@@ -77,7 +77,7 @@ constexpr auto known_flags = std::to_array<Flag>({
 const Flag* find_flag(std::string_view typed) {
   if (!typed.starts_with('-')) return nullptr;
   typed.remove_prefix(std::min(typed.find_first_not_of('-'), typed.size()));
-  if (typed.starts_with("dt-")) typed.remove_prefix(3);
+  take_word(typed, "dt-");
   for (const Flag& flag : known_flags) {
     if (typed == flag.name || typed == flag.letters) return &flag;
   }
@@ -120,6 +120,10 @@ void apply(DoctestFlags& flags, const Flag& flag, const std::optional<std::strin
 }
 
 }  // namespace
+
+bool DoctestFlags::matches(const std::string& pattern, const std::string& name) const {
+  return case_sensitive ? matches_glob(pattern, name) : matches_glob(lower_case(pattern), lower_case(name));
+}
 
 DoctestFlags take_doctest_flags(std::vector<std::string>& arguments,
                                 const std::function<bool(const std::string&)>& takes_value) {

@@ -19,12 +19,15 @@ struct DoctestFlags {
   bool no_skip = false;
   Query query = Query::none;
 
-  /// Each by its long name, for comparing between ranks.
+  /// The value of each flag that was given, by its long name, for comparing between ranks.
   std::map<std::string, std::string> given;
+
+  /// Whether a filter's pattern matches `name`. Case counts only under --case-sensitive.
+  [[nodiscard]] bool matches(const std::string& pattern, const std::string& name) const;
 };
 
 /// Takes doctest's flags out of `arguments`, and puts dtest's in place of those that only differ in name.
-/// `takes_value` tells dtest's own options that do, by name. Throws UsageError.
+/// `takes_value` says whether dtest's own option of a name takes a value. Throws UsageError.
 DoctestFlags take_doctest_flags(std::vector<std::string>& arguments,
                                 const std::function<bool(const std::string&)>& takes_value);
 

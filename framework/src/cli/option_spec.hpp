@@ -27,7 +27,7 @@ enum class OptionGroup : std::uint8_t {
 
 /// What an option changes, and so what has to repeat it.
 enum class Effect : std::uint8_t {
-  none,       ///< No verdict.
+  none,       ///< It changes no verdict, so nothing repeats it.
   verdict,    ///< A case's data or verdict. Rerun lines have it, --rerun-failed carries it over, and --resume
               ///< compares it.
   placement,  ///< Where the cases run. Rerun lines have it, and the other two compare the devices that it
@@ -95,7 +95,7 @@ struct Syntax {
   std::vector<OptionGroup> groups;
   /// One with the name of a common option replaces that.
   std::vector<OptionSpec> own = {};
-  std::map<std::string, char> letters = {};  ///< For common options.
+  std::map<std::string, char> letters = {};  ///< The short names that the command gives to common options.
   /// Whether the other options of a test run are accepted too, and have no effect.
   bool ignores_others = false;
   bool takes_paths = false;

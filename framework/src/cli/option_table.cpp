@@ -234,7 +234,7 @@ Sections make_sections() {
 
 }  // namespace
 
-// Neither is ever destroyed, as the reports are written after the static destructors.
+// These two statics are never destroyed, as the reports are written after the static destructors.
 const Sections& common_sections() {
   static const auto& all = *new Sections{make_sections()};
   return all;

@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 #include <boost/program_options.hpp>
 
-#include "cli/config_file.hpp"
 #include "core/spelling.hpp"
 #include "util/errors.hpp"
 #include "util/files.hpp"
+#include "util/lines.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -65,41 +65,48 @@ po::options_description describe_options(const Sections& sections, bool with_hid
   return all;
 }
 
-RawOptions from_command_line(const Sections& sections, const Arguments& arguments, Arguments* paths) {
-  const po::options_description options = describe_options(sections, true);
-  const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
-  RawOptions source;
+/// Words that are none of the options come back too, marked as unregistered or by their position.
+std::vector<po::option> parse_words(const Sections& sections, const Arguments& arguments, int style) {
+  const po::options_description known = describe_options(sections, true);
   try {
-    for (const po::option& found : po::command_line_parser(arguments)
-                                       .options(options)
-                                       .style(style)
-                                       .allow_unregistered()
-                                       .run()
-                                       .options) {
-      if (found.unregistered) refuse_unknown(sections, found.original_tokens.front());
-      if (found.position_key >= 0 && paths != nullptr) {
-        paths->push_back(found.value.front());
-        continue;
-      }
-      if (found.position_key >= 0) {
-        throw UsageError(
-            fmt::format("unexpected argument '{}'; a list takes commas and no spaces, and a name with "
-                        "spaces takes quotes",
-                        found.value.front()));
-      }
-      if (found.original_tokens.size() > 1 && found.value.front().starts_with("--")) {
-        throw UsageError(
-            fmt::format("--{} needs a value, and is followed by {}", found.string_key, found.value.front()));
-      }
-      const std::string& typed = found.original_tokens.front();
-      source[found.string_key].push_back(
-          {typed.starts_with("--") ? "--" + found.string_key : typed.substr(0, 2),
-           found.value.empty() ? "true" : found.value.front()});
-    }
+    return po::command_line_parser(arguments).options(known).style(style).allow_unregistered().run().options;
   } catch (const po::error& error) {
     throw UsageError(error.what());
   }
+}
+
+RawOptions from_command_line(const Sections& sections, const Arguments& arguments, Arguments* paths) {
+  const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
+  RawOptions source;
+  for (const po::option& found : parse_words(sections, arguments, style)) {
+    if (found.unregistered) refuse_unknown(sections, found.original_tokens.front());
+    if (found.position_key >= 0 && paths != nullptr) {
+      paths->push_back(found.value.front());
+      continue;
+    }
+    if (found.position_key >= 0) {
+      throw UsageError(
+          fmt::format("unexpected argument '{}'; a list takes commas and no spaces, and a name with "
+                      "spaces takes quotes",
+                      found.value.front()));
+    }
+    if (found.original_tokens.size() > 1 && found.value.front().starts_with("--")) {
+      throw UsageError(
+          fmt::format("--{} needs a value, and is followed by {}", found.string_key, found.value.front()));
+    }
+    const std::string& typed = found.original_tokens.front();
+    source[found.string_key].push_back(
+        {typed.starts_with("--") ? "--" + found.string_key : typed.substr(0, 2),
+         found.value.empty() ? "true" : found.value.front()});
+  }
   return source;
+}
+
+/// "FAIL_FAST" is the option "fail-fast".
+std::string as_option_name(std::string_view text) {
+  std::string name = lower_case(text);
+  std::ranges::replace(name, '_', '-');
+  return name;
 }
 
 RawOptions from_environment(const Sections& sections, const Arguments& variables) {
@@ -109,8 +116,7 @@ RawOptions from_environment(const Sections& sections, const Arguments& variables
     const std::size_t equals = entry.find('=');
     if (!entry.starts_with(prefix) || equals == std::string::npos || equals + 1 == entry.size()) continue;
     const std::string variable = entry.substr(0, equals);
-    std::string name = lower_case(variable.substr(prefix.size()));
-    std::ranges::replace(name, '_', '-');
+    const std::string name = as_option_name(variable.substr(prefix.size()));
     // DTEST_VERSION=1.2 in a CI file must not turn a run into a pass that ran nothing.
     if (name == "version" || name == "help" || name == "list") continue;
     if (find_option(sections, name) == nullptr && find_option(common_sections(), name) != nullptr) continue;
@@ -125,22 +131,47 @@ RawOptions from_environment(const Sections& sections, const Arguments& variables
   return source;
 }
 
+struct ConfigLine {
+  int number = 0;
+  std::string name;
+  std::optional<std::string> value;
+};
+
+/// Reads `name = value` lines as editors on any system save them. Throws UsageError, naming the line.
+/// Boost's reader is not used: it cuts a value at any '#', and takes no BOM and no quotes.
+std::vector<ConfigLine> parse_config(const std::string& bytes) {
+  std::vector<ConfigLine> lines;
+  for (const auto& [number, text, comment] : content_lines(bytes)) {
+    if (text == "[dtest]") continue;
+    const std::string_view line = std::string_view{text}.substr(text.starts_with("--") ? 2 : 0);
+    const std::size_t end = std::min(line.find_first_of("=: \t"), line.size());
+    if (end == 0) throw UsageError(fmt::format("line {}: no option's name before '{}'", number, line));
+
+    std::string_view value = trimmed(line.substr(end));
+    const bool assigned = value.starts_with('=') || value.starts_with(':');
+    if (assigned) value = trimmed(value.substr(1));
+    if (value.starts_with('#')) value = {};
+    if (value.find_first_of("\"'") == 0 && value.find(value.front(), 1) != value.size() - 1)
+      throw UsageError(fmt::format("line {}: quotes have to enclose the whole value: {}", number, value));
+    lines.push_back({number, as_option_name(line.substr(0, end))});
+    if (assigned || !value.empty()) lines.back().value = unquoted(value);
+  }
+  return lines;
+}
+
 RawOptions from_file(const Sections& sections, const std::string& path) {
   const std::string bytes = read_file(path, most_bytes_of_settings);
   RawOptions source;
-  prefixed(path + ", ", [&] {
-    for (const Setting& setting : parse_config(bytes)) {
-      const OptionSpec* option = find_option(sections, setting.name);
-      prefixed(fmt::format("line {}: ", setting.line), [&] {
-        if (option == nullptr) refuse_unknown(sections, setting.name);
-        if (setting.name == "config") throw UsageError("a config file cannot name another");
-        if (!setting.has_value && option->argument != nullptr)
-          throw UsageError(setting.name + " needs a value");
-      });
-      source[setting.name].push_back({fmt::format("{}, line {}: {}", path, setting.line, setting.name),
-                                      setting.has_value ? setting.value : "true"});
-    }
-  });
+  for (const ConfigLine& line : prefixed(path + ", ", [&] { return parse_config(bytes); })) {
+    const std::string place = fmt::format("{}, line {}: ", path, line.number);
+    const OptionSpec* option = find_option(sections, line.name);
+    prefixed(place, [&] {
+      if (option == nullptr) refuse_unknown(sections, line.name);
+      if (line.name == "config") throw UsageError("a config file cannot name another");
+      if (!line.value && option->argument != nullptr) throw UsageError(line.name + " needs a value");
+    });
+    source[line.name].push_back({place + line.name, line.value.value_or("true")});
+  }
   return source;
 }
 
@@ -189,22 +220,12 @@ Options parse_options(const Arguments& arguments, const Arguments& variables, co
 
 std::vector<Token> scan_options(const std::vector<OptionSpec>& specs, const Arguments& arguments) {
   namespace style = po::command_line_style;
-  const po::options_description known = describe_options({{"", specs}}, true);
+  const int long_only =
+      style::allow_long | style::long_allow_adjacent | style::long_allow_next | style::allow_long_disguise;
   std::vector<Token> tokens;
-  try {
-    const po::parsed_options parsed = po::command_line_parser(arguments)
-                                          .options(known)
-                                          .style(style::allow_long | style::long_allow_adjacent |
-                                                 style::long_allow_next | style::allow_long_disguise)
-                                          .allow_unregistered()
-                                          .run();
-    for (const po::option& found : parsed.options) {
-      Token& token =
-          tokens.emplace_back(Token{found.unregistered ? "" : found.string_key, {}, found.original_tokens});
-      if (!found.value.empty()) token.value = found.value.front();
-    }
-  } catch (const po::error& error) {
-    throw UsageError(error.what());
+  for (const po::option& found : parse_words({{"", specs}}, arguments, long_only)) {
+    tokens.push_back({found.unregistered ? "" : found.string_key, {}, found.original_tokens});
+    if (!found.value.empty()) tokens.back().value = found.value.front();
   }
   return tokens;
 }

@@ -80,11 +80,8 @@ void on_event(const doctest_engine::Event& event) {
 
 void on_subcase_start(const std::string& name, int line) {
   Bridge& state = bridge();
-  const auto folded = [&](const std::string& text) {
-    return state.flags.case_sensitive ? text : lower_case(text);
-  };
   std::erase_if(state.unmatched_patterns,
-                [&](const std::string& pattern) { return matches_glob(folded(pattern), folded(name)); });
+                [&](const std::string& pattern) { return state.flags.matches(pattern, name); });
   SubcaseWalk::current().enter(name, line);
   if (state.context != nullptr) state.context->enter_subcase(subcase_path(), line);
 }
@@ -117,7 +114,7 @@ void escape_from_destructor() {
   state.earlier_terminate();
 }
 
-/// Apart from `run_body`, whose variables a jump could clobber.
+/// This is a function of its own, as the jump could clobber variables in `run_body`.
 [[noreturn, gnu::noinline]] void land_after_escape(Bridge& state) {
   doctest_engine::forget_contexts();
   state.thrown_in = subcase_path();

@@ -34,8 +34,8 @@ News take_news() {
     if (heading.ends_with("Skipped:"))
       news.skip = printable(fmt::format("GTEST_SKIP: {}", trimmed(text.substr(heading.size()))));
     if (!heading.ends_with("failure:")) continue;
-    const std::string site = printable_line(file_name(heading.substr(0, heading.rfind(": "))));
     const std::string_view place = heading.substr(0, heading.rfind(": "));
+    const std::string site = printable_line(file_name(place));
     news.failures.push_back(
         {.kind = Kind::assertion,
          .site = site,

@@ -12,7 +12,7 @@ struct News {
   std::optional<std::string> skip;  ///< The reason that a GTEST_SKIP gave.
 };
 
-/// Since the last call. There is none in a program without GoogleTest.
+/// What GoogleTest's assertions have reported since the last call. Empty in a program without GoogleTest.
 News take_news();
 
 /// A failure if the program has TESTs, which dtest cannot run.

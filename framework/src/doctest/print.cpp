@@ -23,13 +23,6 @@ std::string print_element(const View& values, std::size_t index) {
   return values.dtype == Dtype::float32 ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
 }
 
-std::string print_start(const View& values) {
-  std::string text = "{";
-  for (std::size_t index = 0; index < std::min(values.count, most_printed); ++index)
-    text += (index == 0 ? "" : ", ") + print_element(values, index);
-  return text + (values.count > most_printed ? fmt::format(", ... {} in all}}", values.count) : "}");
-}
-
 bool are_equal(const View& left, const View& right, std::size_t index) {
   const Format format = format_of(left.dtype);
   const u64 first = load(format, left.data, index);
@@ -39,10 +32,15 @@ bool are_equal(const View& left, const View& right, std::size_t index) {
 
 }  // namespace
 
-std::string detail::print_elements(View values) { return print_start(values); }
+std::string detail::print_elements(View values) {
+  std::string text = "{";
+  for (std::size_t index = 0; index < std::min(values.count, most_printed); ++index)
+    text += (index == 0 ? "" : ", ") + print_element(values, index);
+  return text + (values.count > most_printed ? fmt::format(", ... {} in all}}", values.count) : "}");
+}
 
 std::string detail::print_comparison(View left, const char* op, View right) {
-  std::string text = print_start(left) + op + print_start(right);
+  std::string text = print_elements(left) + op + print_elements(right);
   const std::size_t common = std::min(left.count, right.count);
   std::size_t index = 0;
   while (index < common && are_equal(left, right, index)) ++index;

@@ -22,13 +22,12 @@ std::vector<bool> matches(const std::vector<Test>& tests, const std::string& nam
   const auto field = name.starts_with("test-case")    ? &Test::name
                      : name.starts_with("test-suite") ? &Test::suite
                                                       : &Test::file;
-  const auto folded = [&](const std::string& text) { return flags.case_sensitive ? text : lower_case(text); };
   std::vector<bool> matched(tests.size());
   for (const std::string& pattern : split_patterns(flags.filters.at(name))) {
     bool any = false;
     const Request request = RequestBook{}.named(name, pattern);
     for (std::size_t index = 0; index < tests.size(); ++index) {
-      if (!matches_glob(folded(pattern), folded(tests[index].*field))) continue;
+      if (!flags.matches(pattern, tests[index].*field)) continue;
       matched[index] = any = true;
       requests[index].push_back(request);
     }

@@ -6,6 +6,7 @@
 #include "core/axes.hpp"
 #include "core/json.hpp"
 #include "core/spelling.hpp"
+#include "job/unmet_requests.hpp"
 #include "report/run_log.hpp"
 
 namespace dtest {
@@ -55,11 +56,10 @@ std::optional<Failure> ForcedChoices::untested(const Options& options) const {
     if (!made) choices.push_back(words);
   }
   if (choices.empty()) return std::nullopt;
-  return Failure{.kind = Kind::assertion,
-                 .site = "skipped",
-                 .message = fmt::format("never tested:{}\nThe library ran no call on it. "
-                                        "The cases that passed do not depend on it.",
-                                        fmt::join(choices, ";"))};
+  return never_tested(
+      fmt::format("never tested:{}\nThe library ran no call on it. "
+                  "The cases that passed do not depend on it.",
+                  fmt::join(choices, ";")));
 }
 
 }  // namespace dtest

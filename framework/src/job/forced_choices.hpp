@@ -20,11 +20,12 @@ class ForcedChoices {
   /// With what earlier attempts at `run` have noted.
   explicit ForcedChoices(const Run& run);
 
-  /// The library made a call that needs an algorithm as it was told, or turned it down, or took another path.
+  /// Records a call that needs an algorithm. `made` is false if the library turned it down, or took another
+  /// path than `setup` names.
   void note(const CommSetup& setup, bool made, RunLog& log);
 
-  /// For each algorithm and each protocol that no call was made with. Under --fail-on-skip, also for each
-  /// pair of them that was always turned down.
+  /// A failure that names each algorithm and each protocol that no call was made with. Under --fail-on-skip,
+  /// also for each pair of them that was always turned down.
   [[nodiscard]] std::optional<Failure> untested(const Options& options) const;
 
  private:

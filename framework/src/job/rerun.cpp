@@ -24,11 +24,8 @@ constexpr const char* run_anew = "to test this one, run the whole selection agai
 
 Run read_run(const fs::path& folder) {
   if (!ResultsFolder::has_journal(folder)) refuse("there is no journal in " + folder.string());
-  try {
-    return ResultsFolder::read(folder);
-  } catch (const UsageError& error) {
-    refuse(fmt::format("{}: {}", folder.string(), error.what()));
-  }
+  return prefixed(fmt::format("--rerun-failed: {}: ", folder.string()),
+                  [&] { return ResultsFolder::read(folder); });
 }
 
 /// The options of a run stand in its rerun line, from --backend on.

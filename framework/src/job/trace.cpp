@@ -182,7 +182,7 @@ void Trace::write(Status status) {
   save(fits ? std::string_view{events} : "");
 }
 
-/// The tests go on without the trace.
+/// If the file cannot be written, the tests go on without the trace.
 void Trace::save(std::string_view events) {
   try {
     if (error_.empty()) file_->write(events, monitor::now() + shift());

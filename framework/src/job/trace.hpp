@@ -24,7 +24,7 @@ class Trace {
         const std::vector<Case>& plan, std::size_t first_case, bool kernels);
 
   void begin_case(std::size_t index);
-  /// Once the device is idle.
+  /// Call it once the device is idle.
   void end_case();
   /// Collective over the case's group, none of which may be waiting for another vote.
   void gather(Group group);
@@ -50,7 +50,7 @@ class Trace {
   std::optional<monitor::Tap> tap_;
   monitor::TraceEvents events_;
   std::vector<ActivityRecord> batch_;
-  std::uint64_t dropped_ = 0;  ///< That rank 0 knows of.
+  std::uint64_t dropped_ = 0;  ///< How many dropped records this rank has told rank 0 of.
   std::size_t index_ = 0;
   std::int64_t began_ = 0;
 

@@ -11,6 +11,10 @@
 
 namespace dtest {
 
+Failure never_tested(std::string message) {
+  return {.kind = Kind::assertion, .site = "skipped", .message = std::move(message)};
+}
+
 std::optional<Failure> unmet_requests(const std::vector<Case>& plan, const Run& run) {
   constexpr std::size_t most_shown = 12;
   std::unordered_set<Request> settled;
@@ -28,29 +32,23 @@ std::optional<Failure> unmet_requests(const std::vector<Case>& plan, const Run& 
     }
   }
   if (lines.empty()) return std::nullopt;
-  return Failure{
-      .kind = Kind::assertion, .site = "skipped", .message = fmt::format("{}", fmt::join(lines, "\n"))};
+  return never_tested(fmt::format("{}", fmt::join(lines, "\n")));
 }
 
 std::optional<Failure> unmatched_subcases() {
   const std::vector<std::string> patterns = unmatched_subcase_patterns();
   if (patterns.empty()) return std::nullopt;
-  return Failure{
-      .kind = Kind::assertion,
-      .site = "skipped",
-      .message = printable(fmt::format("never tested: --subcase '{}' matches no subcase that was entered",
-                                       fmt::join(patterns, "', '")))};
+  return never_tested(printable(fmt::format(
+      "never tested: --subcase '{}' matches no subcase that was entered", fmt::join(patterns, "', '"))));
 }
 
 std::optional<Failure> lacking_variables() {
   const Variables missing = missing_variables();
   if (missing.empty()) return std::nullopt;
-  return Failure{.kind = Kind::assertion,
-                 .site = "skipped",
-                 .message = fmt::format(
-                     "never tested: the run that failed had a value for {0}, which reports do not hold.\n"
-                     "Set {0} in this shell, and use the rerun line again.",
-                     missing.begin()->first)};
+  return never_tested(
+      fmt::format("never tested: the run that failed had a value for {0}, which reports do not hold.\n"
+                  "Set {0} in this shell, and use the rerun line again.",
+                  missing.begin()->first));
 }
 
 }  // namespace dtest

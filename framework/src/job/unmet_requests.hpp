@@ -8,6 +8,9 @@
 
 namespace dtest {
 
+/// The failure of a run that did not test what was asked for.
+Failure never_tested(std::string message);
+
 /// A failure for the requests whose cases were all skipped. `run` has the results of `plan`.
 std::optional<Failure> unmet_requests(const std::vector<Case>& plan, const Run& run);
 

@@ -47,6 +47,11 @@ std::vector<Combination> choices_of(const std::string& name, std::string_view li
   return choices;
 }
 
+std::optional<std::string> value_now(const std::string& name) {
+  const char* const value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>{value};
+}
+
 void assign(const Combination& combination) {
   for (const auto& [name, value] : combination)
     value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
@@ -102,8 +107,7 @@ void require_difference(const std::vector<Combination>& combinations) {
   for (const Combination& combination : combinations) {
     std::map<std::string, std::optional<std::string>> changed;
     for (const auto& [name, value] : combination) {
-      const char* const now = std::getenv(name.c_str());
-      if (now == nullptr ? value.has_value() : value != now) changed[name] = value;
+      if (value != value_now(name)) changed[name] = value;
     }
     changes.insert(std::move(changed));
   }
@@ -137,10 +141,7 @@ std::string env_prefix(const Combination& combination) {
 }
 
 ScopedEnvironment::ScopedEnvironment(const Combination& combination) {
-  for (const Assignment& assignment : combination) {
-    const char* value = std::getenv(assignment.name.c_str());
-    before_.push_back({assignment.name, value == nullptr ? std::nullopt : std::optional<std::string>{value}});
-  }
+  for (const auto& [name, value] : combination) before_.push_back({name, value_now(name)});
   assign(combination);
 }
 

@@ -69,10 +69,10 @@ class Launch {
     return supervisor_.run(job_words(request_, quiet), [&] {
       if (tick_) tick_();
       std::error_code ignored;
-      // It also waits for a host that is cut off. If that is rank 0's, another rank leaves word.
+      // mpirun also waits for a host that is cut off. If that is rank 0's, another rank reports the loss.
       const bool reported =
           journal_stamp() != before && (fs::exists(fs::path{folder_} / "junit.xml", ignored) ||
-                                        fs::exists(fs::path{folder_} / "rank0-lost.json", ignored));
+                                        fs::exists(fs::path{folder_} / lost_root_name, ignored));
       if (!reported) last_at_work = Clock::now();
       return timeout_ > 0 &&
              Clock::now() - last_at_work > std::chrono::duration<double>(timeout_ + lingering_seconds);
@@ -95,7 +95,7 @@ class Launch {
  private:
   [[nodiscard]] std::pair<fs::file_time_type, std::uintmax_t> journal_stamp() const {
     std::error_code ignored;
-    const fs::path journal = fs::path{folder_} / "journal.jsonl";
+    const fs::path journal = fs::path{folder_} / journal_name;
     return {fs::last_write_time(journal, ignored), fs::file_size(journal, ignored)};
   }
 
@@ -171,14 +171,14 @@ class Launch {
     const auto before = journal_stamp();
     Run& run = run_.emplace(folder->recover());
     const bool recovered = journal_stamp() != before;
-    const std::string shown = scratch_ ? "" : folder_;
     const std::size_t done = run.next_case();
     const bool has_reports = fs::exists(folder->path() / "junit.xml");
     if (!has_reports || recovered) {
       folder->write_reports(run);
       const bool in_incident = !run.incidents.empty() && run.incidents.size() > incidents_;
       // Rank 0 shows its last failure only after the reports, even if it has ended the journal.
-      Console{color_}.replay(run, shown, !in_incident && done > 0 ? done - 1 : done, incidents_);
+      Console{color_}.replay(run, scratch_ ? "" : folder_, !in_incident && done > 0 ? done - 1 : done,
+                             incidents_);
     }
     incidents_ = run.incidents.size();
 

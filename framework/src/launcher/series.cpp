@@ -10,6 +10,7 @@
 #include "os/build_id.hpp"
 #include "os/redirect.hpp"
 #include "os/scratch_folder.hpp"
+#include "report/console.hpp"
 #include "util/errors.hpp"
 #include "util/hash.hpp"
 #include "util/write_all.hpp"
@@ -25,8 +26,7 @@ constexpr std::chrono::seconds progress_interval{30};
 void print_progress(const fs::path& folder) {
   try {
     const Run run = ResultsFolder::read(folder);
-    print_lines(fmt::format("  ... {} of {} done, {} failed", run.next_case(),
-                            counted(run.cases.size(), "case"), Tally{run}[Status::failed]));
+    print_lines(progress_line(run, run.next_case()));
   } catch (const UsageError&) {
     // ignored: the job is still starting
   }
@@ -77,19 +77,10 @@ void JobSeries::open(std::string plan, bool resume) {
   if (!resume || !ResultsFolder::has_journal(path_)) return top_.begin({.info = {.command = command_}});
   const Run earlier = ResultsFolder::read(path_);
   if (earlier.info.plan != plan_) {
-    throw UsageError(
-        fmt::format("--resume: the journal in {} is from another plan. The binary, options, "
-                    "ranks and NCCL_* variables must be the same. Leave out --resume to start afresh.",
-                    path_.string()));
+    refuse_resume(path_,
+                  "is from another plan. The binary, options, ranks and NCCL_* variables must be the same");
   }
-  is_finished_ = earlier.state == Run::State::complete && earlier.next_case() == earlier.cases.size();
-}
-
-void JobSeries::refuse_finished() const {
-  throw UsageError(
-      fmt::format("--resume: the journal in {} is of a run that has finished, so no case would run. "
-                  "Leave out --resume to start afresh.",
-                  path_.string()));
+  is_finished_ = earlier.is_finished();
 }
 
 std::pair<int, std::string> JobSeries::run(std::size_t index, const JobSpec& request,

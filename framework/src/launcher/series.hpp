@@ -30,13 +30,14 @@ class JobSeries {
   /// Whether it has resumed a run with no case left.
   [[nodiscard]] bool is_finished() const { return is_finished_; }
   /// Refuses to resume such a run.
-  [[noreturn]] void refuse_finished() const;
+  [[noreturn]] void refuse_finished() const { refuse_resume(path_, nothing_to_resume); }
 
   /// Runs job `index`, counted from 0, with the variables of `combination`. Gives its exit code, and what it
   /// wrote to standard error. Throws ResumeRefused.
   std::pair<int, std::string> run(std::size_t index, const JobSpec& request, const Combination& combination,
                                   const Options& options, Supervisor& supervisor);
-  /// Passes that text on, unless the job before said the same, as each does for a slip in the options.
+  /// Prints a job's standard error, unless the job before said the same, as each does for a slip in the
+  /// options.
   void show_errors(const std::string& text);
   /// The job's run, or an open and empty one if it has no journal.
   [[nodiscard]] Run collect(std::size_t index) const;

@@ -20,13 +20,14 @@ class Session {
 /// Passes on and forgets what came before. One system call, unless something is waiting.
 void begin_case();
 
-/// Passes on what is left, and ends its line, so that the console's next line stands alone. It costs as much.
+/// Passes on what is left, and ends its line, so that the console's next line stands alone. It costs as much
+/// as `begin_case`.
 void end_case();
 
 /// For the main thread: as `end_case`, and gives the last lines since `begin_case`, printable.
 std::string tail();
 
-/// The same for the watchdog, which does not wait long. It then calls `stop`.
+/// As `tail`, for the watchdog, which does not wait long. It then calls `stop`.
 std::string last_words();
 
 /// Gives the streams back, and passes on what is left. Any thread may call it, and so may a signal handler.

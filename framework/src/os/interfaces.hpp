@@ -17,7 +17,7 @@ struct Interface {
   [[nodiscard]] bool is_link_local() const { return address.starts_with("fe80:"); }
 };
 
-/// This host's, in the kernel's order, with IPv4 first.
+/// This host's addresses, in the kernel's order, with IPv4 first.
 std::vector<Interface> interfaces();
 
 /// The addresses that other hosts can try. One socket listens on one family, so IPv6 serves only where there

@@ -89,6 +89,11 @@ std::string rank_table(const std::vector<RankInfo>& ranks) {
   return fmt::format("{}", fmt::join(lines, "\n"));
 }
 
+std::string progress_line(const Run& run, std::size_t done) {
+  return fmt::format("  ... {} of {} done, {} failed", done, counted(run.cases.size(), "case"),
+                     Tally{run}[Status::failed]);
+}
+
 void Console::print(const std::string& text) const { sink_(margin_ + indented(text, margin_)); }
 
 std::string Console::label(std::string_view word, int color) const { return painted(word, color, color_); }
@@ -114,8 +119,15 @@ void Console::finished(const Run& run, std::size_t index) {
   result(record.id, run.tests[record.test], record.outcome);
   if (run.state != Run::State::open) return;
   const bool test_goes_on = index + 1 < run.cases.size() && run.cases[index + 1].test == record.test;
-  test_goes_on ? warn_of_failure(record) : end_test();
-  progress(index + 1, run);
+  if (!test_goes_on) {
+    end_test();
+  } else if (record.outcome.status == Status::failed && !std::exchange(warned_, true)) {
+    print(fmt::format("{} {}", label("failing", red), record.id));  // The run's first failure does not wait.
+  }
+  if (const auto now = std::chrono::steady_clock::now(); now - last_progress_ >= progress_interval) {
+    last_progress_ = now;
+    print(progress_line(run, index + 1));
+  }
 }
 
 void Console::incident(const Incident& incident) {
@@ -133,11 +145,6 @@ void Console::result(const std::string& id, const TestRecord& test, const Outcom
   if (test_.test != test) end_test();
   test_.test = test;
   test_.add(id, outcome);
-}
-
-void Console::warn_of_failure(const CaseRecord& record) {
-  if (record.outcome.status != Status::failed || std::exchange(warned_, true)) return;
-  print(fmt::format("{} {}", label("failing", red), record.id));
 }
 
 void Console::end_test() {
@@ -173,14 +180,6 @@ void Console::end_test() {
     warned_ = true;
   }
   if (!lines.empty()) print(fmt::format("{}", fmt::join(lines, "\n")));
-}
-
-void Console::progress(std::size_t done, const Run& run) {
-  const auto now = std::chrono::steady_clock::now();
-  if (now - last_progress_ < progress_interval) return;
-  last_progress_ = now;
-  print(fmt::format("  ... {} of {} done, {} failed", done, counted(run.cases.size(), "case"),
-                    Tally{run}[Status::failed]));
 }
 
 void Console::closing(const Run& run, const std::string& folder) {

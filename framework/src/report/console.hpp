@@ -47,10 +47,6 @@ class Console : public Presenter {
 
  private:
   void print(const std::string& text) const;
-  /// One line, if this is the first failure of the run.
-  void warn_of_failure(const CaseRecord& record);
-  /// Prints a line now and then.
-  void progress(std::size_t done, const Run& run);
   [[nodiscard]] std::string label(std::string_view word, int color) const;
 
   bool color_;
@@ -63,6 +59,9 @@ class Console : public Presenter {
   std::size_t notes_shown_ = 0;
   std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };
+
+/// "  ... 7 of 90 cases done, 1 failed"
+std::string progress_line(const Run& run, std::size_t done);
 
 /// Which rank is where, in a few lines however many ranks there are.
 std::string rank_table(const std::vector<RankInfo>& ranks);

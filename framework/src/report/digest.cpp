@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::size_t most_kept_notes = 10;
 
-/// An incident's id does not last, and one without axes is of no use.
+/// A view of `id` that a digest may keep. It is empty for an incident, whose id is a temporary, and for an id
+/// without axes, which tells nothing about a sweep.
 std::string_view lasting(const std::string& id) {
   return id.starts_with("dtest/") || id.find('=') == std::string::npos ? std::string_view{} : id;
 }
@@ -40,8 +41,11 @@ void TestDigest::add(const std::string& id, const Outcome& outcome) {
   seconds += outcome.seconds;
   if (outcome.status == Status::skipped) ++skips[outcome.reason];
   if (outcome.status != Status::skipped && outcome.status != Status::not_run) tried.push_back(lasting(id));
+  // A known defect stays `known` in a case that fails for another reason.
+  const bool has_other_reason = std::ranges::count(outcome.failures, "", &Failure::known) > 0;
   for (const Failure& failure : outcome.failures)
-    add_failure(*this, id, status_of(failure, outcome), failure);
+    add_failure(*this, id, !failure.known.empty() && has_other_reason ? Status::known : outcome.status,
+                failure);
   for (const std::string& note : outcome.notes) {
     if (notes.size() < most_kept_notes) notes.push_back(note);
   }
@@ -97,11 +101,6 @@ Excuses::Excuses(const std::vector<TestDigest>& digests) {
       examples.try_emplace(distinct.smallest.known, distinct.smallest_id);
     }
   }
-}
-
-Status status_of(const Failure& failure, const Outcome& outcome) {
-  const bool has_other_reason = std::ranges::count(outcome.failures, "", &Failure::known) > 0;
-  return !failure.known.empty() && has_other_reason ? Status::known : outcome.status;
 }
 
 std::vector<TestDigest> digest_tests(const Run& run) {

@@ -17,7 +17,7 @@ struct DistinctFailure {
   std::set<std::string> paths;                          ///< Of its cases; empty text for a case without one.
 };
 
-/// It refers to the ids of the run's cases.
+/// The results of one test. It refers to the ids of the run's cases, which must outlive it.
 struct TestDigest {
   TestRecord test;
   Tally tally;
@@ -44,9 +44,6 @@ struct Excuses {
   std::map<std::string, std::size_t> known;
   std::map<std::string, std::string> examples;  ///< One case of each known defect.
 };
-
-/// `known` for a known defect in a case that fails for another reason; otherwise the case's status.
-Status status_of(const Failure& failure, const Outcome& outcome);
 
 /// The message, the verdict on who is to blame, what `others` says, and the rerun line.
 std::string explain(const Failure& failure, const std::string& others = "");

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "report/console.hpp"
@@ -78,11 +80,12 @@ struct Item {
   std::string title;
   std::string details;
   SourceLocation location;
+  std::size_t cases = 0;
 };
 
 /// Those with the most cases first, as GitHub shows only the first few.
 std::vector<Item> list_failures(const std::vector<TestDigest>& digests) {
-  std::multimap<std::size_t, Item, std::greater<>> by_cases;
+  std::vector<Item> items;
   for (const TestDigest& digest : digests) {
     for (const DistinctFailure& distinct : digest.failures) {
       if (distinct.status != Status::failed) continue;
@@ -90,15 +93,12 @@ std::vector<Item> list_failures(const std::vector<TestDigest>& digests) {
       shown.message = printable(shown.message, most_message_bytes);  // so that the rerun line stays
       const std::string details =
           distinct.smallest_id + "\n" + explain(shown, digest.describe_others(distinct));
-      by_cases.emplace(distinct.ids.size(),
-                       Item{short_line(fmt::format("{}/{}: {} ({})", digest.test.suite, digest.test.name,
-                                                   name(shown.kind), shown.site)),
-                            printable(details, 2 * most_message_bytes), shown.location});
+      items.push_back({short_line(fmt::format("{}/{}: {} ({})", digest.test.suite, digest.test.name,
+                                              name(shown.kind), shown.site)),
+                       printable(details, 2 * most_message_bytes), shown.location, distinct.ids.size()});
     }
   }
-  std::vector<Item> items;
-  items.reserve(by_cases.size());
-  for (auto& entry : by_cases) items.push_back(std::move(entry.second));
+  std::ranges::stable_sort(items, std::greater{}, &Item::cases);
   return items;
 }
 

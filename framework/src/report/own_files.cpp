@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "util/errors.hpp"
+#include "util/files.hpp"
 #include "util/number.hpp"
 #include "util/text.hpp"
 
@@ -27,13 +28,10 @@ bool is_absent(const fs::path& path) {
   return type_of(path) == fs::file_type::not_found || type_of(path) == fs::file_type::none;
 }
 
-/// All that tells a file and its run apart comes first in it.
+/// The first bytes of a plain file, which are enough to tell whether dtest wrote it, and for which run.
 std::string start_of_file(const fs::path& path) {
-  std::string bytes(std::size_t{64} << 10, '\0');
-  std::ifstream file{path, std::ios::binary};
-  if (!file) throw UsageError(fmt::format("cannot read {}", path.string()));
-  bytes.resize(static_cast<std::size_t>(file.read(bytes.data(), std::ssize(bytes)).gcount()));
-  return bytes;
+  if (!std::ifstream{path}) throw UsageError(fmt::format("cannot read {}", path.string()));
+  return head_of(path, std::size_t{64} << 10);
 }
 
 /// The value of the first field of this name, up to the next punctuation. Empty if there is none.
@@ -64,6 +62,9 @@ bool is_own(const fs::path& path) {
   }
   return name == lost_root_name && start.starts_with("{\"culprits\":");
 }
+
+/// As `start_of_file`, but empty unless the file is dtest's.
+std::string start_of_own(const fs::path& path) { return is_own(path) ? start_of_file(path) : ""; }
 
 [[noreturn]] void refuse_foreign(const fs::path& path, std::string_view why) {
   throw UsageError(fmt::format("{} is in the way: {}. Move it, or name another folder with --results.",
@@ -127,9 +128,7 @@ void carry_off_run(const fs::path& from, const fs::path& to) {
 
 /// Whether the folder has a case or a failure, as opposed to a run that had only just begun.
 bool has_results(const fs::path& folder) {
-  const fs::path journal = folder / journal_name;
-  if (is_own(journal) && !start_of_file(journal).empty()) {
-    const std::string start = start_of_file(journal);
+  if (const std::string start = start_of_own(folder / journal_name); !start.empty()) {
     const bool has_parts = std::ranges::any_of(
         part_kinds, [&](const char* kind) { return is_own(folder / kind / "1" / journal_name); });
     return has_parts || first_field(start, "cases") != "0" ||
@@ -162,20 +161,17 @@ void remove_own(const fs::path& path) {
 }
 
 std::string command_in(const fs::path& folder) {
-  if (is_own(folder / journal_name) && !start_of_file(folder / journal_name).empty()) {
-    const std::string start = start_of_file(folder / journal_name);
+  if (const std::string start = start_of_own(folder / journal_name); !start.empty()) {
     const std::string command = first_field(start, "command");
     // Before it has a plan, a journal may say "run" for any command.
     if (!command.empty() && command != "run") return printable_line(command);
     return first_field(start, "cases") == "0" ? "" : "run";
   }
-  if (!is_own(folder / "results.json")) return "";
-  return printable_line(first_field(start_of_file(folder / "results.json"), "command"));
+  return printable_line(first_field(start_of_own(folder / "results.json"), "command"));
 }
 
 bool has_passed(const fs::path& folder) {
-  return is_own(folder / "results.json") &&
-         first_field(start_of_file(folder / "results.json"), "exit_code") == "0";
+  return first_field(start_of_own(folder / "results.json"), "exit_code") == "0";
 }
 
 void set_aside(const fs::path& folder, const fs::path& trace) {

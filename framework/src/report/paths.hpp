@@ -15,7 +15,7 @@ struct RunCoverage {
   std::vector<PathUse> not_run;
 };
 
-/// The console's lines on it. There are none for a library that reports no paths.
+/// The console's lines on the run's paths and links. There are none for a library that reports no paths.
 std::vector<std::string> coverage_lines(const Run& run);
 
 }  // namespace dtest

@@ -52,6 +52,11 @@ std::vector<fs::path> paths_of_results(const fs::path& folder) {
   return paths;
 }
 
+void refuse_resume(const fs::path& folder, std::string_view why) {
+  throw UsageError(fmt::format("--resume: the journal in {} {}. Leave out --resume to start afresh.",
+                               folder.string(), why));
+}
+
 FolderLock::FolderLock(const fs::path& path) : folder_(prepare(path), O_RDONLY | O_DIRECTORY) {
   require_lock(folder_, path);
 }
@@ -91,11 +96,6 @@ void ResultsFolder::write_root_lost(const fs::path& path, const Failure& failure
   }
 }
 
-void ResultsFolder::remove_reports() const {
-  for (const ReportFormat& format : report_formats) remove_own(path_ / format.file);
-  remove_own(path_ / lost_root_name);
-}
-
 void ResultsFolder::begin(const Run& run, const fs::path& trace) {
   set_aside(path_, trace);
   open_journal();
@@ -127,12 +127,10 @@ Run ResultsFolder::recover() const {
     outcome.failures.insert(outcome.failures.begin(), *word);
   } else if (outcome.failures.empty() || outcome.failures.back().kind < Kind::hang) {
     const std::string host = run.info.ranks.empty() ? "" : " on " + run.info.ranks.front().host;
-    outcome.failures.insert(outcome.failures.begin(), {Kind::lost,
-                                                       "process lost",
-                                                       {},
-                                                       {},
-                                                       "the journal breaks off here: rank 0" + host +
-                                                           " was killed, alone or with the whole job"});
+    const std::string message =
+        fmt::format("the journal breaks off here: rank 0{} was killed, alone or with the whole job", host);
+    outcome.failures.insert(outcome.failures.begin(),
+                            {.kind = Kind::lost, .site = "process lost", .message = message});
   }
   const std::size_t next = run.next_case();
   for (Failure& failure : outcome.failures) {
@@ -152,7 +150,8 @@ Run ResultsFolder::recover() const {
 }
 
 void ResultsFolder::resume(Run& run) const {
-  remove_reports();
+  for (const ReportFormat& format : report_formats) remove_own(path_ / format.file);
+  remove_own(path_ / lost_root_name);
   journal::reopen(run);
   append(journal::resumed());
 }

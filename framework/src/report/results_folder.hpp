@@ -10,8 +10,12 @@
 
 namespace dtest {
 
-/// `folder` itself, and each of those in it.
+/// `folder` itself, and the journal and the reports in it.
 std::vector<std::filesystem::path> paths_of_results(const std::filesystem::path& folder);
+
+/// Refuses --resume. `why` completes "the journal in `folder` ...".
+[[noreturn]] void refuse_resume(const std::filesystem::path& folder, std::string_view why);
+inline constexpr std::string_view nothing_to_resume = "is of a run that has finished, so no case would run";
 
 /// Keeps other commands on this host out of a folder, also while `launch` is between two jobs. It creates the
 /// folder if need be.
@@ -50,7 +54,6 @@ class ResultsFolder {
 
   void append(const std::string& lines) const { journal_->write(lines); }
   void write_reports(const Run& run) const;
-  void remove_reports() const;
 
  private:
   void open_journal();

@@ -51,6 +51,8 @@ struct Run {
 
   /// The first case without a result that counts; the number of cases if there is none.
   [[nodiscard]] std::size_t next_case() const;
+  /// Whether the run has ended with no case left for --resume.
+  [[nodiscard]] bool is_finished() const { return state == State::complete && next_case() == cases.size(); }
 };
 
 class Tally {

@@ -32,22 +32,17 @@ void RunLog::append(const std::string& lines) const {
 }
 
 void RunLog::require_resumable(const Run& earlier, const RunInfo& now) const {
-  const auto refuse_for = [&](const std::string& why) {
-    throw UsageError(fmt::format("--resume: the journal in {} {}. Leave out --resume to start afresh.",
-                                 settings_.folder, why));
-  };
   if (earlier.info.plan != now.plan) {
-    refuse_for(
+    refuse_resume(
+        settings_.folder,
         fmt::format("is from another plan. The binary, cases, seed, ranks, backend and the libraries' "
                     "settings must be the same: that run had {} cases on {} ranks with seed {} and {} {}",
                     earlier.cases.size(), earlier.info.ranks.size(), earlier.info.seed, earlier.info.backend,
                     earlier.info.backend_version));
   }
   if (const std::string difference = other_hardware(earlier.info.ranks, now.ranks); !difference.empty())
-    refuse_for("is from other hardware: " + difference);
-  if (earlier.state == Run::State::complete && earlier.next_case() == earlier.cases.size() &&
-      !settings_.is_part)
-    refuse_for("is of a run that has finished, so no case would run");
+    refuse_resume(settings_.folder, "is from other hardware: " + difference);
+  if (earlier.is_finished() && !settings_.is_part) refuse_resume(settings_.folder, nothing_to_resume);
 }
 
 std::size_t RunLog::open(Run planned) {

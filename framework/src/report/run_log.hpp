@@ -25,8 +25,8 @@ class RunLog {
     std::string command = "run";
     bool is_launched = false;  ///< Whether `launch` holds the folder's lock.
     bool is_part = false;  ///< Whether it is one job of several, and so may be resumed when it is finished.
-    bool reads_earlier =
-        false;  ///< Whether it needs the run in the folder, which then outlasts a failed start.
+    /// Whether it needs the run in the folder, which then outlasts a failed start.
+    bool reads_earlier = false;
   };
 
   /// Claims the folder, but changes nothing in it.
@@ -50,8 +50,8 @@ class RunLog {
   /// Writes the reports and the verdict. Returns the exit code; never throws.
   int close();
 
-  /// The same for a run that ends in `outcome`: of the case in progress, or else of `stage`. Any later call
-  /// of another method blocks for good.
+  /// As `close`, for a run that ends in `outcome`: of the case in progress, or else of `stage`. Any later
+  /// call of another method blocks for good.
   int cut_short(Outcome outcome, const std::string& stage, Run::State state,
                 std::optional<Incident> besides = {});
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <unordered_map>
@@ -24,11 +25,8 @@ struct Case {
 
 /// How much of `id` the id before it has too. It stops at the end of ASCII, where bytes are characters.
 std::size_t shared_prefix(std::string_view id, std::string_view before) {
-  std::size_t length = 0;
-  const std::size_t most = std::min(id.size(), before.size());
-  while (length < most && id[length] == before[length] && static_cast<unsigned char>(id[length]) < 0x80)
-    ++length;
-  return length;
+  const auto is_shared = [](unsigned char left, unsigned char right) { return left == right && left < 0x80; };
+  return static_cast<std::size_t>(std::ranges::mismatch(id, before, is_shared).in1 - id.begin());
 }
 
 /// About as many bytes as its JSON has.
@@ -75,14 +73,9 @@ Json columns(const std::vector<Case>& cases) {
     if (is_new) gists.push_back({{"text", gist->first.first}, {"rerun", gist->first.second}});
     gist_numbers.emplace_back(gist->second);
   }
-  Json all;
-  all["statuses"] = std::move(statuses);
-  all["shared"] = std::move(shared);
-  all["tails"] = std::move(tails);
-  all["microseconds"] = std::move(microseconds);
-  all["gist"] = std::move(gist_numbers);
-  all["gists"] = std::move(gists);
-  return all;
+  return {{"statuses", std::move(statuses)}, {"shared", std::move(shared)},
+          {"tails", std::move(tails)},       {"microseconds", std::move(microseconds)},
+          {"gist", std::move(gist_numbers)}, {"gists", std::move(gists)}};
 }
 
 /// The whole outcomes of as many cases as there is room for, by the case's number.
@@ -111,15 +104,8 @@ class Details {
 };
 
 std::string_view largest_id(const DistinctFailure& distinct) {
-  std::string_view largest = distinct.smallest_id;
-  auto largest_size = size_of_case(largest);
-  for (const std::string_view id : distinct.ids) {
-    if (const auto size = size_of_case(id); size > largest_size) {
-      largest = id;
-      largest_size = size;
-    }
-  }
-  return largest;
+  const std::string_view largest = std::ranges::max(distinct.ids, {}, size_of_case);
+  return size_of_case(largest) > size_of_case(distinct.smallest_id) ? largest : distinct.smallest_id;
 }
 
 Json findings(const std::vector<Case>& cases, const std::vector<Entry>& entries, Details& details) {

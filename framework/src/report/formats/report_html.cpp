@@ -1,6 +1,7 @@
 // The page, and the part of it that needs no script: the verdict, what qualifies it, and the first failures.
 
 #include <fmt/format.h>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "core/json.hpp"
 #include "report/formats/formats.hpp"
@@ -28,15 +29,9 @@ std::string escaped(std::string_view text) {
 }
 
 /// Nothing but a "<" can end a script element or change how it is read, and JSON has those only in strings.
-std::string json_element(std::string_view name, std::string_view json) {
-  std::string html = fmt::format(R"(<script type="application/json" id="{}-data">)", name);
-  html.reserve(html.size() + json.size() + 16);
-  for (std::size_t at = json.find('<'); at != std::string_view::npos; at = json.find('<')) {
-    html.append(json.substr(0, at)).append("\\u003c");
-    json.remove_prefix(at + 1);
-  }
-  html.append(json).append("</script>\n");
-  return html;
+std::string json_element(std::string_view name, const std::string& json) {
+  return fmt::format("<script type=\"application/json\" id=\"{}-data\">{}</script>\n", name,
+                     boost::replace_all_copy(json, "<", "\\u003c"));
 }
 
 struct Verdict {
