@@ -3,6 +3,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -23,3 +24,4 @@ DTEST_CASE("lists the ranks in order", no_blame{}) {
 }
 
 DTEST_CONFORMANCE("allgather", LibraryAllGather);
+TESTS_OF_REAL_JOBS("", Collective::all_gather);

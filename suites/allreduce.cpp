@@ -1,6 +1,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -23,3 +24,4 @@ DTEST_CASE("adds every rank's value", no_blame{}) {
 }
 
 DTEST_CONFORMANCE("allreduce", LibraryAllReduce);
+TESTS_OF_REAL_JOBS("", Collective::all_reduce);

@@ -1,6 +1,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -51,3 +52,5 @@ DTEST_CASE("packs uneven blocks", no_blame{}) {
 
 DTEST_CONFORMANCE("alltoall", LibraryAllToAll);
 DTEST_CONFORMANCE("uneven", Uneven);
+TESTS_OF_REAL_JOBS("", Collective::all_to_all);
+TESTS_OF_REAL_JOBS("uneven ", Collective::all_to_all_v);

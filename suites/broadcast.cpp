@@ -1,6 +1,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -22,3 +23,4 @@ DTEST_SWEEP("gives every rank the root's value", all_roots, no_blame{}) {
 }
 
 DTEST_CONFORMANCE("broadcast", LibraryBroadcast);
+TESTS_OF_REAL_JOBS("", Collective::broadcast);

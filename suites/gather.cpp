@@ -3,6 +3,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -24,3 +25,4 @@ DTEST_SWEEP("lists the ranks on the root alone", all_roots, no_blame{}) {
 }
 
 DTEST_CONFORMANCE("gather", LibraryGather);
+TESTS_OF_REAL_JOBS("", Collective::gather);

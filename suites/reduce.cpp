@@ -1,6 +1,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -23,3 +24,4 @@ DTEST_SWEEP("gives only the root the sum", all_roots, no_blame{}) {
 }
 
 DTEST_CONFORMANCE("reduce", LibraryReduce);
+TESTS_OF_REAL_JOBS("", Collective::reduce);

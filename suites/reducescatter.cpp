@@ -3,6 +3,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -25,3 +26,4 @@ DTEST_CASE("gives each rank the sum of its own block", no_blame{}) {
 }
 
 DTEST_CONFORMANCE("reducescatter", LibraryReduceScatter);
+TESTS_OF_REAL_JOBS("", Collective::reduce_scatter);

@@ -3,6 +3,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -24,3 +25,4 @@ DTEST_SWEEP("gives each rank its block of the root's", all_roots, no_blame{}) {
 }
 
 DTEST_CONFORMANCE("scatter", LibraryScatter);
+TESTS_OF_REAL_JOBS("", Collective::scatter);

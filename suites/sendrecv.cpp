@@ -1,8 +1,10 @@
 #include <deque>
+#include <thread>
 
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "real_jobs.hpp"
 
 using namespace dtest;
 
@@ -66,5 +68,29 @@ DTEST_SWEEP("keeps the order", sizes(scope) * spread(all_shifts) * edge_group_si
   for (Trial& trial : trials) trial.verify();
 }
 
+// More messages than a transport has slots for, sent before their receiver is ready. Rank 0 receives first,
+// so the ring cannot deadlock.
+DTEST_SWEEP("a long queue to one peer",
+            counts(1, 61) * axis("grouped", {0, 1}) * group_sizes(2, scope.ranks) * spread(all_modes),
+            min_ranks(2), from_level(Level::standard)) {
+  const auto [count, grouped, n, mode] = point;
+  std::deque<Trial> trials;
+  while (trials.size() < 1100) trials.emplace_back(world, SendRecv{Dtype::int32, count, 1});
+  const auto receive = [&] {
+    for (const Trial& trial : trials)
+      world.recv(trial.output(), (world.rank() + world.size() - 1) % world.size());
+  };
+  const auto exchange = [&] {
+    if (world.rank() == 0) receive();
+    for (const Trial& trial : trials) world.send(trial.input(), (world.rank() + 1) % world.size());
+    if (world.rank() != 0) receive();
+  };
+  world.barrier();
+  if (world.rank() % 2 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  grouped != 0 ? world.group(exchange) : world.queue(exchange);
+  for (Trial& trial : trials) trial.verify();
+}
+
 // Shift 0 sends to itself, and shift 1 is the ring.
 DTEST_CONFORMANCE("sendrecv", LibrarySendRecv);
+TESTS_OF_REAL_JOBS("", Collective::send_recv);

@@ -6,6 +6,8 @@
 
 #include <dtest/dtest.hpp>
 
+#include "real_jobs.hpp"
+
 using namespace dtest;
 
 // Random calls back to back, with nothing between them that would hide a race. Every result is checked.
@@ -119,4 +121,14 @@ DTEST_SWEEP("one call over and over", counts(1, 1021, scope.level == Level::smok
     }
   });
   for (Trial& trial : trials) trial.verify();
+}
+
+// Each collective's own suite makes as many calls of that one, on three ranks.
+DTEST_SWEEP("many calls of all kinds", real_jobs::long_runs(Collective::all_reduce, scope.ranks),
+            from_level(Level::standard), one_algorithm{}) {
+  real_jobs::check_many_calls(world,
+                              {Collective::all_reduce, Collective::broadcast, Collective::reduce,
+                               Collective::all_gather, Collective::reduce_scatter, Collective::all_to_all,
+                               Collective::all_to_all_v, Collective::gather, Collective::scatter},
+                              std::get<0>(point));
 }

@@ -53,6 +53,7 @@ struct Test {
   Level from_level = Level::smoke;
   bool one_algorithm = false;
   std::optional<Collective> only_call;  ///< Set if the test makes no other call of the library.
+  bool connects_itself = false;         ///< Its World starts without a communicator.
   std::vector<needs> needed;
   double timeout = 0;
   bool skip = false;

@@ -7,7 +7,9 @@
 namespace dtest {
 
 /// Who gives a Trial its memory. A library may register only its own kind, as NCCL that of ncclMemAlloc.
-enum class Allocator : std::uint8_t { platform, library };
+/// Memory that is `watched` shows writes far beyond a buffer. On the host it also shows reads beyond it, and
+/// an input that is changed and then restored. It ignores a Layout's offsets.
+enum class Allocator : std::uint8_t { platform, library, watched };
 
 /// The buffers and the evidence for one call: a fresh input, an output full of poison, and guard bytes
 /// around both. All ranks make the same trials in the same order. A trial that is never verified fails.

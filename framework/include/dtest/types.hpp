@@ -30,9 +30,9 @@ enum class Dtype : std::uint8_t {
 /// `premulsum` multiplies each rank's input by that rank's `View::scalar`, then sums.
 enum class Op : std::uint8_t { sum, prod, min, max, avg, premulsum };
 
-/// The data of a Trial: bit-exact in any order, realistic within a bound, extreme values, or sums and
-/// products that leave the type's range.
-enum class Pattern : std::uint8_t { exact, random, special, overflow };
+/// The data of a Trial: bit-exact in any order, realistic within a bound, extreme values, sums and
+/// products that leave the type's range, or values that a transport may take for its own flags.
+enum class Pattern : std::uint8_t { exact, random, special, overflow, sentinels };
 
 /// How deep a run goes (`--level`).
 enum class Level : std::uint8_t { smoke, standard, full };

@@ -87,10 +87,13 @@ void compare_digests(const std::vector<RankState>& states, const std::vector<Ran
   }
   for (const auto& [count, digests] : by_count) {
     if (digests.all().size() < 2) continue;
-    failures.push_back({Kind::wrong_data, "outputs differ between ranks", digests.dissenters(),
+    failures.push_back({Kind::wrong_data,
+                        "outputs differ between ranks",
+                        {},
                         digests.ranks(),
                         "every output is within its error bound, but the ranks did not get the same bits\n" +
                             digests.render(ranks)});
+    failures.back().suspects = digests.dissenters();
   }
 }
 
@@ -149,12 +152,16 @@ std::vector<Failure> fold_findings(const std::vector<RankState>& states, std::si
     Failure failure{first->kind, first->site, {}, texts.ranks(), message, "", first->known};
     failure.call = first->call;
     failure.location = first->location;
+    failure.is_stray_write = first->is_stray_write;
     // When many ranks received something wrong, the sender may be the one that did not.
     const std::size_t seen = suspects.ranks().size();
     const bool of_library = first->kind == Kind::exception && first->received;
+    // A test's own check has a place in its source. What a Trial finds around a buffer, a peer may have
+    // written.
+    const bool is_trials = first->kind == Kind::wrong_data && first->location.line == 0;
     if ((first->received ? 2 * seen : seen) < group_size &&
         (!of_library || others_were_spared(*first, failure.seen_by, states)))
-      failure.culprits = unfed.ranks();
+      (is_trials ? failure.suspects : failure.culprits) = unfed.ranks();
     failures.push_back(std::move(failure));
   }
   return failures;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -74,6 +75,43 @@ std::vector<int> odd_ones_out(const Evidence& evidence) {
   return convincing ? places.dissenters() : std::vector<int>{};
 }
 
+bool is_starting(const RankState& state) {
+  return state.is_connecting && state.activity == Activity::library;
+}
+
+/// The ranks that are held up elsewhere while most wait for them in the start of a communicator. One that is
+/// at a gate may have no part in it.
+std::vector<int> absent_from_start(const Evidence& evidence) {
+  const auto absent = ranks_where(evidence, [](const RankState& state) {
+    return !state.is_connecting && state.activity != Activity::gate;
+  });
+  return absent.size() <= ranks_where(evidence, is_starting).size() ? absent : std::vector<int>{};
+}
+
+/// The few ranks whose way into the start of a communicator parts from that of all the rest. The innermost
+/// frames and the C library's change as a rank polls.
+std::vector<int> astray_in_start(const Evidence& evidence) {
+  std::map<int, std::vector<std::string>> ways;
+  std::size_t deepest = 0;
+  for (const RankState& state : evidence.states) {
+    if (!is_starting(state) || state.stack.empty()) continue;
+    std::vector<std::string>& way = ways[state.rank];
+    for (std::size_t at = state.stack.size() - 1; at > 0; --at) {
+      const auto& [module, offset] = state.stack[at];
+      if (!module.starts_with("libc.")) way.push_back(fmt::format("{}+{}", module, offset));
+    }
+    deepest = std::max(deepest, way.size());
+  }
+  for (std::size_t depth = 0; depth < deepest; ++depth) {
+    Statements frames;
+    for (const auto& [rank, way] : ways) frames.add(rank, depth < way.size() ? way[depth] : "");
+    if (frames.all().size() == 1) continue;
+    const std::vector<int> few = frames.dissenters();
+    return 3 * few.size() <= ways.size() ? few : std::vector<int>{};
+  }
+  return {};
+}
+
 bool still_moving(const Evidence& evidence, double limit) {
   return evidence.silent.empty() && std::ranges::any_of(evidence.states, [&](const RankState& state) {
            return state.quiet_seconds < std::min(limit / 4, 1.0);
@@ -99,6 +137,7 @@ std::vector<int> hang_culprits(const Evidence& evidence, double limit) {
   if (!all_seen) return {};
   const auto behind = ranks_where(evidence, [](const RankState& state) { return state.device_behind; });
   if (!behind.empty()) return behind.size() < members ? behind : std::vector<int>{};
+  if (auto absent = absent_from_start(evidence); !absent.empty()) return absent;
   if (!busy.empty()) return 2 * busy.size() <= members ? busy : std::vector<int>{};
   return odd_ones_out(evidence);
 }
@@ -196,13 +235,19 @@ Statements with_stacks(const Statements& plain, const Symbolize& symbolize, Stac
 
 Failure judge_hang(const Evidence& evidence, double limit, const std::vector<RankInfo>& ranks,
                    const Symbolize& symbolize) {
+  const std::vector<int> astray = astray_in_start(evidence);
+  const std::vector<int> absent = absent_from_start(evidence);
+  const auto remark = [&](int rank) {
+    if (std::ranges::binary_search(absent, rank)) return "; it never entered the start of the communicator";
+    return std::ranges::binary_search(astray, rank) ? "; its stack differs from the other ranks'" : "";
+  };
   Statements places;
   for (const int rank : evidence.silent)
     places.add(rank, "does not answer: it is stopped, frozen or cut off");
   for (const int rank : evidence.unlinked) places.add(rank, "cannot be asked, as it has no side channel");
   for (const RankState& state : evidence.states) {
     places.add(state.rank,
-               fmt::format("{}{}{}{}", whereabouts(state), mention_subcases(state),
+               fmt::format("{}{}{}{}{}", whereabouts(state), mention_subcases(state), remark(state.rank),
                            state.calls.empty() ? "" : "\nlast calls: ", fmt::join(state.calls, "; ")));
   }
   const std::vector<Frame> no_stack;
@@ -213,11 +258,23 @@ Failure judge_hang(const Evidence& evidence, double limit, const std::vector<Ran
   const char* advice =
       still_moving(evidence, limit) ? "; the ranks were still making calls, so try a longer --timeout" : "";
   const std::optional<Cut> cut = find_cut(evidence, ranks);
-  return at_latest_call({Kind::hang, "deadline", cut ? cut->culprits : hang_culprits(evidence, limit),
-                         ranks_where(evidence, [](auto&) { return true; }),
-                         fmt::format("not finished after {} s{}\n{}", limit, cut ? "; " + cut->text : advice,
-                                     traced.render(ranks))},
-                        evidence.states);
+  Failure failure{Kind::hang, "deadline", cut ? cut->culprits : hang_culprits(evidence, limit),
+                  ranks_where(evidence, [](auto&) { return true; }),
+                  fmt::format("not finished after {} s{}\n{}", limit, cut ? "; " + cut->text : advice,
+                              traced.render(ranks))};
+  // Of several ranks that are left in the library, all but one may be waiting for that one.
+  const auto waits_in_library = [&](int rank) {
+    const RankState* state = find_state(evidence, rank);
+    return state != nullptr && state->activity == Activity::library && !state->device_behind;
+  };
+  if (!cut && failure.culprits.size() > 1 && std::ranges::all_of(failure.culprits, waits_in_library))
+    failure.suspects = std::exchange(failure.culprits, {});
+  if (failure.culprits.empty() && std::ranges::any_of(evidence.states, is_starting)) {
+    if (!astray.empty()) failure.suspects = astray;
+    failure.message +=
+        "\n`dtest launch -np N locate` narrows a hang in a communicator's start down by subgroups";
+  }
+  return at_latest_call(std::move(failure), evidence.states);
 }
 
 Failure judge_fault(const Evidence& evidence, Fault::Cause cause, const std::vector<RankInfo>& ranks,

@@ -11,7 +11,10 @@ void attach_output(std::vector<Failure>& failures, const std::vector<RankState>&
                    const std::vector<RankInfo>& ranks) {
   if (failures.empty()) return;
   std::set<int> culprits;
-  for (const Failure& failure : failures) culprits.insert(failure.culprits.begin(), failure.culprits.end());
+  for (const Failure& failure : failures) {
+    culprits.insert(failure.culprits.begin(), failure.culprits.end());
+    culprits.insert(failure.suspects.begin(), failure.suspects.end());
+  }
   std::set<std::string_view> blamed_texts;
   for (const RankState& state : states) {
     if (culprits.contains(state.rank)) blamed_texts.insert(state.output);

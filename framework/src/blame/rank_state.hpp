@@ -15,9 +15,10 @@ namespace dtest {
 /// A stretch of the run with one deadline: start-up, one run of a case, or shutdown.
 struct Stage {
   static constexpr std::uint64_t start_up = 0;
+  static constexpr std::uint64_t first_experiment = std::uint64_t{1} << 62;
   static constexpr std::uint64_t shutdown = std::numeric_limits<std::uint64_t>::max();
 
-  std::uint64_t serial = start_up;  ///< Rises through the run, and means the same on every rank.
+  std::uint64_t serial = start_up;  ///< Means the same on every rank.
   double limit = 0;                 ///< Seconds; 0 for none.
   int group_size = 0;               ///< The first so many active ranks take part; 0 for all ranks.
   int renewals = 0;                 ///< How often the deadline has started anew.
@@ -60,7 +61,8 @@ struct RankState {
   std::string output;         ///< The end of what it printed in this case.
 
   // Only for a hang.
-  double quiet_seconds = 0;  ///< Since it last came to a gate.
+  double quiet_seconds = 0;    ///< Since it last came to a gate.
+  bool is_connecting = false;  ///< Whether its latest call makes a communicator.
   bool device_behind = false;
   std::vector<Frame> stack;
   std::string waits_in;  ///< The MPI, NCCL or CUDA function on its stack.

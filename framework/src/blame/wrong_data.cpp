@@ -74,17 +74,10 @@ Hypothesis choose(const std::vector<Hypothesis>& hypotheses) {
   return chosen;
 }
 
-Ranks convict_in_reduction(const Facts& facts) {
+Ranks suspects_in_reduction(const Facts& facts) {
   const int suspect = facts.guess.suspect;
   if (facts.ambiguous) return {};
-  if (suspect >= 0) {
-    // One that few ranks miss may have been lost at either end.
-    const bool settled = facts.saw(suspect)
-                             ? facts.seen.size() == 1 || !facts.is_minority()
-                             : facts.seen.size() > 1 &&
-                                   (facts.clue.collective != Collective::all_reduce || !facts.is_minority());
-    return settled ? Ranks{suspect} : Ranks{};
-  }
+  if (suspect >= 0) return {suspect};
   if (!facts.is_minority()) return {};
   if (facts.clue.collective == Collective::all_reduce) return facts.seen;
   // Any sender could have spoilt one element of a sum. In a reduce, no rank shows how to scale it right.
@@ -110,7 +103,7 @@ bool sender_did_it(const Facts& facts) {
   return !own_copy_wrong || !positional;
 }
 
-Ranks convict_in_move(const Facts& facts) {
+Ranks suspects_in_move(const Facts& facts) {
   const Collective collective = facts.clue.collective;
   const bool is_luck = facts.clue.count * static_cast<u64>(facts.clue.ranks - 1) < enough_right_elements;
   if (sender_did_it(facts)) return is_luck ? Ranks{} : facts.sources;
@@ -125,70 +118,61 @@ Ranks convict_in_move(const Facts& facts) {
              : Ranks{};
 }
 
-Ranks convict(const Facts& facts) {
+Ranks suspects_of(const Facts& facts) {
   if (facts.clue.ranks < 2) return {};
   if (facts.guess.cause == Diagnosis::unused_buffer)
     return std::ssize(facts.seen) < facts.clue.ranks ? facts.seen : Ranks{};
-  return reduces(facts.clue.collective) ? convict_in_reduction(facts) : convict_in_move(facts);
+  return reduces(facts.clue.collective) ? suspects_in_reduction(facts) : suspects_in_move(facts);
 }
 
-std::string what_happened(const Facts& facts, const Ranks& culprits) {
+std::string what_happened(const Facts& facts, const std::vector<RankInfo>& ranks) {
   const int suspect = facts.guess.suspect;
-  const std::string whose = suspect < 0                  ? "a rank's"
-                            : culprits == Ranks{suspect} ? "its"
-                                                         : fmt::format("rank {}'s", suspect);
+  const std::string whose =
+      suspect < 0 ? "a rank's contribution" : "the contribution of " + introduce({suspect}, ranks);
   switch (facts.guess.cause) {
     case Diagnosis::unwritten: return "the output was never written in";
     case Diagnosis::unused_buffer: return "a write to memory that the call must leave alone, in";
     case Diagnosis::unscaled:
       return suspect < 0 ? "an unscaled average, the plain sum, in"
-                         : whose + " contribution to the average is unscaled in";
+                         : whose + " to the average is unscaled in";
     case Diagnosis::saturated: return "saturation in";
     case Diagnosis::stale:
       return suspect < 0 ? "stale data from an earlier call in"
-                         : whose + " contribution is stale data from an earlier call in";
+                         : whose + " is stale data from an earlier call in";
     case Diagnosis::misplaced: return "a block from the wrong rank or offset in";
-    case Diagnosis::missing: return whose + " contribution is missing from";
-    case Diagnosis::doubled: return whose + " contribution is counted twice in";
+    case Diagnosis::missing: return whose + " is missing from";
+    case Diagnosis::doubled: return whose + " is counted twice in";
     case Diagnosis::precision: return "lost precision in";
     case Diagnosis::flipped: return "a flipped bit in";
+    case Diagnosis::zeros: return "nothing but zeros in";
+    case Diagnosis::overflowed: return "an overflow in";
     default: return "unexplained wrong values in";
   }
 }
 
-std::string headline(const Facts& facts, const Ranks& culprits, const std::vector<RankInfo>& ranks) {
+std::string headline(const Facts& facts, const std::vector<RankInfo>& ranks) {
   const WrongOutput& clue = facts.clue;
-  std::string text = culprits.empty() ? "" : introduce(culprits, ranks) + ": ";
-  text += what_happened(facts, culprits);
+  std::string text = what_happened(facts, ranks);
   text += clue.first == clue.last ? fmt::format(" element {}", clue.first)
                                   : fmt::format(" elements {}..{}", clue.first, clue.last);
   if (!facts.guess.detail.empty()) text += " (" + facts.guess.detail + ")";
-  if (facts.sources.size() == 1) {
-    text += culprits == facts.sources && culprits != facts.seen
-                ? ", in the data that it sent"
-                : ", in the data from " + introduce(facts.sources, ranks);
-  }
-  const bool all_alike = clue.collective == Collective::all_reduce ||
-                         clue.collective == Collective::all_gather ||
-                         clue.collective == Collective::broadcast;
-  if (all_alike && culprits == facts.seen && facts.is_minority())
-    return text + (culprits.size() == 1 ? "; it disagrees" : "; they disagree") + " with the other ranks";
+  if (facts.sources.size() == 1) text += ", in the data from " + introduce(facts.sources, ranks);
   if (std::ssize(facts.seen) == clue.ranks && clue.ranks > 1)
     return text +
            (clue.ranks == 2 ? ", seen on both ranks" : fmt::format(", seen on all {} ranks", clue.ranks));
   return text + ", seen on " + introduce(facts.seen, ranks);
 }
 
-/// Where not all ranks can be kept, one of each pattern comes first, and then the culprits.
-std::vector<Damage> picture(const std::vector<WrongOutputSeen>& sightings, const Ranks& culprits) {
+/// Where not all ranks can be kept, one of each pattern comes first, and then the suspects.
+std::vector<Damage> picture(const std::vector<WrongOutputSeen>& sightings, const Ranks& suspects) {
   std::set<std::tuple<bool, u64, u64, std::string_view>> patterns;
   std::vector<std::pair<int, const WrongOutputSeen*>> ranked;
   for (const WrongOutputSeen& sighting : sightings) {
     const WrongOutput& clue = sighting.finding->clue;
     if (clue.map.empty() || (!ranked.empty() && ranked.back().second->rank == sighting.rank)) continue;
-    const bool is_culprit = std::ranges::binary_search(culprits, sighting.rank);
-    const bool is_new = patterns.emplace(is_culprit, clue.first, clue.last, clue.map).second;
-    ranked.emplace_back((is_new ? 0 : 2) + (is_culprit ? 0 : 1), &sighting);
+    const bool is_suspect = std::ranges::binary_search(suspects, sighting.rank);
+    const bool is_new = patterns.emplace(is_suspect, clue.first, clue.last, clue.map).second;
+    ranked.emplace_back((is_new ? 0 : 2) + (is_suspect ? 0 : 1), &sighting);
   }
   std::ranges::sort(ranked);
   ranked.resize(std::min(ranked.size(), most_pictured));
@@ -239,32 +223,22 @@ Failure judge_wrong_output(std::vector<WrongOutputSeen> sightings, const std::ve
   for (const Hypothesis& guess : hypotheses) {
     if (facts.guess.cause == Diagnosis::unexplained) fits.insert(name(guess.cause));
   }
-  const Ranks culprits = convict(facts);
+  const Ranks suspects = suspects_of(facts);
   return {
       .kind = Kind::wrong_data,
       .site = name(facts.guess.cause),
-      .culprits = culprits,
+
       .seen_by = everyone.ranks(),
       .message = fmt::format(
-          "{}{}\n{}{}", headline(facts, culprits, ranks),
+          "{}{}\n{}{}", headline(facts, ranks),
           fits.empty() ? "" : fmt::format("; too few to be sure of: {}", fmt::join(fits, ", ")),
           texts.render(ranks, Statements::few), others ? "\nother calls of this case went wrong too" : ""),
       .known = sightings.front().finding->known,
       .fits = {fits.begin(), fits.end()},
-      .suspect = facts.guess.suspect,
-      .damage = picture(sightings, culprits),
+      .suspects = suspects,
+      .damage = picture(sightings, suspects),
       .call = sightings.front().finding->call,
       .diagnosis = facts.guess.cause};
-}
-
-void Precedents::weigh(Failure& failure) {
-  if (failure.suspect < 0 || failure.seen_by.size() != 1 || !failure.culprits.empty()) return;
-  std::set<int>& witnesses = witnesses_[failure.suspect];
-  witnesses.insert(failure.seen_by.front());
-  if (witnesses.size() < 2) return;
-  failure.culprits = {failure.suspect};
-  failure.message += fmt::format("\nso far in this run, rank {}'s contribution has gone wrong on {}",
-                                 failure.suspect, name_ranks({witnesses.begin(), witnesses.end()}));
 }
 
 }  // namespace dtest

@@ -1,8 +1,6 @@
-// From the ranks' clues about one trial to what happened, and who did it. Pure. docs/internals/methods.md
-// lists the rules.
+// From the ranks' clues about one trial to what happened, and whom to suspect. Pure.
+// docs/internals/methods.md lists the rules.
 #pragma once
-
-#include <set>
 
 #include "core/result.hpp"
 
@@ -14,17 +12,8 @@ struct WrongOutputSeen {
   const Finding* finding;
 };
 
-/// One failure for the earliest trial among `sightings`, which ascend by rank.
+/// One failure for the earliest trial among `sightings`, which ascend by rank. It has no culprits: rings and
+/// trees pass data through third ranks, so data alone cannot tell a bad sender from a bad relay.
 Failure judge_wrong_output(std::vector<WrongOutputSeen> sightings, const std::vector<RankInfo>& ranks);
-
-/// One receiver that misses a contribution may be at fault itself. Two, in different cases, convict its
-/// sender.
-class Precedents {
- public:
-  void weigh(Failure& failure);
-
- private:
-  std::map<int, std::set<int>> witnesses_;
-};
 
 }  // namespace dtest

@@ -12,10 +12,18 @@ namespace dtest {
 
 const Command& take_command(Arguments& arguments, Commands all) {
   std::vector<std::string_view> names;
-  for (const Command& command : all) names.emplace_back(command.name);
+  for (const Command& command : all) {
+    if (!command.synopsis.empty()) {
+      names.emplace_back(command.name);
+    } else if (!arguments.empty() && arguments.front() == command.name) {
+      arguments.erase(arguments.begin());
+      return command;
+    }
+  }
   for (auto word = arguments.begin(); word < arguments.end(); ++word) {
     if (std::ranges::count(names, *word) > 0 || (word == arguments.begin() && !word->starts_with('-'))) {
-      const Command& command = all[parse_choice("command", *word, names)];
+      const Command& command =
+          *std::ranges::find(all, names[parse_choice("command", *word, names)], &Command::name);
       arguments.erase(word);
       return command;
     }

@@ -28,7 +28,8 @@ struct CommandLine {
 /// `main` may be null.
 struct Command {
   std::string name;
-  std::string synopsis;  ///< With `summary`, its line in the program's --help.
+  std::string
+      synopsis;  ///< With `summary`, its line in the program's --help. Empty if only dtest itself starts it.
   std::string summary;
   std::string usage;     ///< What its own --help has before the options. Empty if it shows the program's.
   std::string epilogue;  ///< What its own --help has after the options.

@@ -164,6 +164,9 @@ Sections make_sections() {
          kept_in(&Options::repeat, parse_positive)},
         {"duration", "TIME", "Repeat the cases for this long in all: 90s, 10m", tests, Effect::repeats,
          kept_in(&Options::duration, parse_duration)},
+        {"experiment-time", "SECONDS",
+         "For repeating wrong results on other ranks, in all (default 180); 0 for none", tests, Effect::none,
+         kept_in(&Options::experiment_time, parse_seconds)},
         {"no-capture", nullptr, "Leave stdout and stderr alone; failures then show no output", job,
          Effect::none, kept_in(&Options::no_capture)},
         {"control-address", "WHERE", "Interface or address of rank 0 for the watchdogs, or off", setup,
@@ -222,6 +225,7 @@ Sections make_sections() {
         {"varied", "LIST", nullptr, job, Effect::none, {[](Options& options, Text value) {
            add_items(options.varied, value);
          }}},
+        {"record-trials", nullptr, nullptr, tests, Effect::none, kept_in(&Options::record_trials)},
         {"scratch-results", nullptr, nullptr, job, Effect::none, kept_in(&Options::scratch_results)}}}};
   for (const AxisSpec& axis : built_in_axes()) {
     const std::string name{axis.name};

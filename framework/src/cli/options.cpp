@@ -11,6 +11,7 @@
 #include "util/errors.hpp"
 #include "util/files.hpp"
 #include "util/lines.hpp"
+#include "util/parse.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -95,6 +96,14 @@ RawOptions from_command_line(const Sections& sections, const Arguments& argument
           fmt::format("--{} needs a value, and is followed by {}", found.string_key, found.value.front()));
     }
     const std::string& typed = found.original_tokens.front();
+    // In `--strict DIR`, the switch has no value.
+    if (paths != nullptr && found.original_tokens.size() > 1 &&
+        find_option(sections, found.string_key)->argument == nullptr &&
+        std::ranges::count(switch_words, lower_case(found.value.front())) == 0) {
+      paths->push_back(found.value.front());
+      source[found.string_key].push_back({typed, "true"});
+      continue;
+    }
     source[found.string_key].push_back(
         {typed.starts_with("--") ? "--" + found.string_key : typed.substr(0, 2),
          found.value.empty() ? "true" : found.value.front()});

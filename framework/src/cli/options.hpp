@@ -40,6 +40,7 @@ struct Options {
   std::uint64_t iteration = 1;  ///< The number of the first repeat.
   double duration = 0;
   double timeout = default_timeout;
+  double experiment_time = default_timeout;
   bool strict = false;
   bool fail_fast = false;
   bool fail_on_skip = false;
@@ -64,6 +65,7 @@ struct Options {
   std::string launched_as;
   std::string nccl_from;  ///< The folder of --nccl-lib.
   bool scratch_results = false;
+  bool record_trials = false;       ///< For `dtest reproduce`.
   std::vector<std::string> varied;  ///< The variables of --env-matrix.
 
   /// Every option that was given anywhere, as typed, for comparing between ranks.

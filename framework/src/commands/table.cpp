@@ -14,6 +14,8 @@ Command compare_command();
 Command locate_command();
 Command doctor_command();
 Command report_command();
+Command reproduce_command();
+Command replay_command();
 
 namespace {
 
@@ -30,8 +32,10 @@ Command run_command() {
 std::vector<Command> with_overview(std::vector<Command> all) {
   Command& run = all.front();
   run.usage = "Tests collective communication on every rank, and gives one verdict.\n\nUsage:\n";
-  for (const Command& command : all)
-    run.usage += fmt::format("  {:28} {}\n", command.synopsis, command.summary);
+  for (const Command& command : all) {
+    if (!command.synopsis.empty())
+      run.usage += fmt::format("  {:28} {}\n", command.synopsis, command.summary);
+  }
   run.usage += R"(
 Examples:
   mpirun -np 8 {0} --suite allreduce
@@ -41,7 +45,7 @@ Examples:
   {0} launch -np 8 --rerun-failed out --results out)";
   run.epilogue = options_help({{"Options of launch", launch_options()}}) + R"(
 doctest's filters and listings work too: -tc=, -ts=, -sf=, -sc=, their excludes, -ltc, -lts, -c, -ns.
-bench, locate and doctor can follow launch. They and compare have a --help of their own.
+bench, locate and doctor can follow launch. They, compare and reproduce have a --help of their own.
 An option can also be a variable: DTEST_EXPECT_RANKS=8.
 Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cut short by a hang or crash.)";
   return all;
@@ -50,9 +54,9 @@ Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cu
 }  // namespace
 
 Commands all_commands() {
-  static const auto& all =
-      *new std::vector{with_overview({run_command(), launch_command(), bench_command(), compare_command(),
-                                      locate_command(), doctor_command(), report_command()})};
+  static const auto& all = *new std::vector{
+      with_overview({run_command(), launch_command(), bench_command(), compare_command(), locate_command(),
+                     doctor_command(), report_command(), reproduce_command(), replay_command()})};
   return all;
 }
 

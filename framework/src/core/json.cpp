@@ -10,7 +10,8 @@ DTEST_JSON_FIELDS(WrongOutput, team, trial, collective, ranks, count, first, las
                   hypotheses, wrong, map)
 DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
 DTEST_JSON_FIELDS(SourceLocation, file, line)
-DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call, had_data, location)
+DTEST_JSON_FIELDS(Finding, kind, site, text, known, received, witness, clue, call, had_data, location,
+                  is_stray_write)
 DTEST_JSON_FIELDS(PathUse, collective, algorithm, protocol, min_bytes, max_bytes, ranks)
 DTEST_JSON_FIELDS(RankInfo, rank, host, device, ordinal, uuid, bus_id, idle, variables, pid)
 DTEST_JSON_FIELDS(Timing, bytes, bus_factor, calls, checked, covered, wrong, launches, fastest_rank_us,
@@ -26,11 +27,17 @@ DTEST_JSON_FIELDS(RunInfo, dtest_version, command, settings, started, backend, b
 void to_json(Json& json, const Failure& failure) {
   plain_fields::to_json(json, failure);
   if (failure.location.line > 0) json["location"] = failure.location;
+  if (!failure.suspects.empty()) json["suspects"] = failure.suspects;
+  if (!failure.experiment.empty()) json["experiment"] = failure.experiment;
+  if (!failure.link.empty()) json["link"] = failure.link;
 }
 
 void from_json(const Json& json, Failure& failure) {
   plain_fields::from_json(json, failure);
   failure.location = json.value("location", SourceLocation{});
+  failure.suspects = json.value("suspects", std::vector<int>{});
+  failure.experiment = json.value("experiment", "");
+  failure.link = json.value("link", std::vector<int>{});
   const auto* found = std::ranges::find(diagnosis_names, failure.site);
   if (found != diagnosis_names.end())
     failure.diagnosis = static_cast<Diagnosis>(found - diagnosis_names.begin());

@@ -53,6 +53,7 @@ struct Finding {
   std::uint64_t call = 0;  ///< Stands for the call whose Trial found it, so that its path can be named.
   bool had_data = false;   ///< A check failed after the rank had data from others, which may be the cause.
   SourceLocation location;
+  bool is_stray_write = false;  ///< A write outside a buffer, which may have hit other memory too.
 };
 
 /// A finding whose site is a place in a test. `text` is made printable.
@@ -79,12 +80,15 @@ struct Failure {
   std::string rerun;
   std::string known;
   std::vector<std::string> fits;  ///< For unexplained data, the diagnoses that fit it too loosely to count.
-  int suspect = -1;  ///< The rank whose contribution went wrong, convicted or not. It is not stored.
+  std::vector<int> suspects;      ///< The ranks that the evidence points to, and does not convict.
   std::vector<Damage> damage;
   std::string path;         ///< "Ring/Simple", or "Ring/LL or Tree/LL" if several calls could be the cause.
   std::uint64_t call = 0;   ///< As in a Finding. It is not stored.
   SourceLocation location;  ///< Only the journal stores it.
   std::optional<Diagnosis> diagnosis;  ///< For a wrong output. It is stored as the site.
+  std::string experiment;  ///< What came of repeating its finding on other ranks; empty if that was not done.
+  std::vector<int> link;   ///< The two ranks that it needs both of, by that experiment.
+  bool is_stray_write = false;  ///< As in a Finding. It is not stored.
 
   /// Whether the case needs an earlier call in order to fail when it runs alone.
   [[nodiscard]] bool needs_history() const {

@@ -18,7 +18,7 @@ inline constexpr auto dtype_names = std::to_array<std::string_view>(
 inline constexpr auto op_names =
     std::to_array<std::string_view>({"sum", "prod", "min", "max", "avg", "premulsum"});
 inline constexpr auto pattern_names =
-    std::to_array<std::string_view>({"exact", "random", "special", "overflow"});
+    std::to_array<std::string_view>({"exact", "random", "special", "overflow", "sentinels"});
 inline constexpr auto level_names = std::to_array<std::string_view>({"smoke", "standard", "full"});
 
 Dtype parse_dtype(std::string_view text);

@@ -23,13 +23,15 @@ enum class Diagnosis : std::uint8_t {
   doubled,
   precision,
   flipped,
+  zeros,
+  overflowed,
 };
 
 /// These are the `site` of a failure, which users' scripts read.
 inline constexpr auto diagnosis_names = std::to_array<std::string_view>(
     {"unexplained", "output never written", "write to an unused buffer", "unscaled average", "saturation",
      "stale data", "misplaced block", "missing contribution", "doubled contribution", "lost precision",
-     "flipped bit"});
+     "flipped bit", "zeros", "avoidable overflow"});
 
 inline std::string name(Diagnosis cause) {
   return std::string{diagnosis_names.at(static_cast<std::size_t>(cause))};

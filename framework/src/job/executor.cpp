@@ -11,12 +11,12 @@
 #include "core/timing.hpp"
 #include "doctest/bridge.hpp"
 #include "doctest/subcases.hpp"
+#include "job/experiments.hpp"
 #include "job/run_info.hpp"
 #include "job/trace.hpp"
 #include "os/capture.hpp"
 #include "plan/schedule.hpp"
 #include "util/errors.hpp"
-#include "util/hash.hpp"
 #include "util/text.hpp"
 #include "watchdog/strays.hpp"
 #include "world/call_records.hpp"
@@ -131,7 +131,34 @@ std::optional<Failure> Executor::run(const std::vector<Case>& plan, std::size_t 
     }
   }
   enter({Stage::shutdown, options_.timeout}, services_.peers.everyone());
+  experiment(plan);
   return options_.repeat || stopped_ ? std::nullopt : schedule.shortfall();
+}
+
+void Executor::experiment(const std::vector<Case>& plan) {
+  const Peers& peers = services_.peers;
+  Stage stage{Stage::first_experiment, options_.timeout, static_cast<int>(active_.size())};
+  const auto run_aside = [&](const Case& aside) {
+    stage = {stage.serial + 1, limit_of(*aside.test), stage.group_size};
+    SubcaseWalk::current().begin_case(*aside.test);
+    capture::begin_case();
+    enter(stage, active_);
+    static_cast<void>(run_once(aside, active_, stage.serial, 0, true));
+    ++stage.serial;
+    enter(stage, active_);
+  };
+  const Laboratory laboratory{services_, options_, plan, active_, run_aside};
+  const bool has_work = log_ != nullptr && has_experiments(laboratory, log_->run());
+  if (peers.vote(peers.everyone(), Ballot{0, has_work ? 1U : 0U}).flags() == 0) return;
+  trace_ = nullptr;
+  if (std::ranges::binary_search(active_, peers.rank())) {
+    enter(stage, active_);
+    run_experiments(laboratory, log_);
+  } else {
+    in_step_ = active_.size();
+    sat_out_ = options_.timeout > 0 ? options_.experiment_time + options_.timeout : 0;
+  }
+  enter({Stage::shutdown, options_.timeout}, peers.everyone());
 }
 
 void Executor::run_case(const Case& planned, std::size_t index, Clock::time_point due) {
@@ -236,7 +263,7 @@ Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 rep
   detail::call_records::begin_case(services_, services_.communicators.setup_of(planned.variant));
   services_.paths.begin_repeat();
   CaseContext context{services_,       group,  *planned.test,
-                      planned.variant, serial, combine(hash_text(planned.id, mix64(options_.seed)), repeat)};
+                      planned.variant, serial, data_key(planned, options_, repeat)};
   if (last) context.gate.raise(Gate::last_repeat);
   const Test& test = *planned.test;
   if (test.may_fail || test.should_fail || test.expected_failures > 0 || !options_.expected_failures.empty())
@@ -293,6 +320,13 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
       if (!news.empty()) services_.paths.add_news(news);
     }
   }
+  if (services_.trial_log && !gate.is_clean()) {
+    const auto& script = services_.trial_log->script();
+    for (const std::string& text : peers.collect(group, script ? to_line(*script) : "")) {
+      if (!text.empty() && !log_->run().sections.contains(recording_section))
+        log_->set_section(recording_section, text);
+    }
+  }
   if (trace_ != nullptr) trace_->gather(group);
   if (gate.state() == Gate::State::reporting) gate.close();
   if (log_ == nullptr) return {};
@@ -302,10 +336,7 @@ Outcome Executor::agree(CaseContext& context, const Case& planned) {
   Outcome outcome{.status = Status::passed};
   if (states.empty() && recorder.ending() == Ending::skipped) states.push_back(recorder.state());
   if (!states.empty()) outcome = judge_case(states, ranks_);
-  for (Failure& failure : outcome.failures) {
-    precedents_.weigh(failure);
-    services_.paths.name_path(failure);
-  }
+  for (Failure& failure : outcome.failures) services_.paths.name_path(failure);
   if (ended_early && !has_subcases_left_ && outcome.status == Status::skipped) {
     outcome.status = Status::failed;
     outcome.failures.push_back(

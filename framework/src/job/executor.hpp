@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "blame/wrong_data.hpp"
 #include "cli/options.hpp"
 #include "job/forced_choices.hpp"
 #include "plan/expected_failures.hpp"
@@ -42,6 +41,8 @@ class Executor {
 
   /// Under --duration, it repeats until `due`.
   void run_case(const Case& planned, std::size_t index, Clock::time_point due);
+  /// Called in the shutdown stage, to which it comes back.
+  void experiment(const std::vector<Case>& plan);
   /// The size of its group, or 0 if it is going to be skipped.
   [[nodiscard]] int expected_ranks(const Case& planned) const;
   void enter(Stage stage, Group group);
@@ -65,7 +66,7 @@ class Executor {
   const ExpectedFailures& expected_;
   ForcedChoices& forced_;
   Trace* trace_;  ///< Null without --trace.
-  Precedents precedents_;
+
   u64 stages_of_case_ = 0;
   // As the latest vote had them.
   bool was_last_repeat_ = false;

@@ -160,7 +160,11 @@ Watchdog::ReportSink Job::report_sink() {
     if (serial != Stage::start_up && serial != Stage::shutdown) {
       for (Failure& failure : conclusion.failures) paths->name_path(failure);
     }
-    if (!trace.empty() && serial != Stage::shutdown) {
+    const bool in_experiment = serial >= Stage::first_experiment && serial != Stage::shutdown;
+    // Most ranks sit an experiment out, so the others stand apart through no fault of theirs.
+    for (Failure& failure : in_experiment ? std::span{conclusion.failures} : std::span<Failure>{})
+      failure.suspects = std::exchange(failure.culprits, {});
+    if (!trace.empty() && serial < Stage::first_experiment) {
       print_problem(fmt::format("warning: the trace {} has no records of {}", trace,
                                 serial == Stage::start_up ? "this attempt" : "the case that was cut short"));
     }
@@ -170,6 +174,7 @@ Watchdog::ReportSink Job::report_sink() {
                            .coverage = paths->take_coverage()},
                           serial == Stage::start_up   ? "start-up"
                           : serial == Stage::shutdown ? "shutdown"
+                          : in_experiment             ? "experiment"
                                                       : "between cases",
                           conclusion.setup_failed ? Run::State::setup_failed : Run::State::cut_short,
                           incident_of(conclusion.strays, log->run().info));
@@ -381,6 +386,7 @@ void Job::execute(std::size_t first_case) {
                     {backend_->known_defects()},
                     !options_.trace.empty()};
 
+  if (options_.record_trials) services.trial_log.emplace();
   if (!options_.trace.empty()) {
     // CUPTI would slow down what a command times.
     const bool kernels = runtime_->has_streams() && !invocation_.job_command;
@@ -390,7 +396,7 @@ void Job::execute(std::size_t first_case) {
 
   // A library that cannot start at all is one error of set-up, not a failure of every case.
   const auto first = std::ranges::find(std::span{plan_}.subspan(first_case), "", &Case::skip_reason);
-  if (std::to_address(first) != plan_.data() + plan_.size()) {
+  if (std::to_address(first) != plan_.data() + plan_.size() && !first->test->connects_itself) {
     const Group group = Group{active_}.first(static_cast<std::size_t>(first->ranks));
     const Variant variant = first->if_offered ? Variant{.mode = first->variant.mode} : first->variant;
     if (std::ranges::binary_search(group, peers_.rank())) communicators.of_backend(group, variant);

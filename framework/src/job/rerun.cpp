@@ -28,13 +28,8 @@ Run read_run(const fs::path& folder) {
                   [&] { return ResultsFolder::read(folder); });
 }
 
-/// The options of a run stand in its rerun line, from --backend on.
 Options options_of(const RunInfo& info) {
-  const std::vector<std::string> words = shell_words(info.rerun + info.rerun_repeats);
-  auto first = std::ranges::find(words, "--backend");
-  while (first != words.end() && first != words.begin() && first[-1] == "--launcher-arg")
-    first = std::find(first + 1, words.end(), "--backend");
-  return parse_options({first, words.end()}, {});
+  return parse_options(arguments_in(info.rerun + info.rerun_repeats), {});
 }
 
 [[noreturn]] void refuse_other(const std::string& folder, const std::string& then, const std::string& now,
@@ -77,7 +72,8 @@ void require_same_variables(const RunInfo& then, const std::string& folder) {
 /// again.
 void require_cases_cover(const Run& run, const std::string& folder) {
   for (const Incident& incident : run.incidents) {
-    if (incident.outcome.interrupted || incident.stage == "start-up" || incident.stage == "between cases")
+    if (incident.outcome.interrupted || incident.stage == "start-up" || incident.stage == "between cases" ||
+        incident.stage == "experiment")
       continue;
     refuse(fmt::format(
         "the run in {} failed in dtest/{}, which some of its cases may not show; run them all again", folder,
@@ -123,6 +119,14 @@ void require_chosen(const std::vector<Case>& plan, const std::vector<Test>& test
 }
 
 }  // namespace
+
+Arguments arguments_in(const std::string& rerun_line) {
+  const std::vector<std::string> words = shell_words(rerun_line);
+  auto first = std::ranges::find(words, "--backend");
+  while (first != words.end() && first != words.begin() && first[-1] == "--launcher-arg")
+    first = std::find(first + 1, words.end(), "--backend");
+  return {first, words.end()};
+}
 
 bool reruns_in_place(const Options& options) {
   std::error_code ignored;
@@ -222,7 +226,7 @@ void require_same_libraries(const Json& leftovers, const RunInfo& now, const std
     const std::string earlier = !before.contains(name)     ? "(unset)"
                                 : is_public_variable(name) ? before.at(name)
                                                            : withheld;
-    refuse_other(folder, name + "=" + earlier, value, "set it as it was");
+    refuse_other(folder, fmt::format("{}={}", name, earlier), value, "set it as it was");
   }
   if (!then.other_settings.empty() && then.other_settings != now.other_settings)
     refuse_other(folder, "the settings " + then.other_settings, now.other_settings, "set them as they were");

@@ -7,6 +7,9 @@
 
 namespace dtest {
 
+/// The options of the run in a rerun line, which stand there from --backend on.
+Arguments arguments_in(const std::string& rerun_line);
+
 /// Whether the run is to write to the folder that it reads.
 bool reruns_in_place(const Options& options);
 

@@ -1,4 +1,4 @@
-// The batches of the random and special patterns.
+// The batches of the random, special and sentinels patterns.
 #include "oracle/batch.hpp"
 
 #include <algorithm>
@@ -89,6 +89,20 @@ void Batch<Word>::make_special(const Order& order) {
   });
 }
 
+template <class Word>
+[[gnu::flatten]] void Batch<Word>::make_sentinels(const Order& order) {
+  const Recipe recipe = recipe_;
+  for (u32 i = 0; i < order.count; ++i)
+    input[i] = static_cast<Word>(Sentinels::input(recipe, order.rank, order.site + i));
+  for (u32 i = 0; i < order.count && order.results && recipe.rule != Rule::move; ++i) {
+    const Expectation expected = Sentinels::expect(recipe, order.site + i);
+    result[i] = static_cast<Word>(expected.bits);
+    match[i] = static_cast<u32>(expected.match);
+  }
+}
+
+template void Batch<u32>::make_sentinels(const Order&);
+template void Batch<u64>::make_sentinels(const Order&);
 template void Batch<u32>::make_random(const Order&);
 template void Batch<u64>::make_random(const Order&);
 template void Batch<u32>::make_special(const Order&);

@@ -46,6 +46,7 @@ class Batch {
   /// Sets `input`, and of the others those that the rule's expectations use. If `is_swar`, they hold the
   /// elements as memory does, from the start of the first one's word.
   void make(const Order& order) {
+    if (recipe_.sentinels != 0) return make_sentinels(order);
     if (is_swar(recipe_)) return recipe_.rule == Rule::move ? make_swar_moved(order) : make_sums(order);
     switch (recipe_.rule) {
       case Rule::sum: return is_plain_sum(recipe_) ? make_sums(order) : make_exact<Sums>(order);
@@ -269,6 +270,7 @@ class Batch {
   template <Family F>
   void fold_random(const Order& order);
   void make_special(const Order& order);
+  void make_sentinels(const Order& order);
 
   Recipe recipe_;
   Vectors vectors_;

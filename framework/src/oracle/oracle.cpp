@@ -7,6 +7,7 @@ namespace dtest::oracle {
 u64 input_at(const Recipe& recipe, u32 rank, u64 index) { return input_of(recipe, rank, index); }
 
 Expectation expected_at(const Recipe& recipe, u64 index) {
+  if (recipe.sentinels != 0) return Sentinels::expect(recipe, index);
   return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, index}); });
 }
 
@@ -15,6 +16,15 @@ Expectation expected_output(const Job& job, u64 index) { return expectation_of(j
 u64 output_before(const Job& job, u64 index) {
   if (job.lies_on_input(index)) return input_at(job.recipe, job.rank, job.input_under(index));
   return poison_of(job, index);
+}
+
+Blocks blocks_of(const Job& job, Region buffer) {
+  Blocks blocks;
+  for (u32 peer = 0; peer < job.recipe.ranks; ++peer) {
+    const Share share = buffer == input ? share_of(job, job.rank, peer) : share_of(job, peer, job.rank);
+    blocks.push_back({buffer == input ? share.sent_at : share.received_at, share.count});
+  }
+  return blocks;
 }
 
 double scalar_of(const Recipe& recipe, u32 rank) {

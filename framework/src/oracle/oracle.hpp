@@ -5,6 +5,7 @@
 #include "oracle/job.hpp"
 #include "oracle/move.hpp"
 #include "oracle/random.hpp"
+#include "oracle/sentinels.hpp"
 #include "oracle/special.hpp"
 #include "oracle/swar.hpp"
 
@@ -45,6 +46,9 @@ Expectation expected_at(const Recipe& recipe, u64 index);
 /// An element of this rank's output: what it has to be after the call, and what it was before.
 Expectation expected_output(const Job& job, u64 index);
 u64 output_before(const Job& job, u64 index);
+
+/// For an uneven all-to-all: the parts of this rank's `input` or `output`, by peer.
+Blocks blocks_of(const Job& job, Region buffer);
 
 /// What `rank` has to pass as its premulsum scalar; 1 for other ops.
 double scalar_of(const Recipe& recipe, u32 rank);

@@ -159,9 +159,11 @@ Recipe make_recipe(Dtype dtype, Op op, Pattern pattern, int ranks, u64 key, Sema
     case Pattern::exact: plan_exact(recipe); break;
     case Pattern::random: plan_random(recipe); break;
     case Pattern::special:
+    case Pattern::sentinels:
     case Pattern::overflow: recipe.rule = Rule::special;
   }
   recipe.overflows = pattern == Pattern::overflow ? 1 : 0;
+  recipe.sentinels = pattern == Pattern::sentinels ? 1 : 0;
   return recipe;
 }
 
@@ -169,6 +171,7 @@ Recipe make_move_recipe(Dtype dtype, Pattern pattern, int ranks, u64 key) {
   Recipe recipe = make_recipe(dtype, Op::sum, Pattern::special, ranks, key);
   recipe.rule = Rule::move;
   recipe.any_bits = pattern == Pattern::special ? 1 : 0;
+  recipe.sentinels = pattern == Pattern::sentinels ? 1 : 0;
   return recipe;
 }
 
@@ -185,6 +188,8 @@ std::optional<std::string> why_untestable(Dtype dtype, Op op, int ranks, Pattern
     if (op != Op::sum && op != Op::prod) return "the overflow pattern is for sum and prod";
     if (format.is_float && format.bytes == 1) return "libraries differ on whether float8 saturates";
   }
+  if (pattern == Pattern::sentinels && (op == Op::avg || op == Op::premulsum))
+    return "the sentinels pattern is for sum, prod, min and max";
   if (op != Op::avg) return std::nullopt;
   const auto n = static_cast<u32>(ranks);
   const bool always_zero =

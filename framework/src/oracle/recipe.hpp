@@ -37,6 +37,7 @@ struct Recipe {
   u32 descending = 0;     ///< 1 for min.
   u32 any_bits = 0;       ///< Moves: 1 if floats need not be normal numbers.
   u32 overflows = 0;      ///< 1 for the overflow pattern.
+  u32 sentinels = 0;      ///< 1 for the sentinels pattern, whose rule is `special` or `move`.
   int exponent_low = 0;   ///< Floats are whole numbers times 2^(exponent_low + 0..exponent_span - 1).
   u32 exponent_span = 1;
   int result_shift = 0;  ///< Exact float averages: log2(ranks).

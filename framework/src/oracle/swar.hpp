@@ -13,7 +13,7 @@ namespace dtest::oracle {
 
 /// Whether the recipe's values come from this file.
 DTEST_HD inline bool is_swar(const Recipe& recipe) {
-  if (recipe.format.bytes >= 4) return false;
+  if (recipe.format.bytes >= 4 || recipe.sentinels != 0) return false;
   if (recipe.rule == Rule::move) return true;
   return recipe.rule == Rule::sum && recipe.premul == 0 && recipe.contributors == recipe.ranks &&
          recipe.ranks <= 1U << (recipe.digits - 1);

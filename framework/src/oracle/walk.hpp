@@ -42,6 +42,7 @@ DTEST_HD inline u64 filler_at(const Job& job, u64 index) {
 }
 
 DTEST_HD DTEST_CALLED inline u64 input_of(const Recipe& recipe, u32 rank, u64 index) {
+  if (recipe.sentinels != 0) return Sentinels::input(recipe, rank, index);
   return visit_rule(recipe, [&](auto rule) -> u64 { return rule.input(recipe, Site{recipe, index}, rank); });
 }
 
@@ -50,6 +51,7 @@ DTEST_HD DTEST_CALLED inline Expectation expectation_of(const Job& job, u64 inde
   const Origin origin = origin_of(job, index);
   if (!origin.written) return Expectation::exactly(filler_at(job, index));
   if (recipe.rule == Rule::move) return Expectation::exactly(input_of(recipe, origin.rank, origin.index));
+  if (recipe.sentinels != 0) return Sentinels::expect(recipe, origin.index);
   return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, origin.index}); });
 }
 
@@ -57,8 +59,8 @@ DTEST_HD DTEST_CALLED inline u64 poison_of(const Job& job, u64 index) {
   const Recipe& recipe = job.recipe;
   const Origin origin = origin_of(job, index);
   if (!origin.written) return filler_at(job, index);
-  if (recipe.rule == Rule::move)
-    return poison_for(recipe.format, input_of(recipe, origin.rank, origin.index));
+  if (recipe.rule == Rule::move || recipe.sentinels != 0)
+    return poison_for(recipe.format, expectation_of(job, index).bits);
   return visit_reduction(recipe,
                          [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, origin.index}); });
 }

@@ -217,6 +217,12 @@ bool TestPlanner::fit_into_group(std::vector<Value>& point, IsNamed is_named) co
   return true;
 }
 
+std::vector<Value> TestPlanner::point_in_group(std::vector<Value> point, int ranks) const {
+  point[place_of("ranks")] = ranks;
+  static_cast<void>(fit_into_group(point, [](const std::string&) { return false; }));
+  return point;
+}
+
 Case TestPlanner::make_case(std::vector<Value> point) const {
   Case made{&test_, "", std::move(point)};
   CaseKey::Builder id{path_};

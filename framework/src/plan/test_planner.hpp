@@ -35,6 +35,11 @@ class TestPlanner {
   /// that is only for its largest group and first mode, unless the user has named others.
   [[nodiscard]] std::vector<Case> forced(const std::vector<Case>& cases, const Replacements& named) const;
 
+  /// Whether the test has an axis of group sizes, and so can run on any ranks.
+  [[nodiscard]] bool sweeps_group_sizes() const { return place_of("ranks") < own_axes_; }
+  /// The point of a case in a group of another size.
+  [[nodiscard]] std::vector<Value> point_in_group(std::vector<Value> point, int ranks) const;
+
  private:
   struct Grid;
 

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "report/culprits.hpp"
 #include "report/overview.hpp"
 #include "report/paths.hpp"
 #include "util/text.hpp"
@@ -158,9 +159,10 @@ void Console::end_test() {
     const Failure& failure = distinct.smallest;
     if (distinct.status != Status::failed) continue;
     // Wrong data is shown once for a suite. What ends a run is always shown.
-    const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", digest.test.suite,
-                                        failure.kind == Kind::wrong_data ? "" : digest.test.name,
-                                        failure.site, failure.known, fmt::join(failure.culprits, ","));
+    const std::string key =
+        fmt::format("{}\n{}\n{}\n{}\n{}", digest.test.suite,
+                    failure.kind == Kind::wrong_data ? "" : digest.test.name, failure.site, failure.known,
+                    fmt::join(failure.culprits.empty() ? failure.suspects : failure.culprits, ","));
     if (!ends_run(failure.kind) && (lines_shown_ >= most_detail_lines || !shown_.insert(key).second))
       continue;
     Failure shown = failure;
@@ -205,6 +207,7 @@ void Console::closing(const Run& run, const std::string& folder) {
     lines.push_back(fmt::format("  and {}{}", counted(failures.size() - most_listed, "other failure"),
                                 folder.empty() ? "; --results DIR keeps them all" : ""));
   }
+  std::ranges::move(Culprits{run}.lines(), std::back_inserter(lines));
   const Excuses excuses{digests};
   for (const auto& [defect, cases] : excuses.known) {
     lines.push_back(fmt::format("{}   {}: {}\n        such as {}", label("known", yellow),

@@ -123,7 +123,9 @@ std::string explain(const Failure& failure, const std::string& others) {
   std::string text = failure.message;
   if (!failure.path.empty()) text += "\npath: " + failure.path;
   if (!failure.known.empty()) text += "\nknown defect: " + failure.known;
+  if (!failure.experiment.empty()) text += "\nexperiment: " + failure.experiment;
   if (!failure.culprits.empty()) text += "\nculprit: " + name_ranks(failure.culprits);
+  if (!failure.suspects.empty()) text += "\nsuspect: " + name_ranks(failure.suspects);
   if (!others.empty()) text += "\n" + others;
   if (!failure.rerun.empty()) text += "\nrerun: " + failure.rerun;
   return text;

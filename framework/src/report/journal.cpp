@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "core/json.hpp"
+#include "report/experiments.hpp"
 #include "report/plain_json.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
@@ -44,6 +45,7 @@ class Reader {
       run.incidents.push_back({record.at("stage").get<std::string>(), settle(record)});
     } else if (type == "section") {
       run.sections[record.at("name").get<std::string>()] = to_line(record.at("value"));
+      if (record.at("name") == experiments_section) apply_experiments(run);
     } else if (type == "end") {
       run.state = enum_named<Run::State>(record.at("state"), state_names);
       run.seconds = record.at("seconds").get<double>();

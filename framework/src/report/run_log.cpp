@@ -2,12 +2,16 @@
 
 #include <fmt/format.h>
 
+#include "report/experiments.hpp"
 #include "report/github.hpp"
 #include "report/journal.hpp"
 #include "report/overview.hpp"
 #include "util/errors.hpp"
 #include "util/poll.hpp"
 #include "util/text.hpp"
+
+#include <algorithm>
+#include <utility>
 
 namespace dtest {
 namespace {
@@ -90,6 +94,7 @@ void RunLog::finish(std::size_t index, Outcome outcome, const std::optional<std:
 void RunLog::set_section(const std::string& name, std::string json) {
   const std::scoped_lock lock{mutex_};
   append(journal::section(name, run_.sections[name] = std::move(json)));
+  if (name == experiments_section) apply_experiments(run_);
 }
 
 void RunLog::add_incident(Incident incident) {
@@ -106,6 +111,8 @@ void RunLog::record(std::size_t index, Outcome outcome, const std::optional<std:
   CaseRecord& record = run_.cases.at(index);
   outcome.seconds = seconds_since(case_began_);
   for (Failure& failure : outcome.failures) failure.rerun = rerun_line(run_.info, record.id, repeats);
+  if (std::ranges::count(outcome.failures, true, &Failure::is_stray_write) > 0)
+    stray_writes_.push_back(index);
   record.outcome = std::move(outcome);
   current_.reset();
   noted_.clear();
@@ -146,6 +153,15 @@ int RunLog::cut_short(Outcome outcome, const std::string& stage, Run::State stat
   poll([&] { return mutex_.try_lock() || Clock::now() > deadline; });
 
   run_.state = state;
+  for (Failure& failure : outcome.failures) {
+    if (failure.kind != Kind::crash || stray_writes_.empty()) continue;
+    failure.message += fmt::format(
+        "\nthis may be the late effect of a write outside a buffer, in {}{}",
+        run_.cases[stray_writes_.front()].id,
+        stray_writes_.size() == 1 ? "" : " and " + counted(stray_writes_.size() - 1, "later case"));
+    // The memory of a rank that crashed may have been spoilt by another.
+    if (!failure.culprits.empty()) failure.suspects = std::exchange(failure.culprits, {});
+  }
   outcome.failures.insert(outcome.failures.end(), noted_.begin(), noted_.end());
   try {
     open_without_plan();

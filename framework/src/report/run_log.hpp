@@ -80,6 +80,7 @@ class RunLog {
   Clock::time_point case_began_ = began_;
   std::optional<std::size_t> current_;
   std::vector<Failure> noted_;
+  std::vector<std::size_t> stray_writes_;  ///< The cases in which this attempt wrote outside a buffer.
 };
 
 }  // namespace dtest

@@ -82,11 +82,7 @@ std::size_t parse_choice(std::string_view what, std::string_view text,
                                fmt::join(names, ", ")));
 }
 
-bool parse_switch(std::string_view text) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"false", "true", "no", "yes", "off", "on", "0", "1"});
-  return parse_choice("value", text, names) % 2 == 1;
-}
+bool parse_switch(std::string_view text) { return parse_choice("value", text, switch_words) % 2 == 1; }
 
 std::uint64_t parse_number(std::string_view text) {
   std::string_view rest = trimmed(text);

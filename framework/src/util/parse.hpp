@@ -1,6 +1,7 @@
 // Reading values as people type them. Every parser throws UsageError, naming the text and what is allowed.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -22,6 +23,8 @@ std::string_view nearest(std::string_view text, std::span<const std::string_view
 std::size_t parse_choice(std::string_view what, std::string_view text,
                          std::span<const std::string_view> names);
 
+inline constexpr auto switch_words =
+    std::to_array<std::string_view>({"false", "true", "no", "yes", "off", "on", "0", "1"});
 bool parse_switch(std::string_view text);
 
 /// A whole number, decimal or 0x, with an optional unit: K, M, G or T, also as KB or KiB, all powers of 1024.

@@ -150,6 +150,7 @@ RankState Recorder::compose() const {
   for (std::size_t i = call_count_ - std::min(call_count_, calls_.size()); i < call_count_; ++i) {
     state.calls.push_back(describe(calls_[i % calls_.size()]));
     state.location = location_of(calls_[i % calls_.size()].place);
+    state.is_connecting = calls_[i % calls_.size()].connects;
   }
   if (dropped_ > 0) state.notes.push_back(fmt::format("{} not kept", counted(dropped_, "further message")));
   state.quiet_seconds = std::chrono::duration<double>(Clock::now() - last_gate_).count();

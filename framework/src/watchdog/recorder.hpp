@@ -18,6 +18,7 @@ struct Step {
   const char* name = "";  ///< A literal, for a step that is no call.
   std::optional<Call> call;
   Place place{nullptr, 0};
+  bool connects = false;  ///< Whether it makes a communicator.
 };
 
 /// The test's threads write and the watchdog reads.

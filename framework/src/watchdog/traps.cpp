@@ -9,16 +9,19 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "os/capture.hpp"
+#include "os/fenced_memory.hpp"
 #include "os/stack.hpp"
 #include "util/text.hpp"
 
@@ -80,7 +83,10 @@ void send(const Report& report) {
   park();
 }
 
-void on_signal(int signal) {
+using Handler = void (*)(int, siginfo_t*, void*);
+
+void on_signal(int signal, siginfo_t* info, void* /*context*/) {
+  if (signal == SIGSEGV && info->si_code == SEGV_ACCERR && FencedMemory::let_through(info->si_addr)) return;
   if (!is_armed()) {
     std::signal(signal, SIG_DFL);
     raise(signal);
@@ -95,7 +101,7 @@ void on_signal(int signal) {
   errno = saved_errno;
 }
 
-void on_sample(int /*signal*/) {
+void on_sample(int /*signal*/, siginfo_t* /*info*/, void* /*context*/) {
   const int saved_errno = errno;
   capture(sample, 2);
   sampled = true;
@@ -130,14 +136,15 @@ int on_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/
   return MPI_SUCCESS;
 }
 
-void handle(int signal, void (*handler)(int)) {
+/// A null `handler` is the default action.
+void handle(int signal, Handler handler) {
   struct sigaction action{};
-  action.sa_handler = handler;
-  action.sa_flags = SA_ONSTACK | SA_RESTART;
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_ONSTACK | SA_RESTART | (handler == nullptr ? 0 : SA_SIGINFO);
   sigaction(signal, &action, nullptr);
 }
 
-void handle_all(void (*handler)(int)) {
+void handle_all(Handler handler) {
   for (const int signal : fatal_signals) handle(signal, handler);
   for (const int signal : stop_signals) {
     struct sigaction current{};
@@ -197,7 +204,7 @@ int arm(std::atomic<bool>& halt) {
 }
 
 void disarm() {
-  if (armed_process.exchange(0) != 0) handle_all(SIG_DFL);
+  if (armed_process.exchange(0) != 0) handle_all(nullptr);
 }
 
 Fault to_fault(const Report& report) {

@@ -99,7 +99,13 @@ void CaseContext::record(Finding finding) const {
   strays::in_child() ? strays::add(finding, serial) : services.recorder.add(std::move(finding));
 }
 
+void CaseContext::count_wrong(u64 symptom) {
+  ++count->wrong;
+  count->symptom = combine(count->symptom, symptom);
+}
+
 void CaseContext::add(Finding finding) {
+  if (count && finding.kind == Kind::wrong_data) return count_wrong(hash_text(finding.text));
   if (!over_) record(std::move(finding));
 }
 

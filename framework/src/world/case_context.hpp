@@ -7,6 +7,7 @@
 
 #include <dtest/test.hpp>
 
+#include "blame/trial_log.hpp"
 #include "consensus/gate.hpp"
 #include "platform/registry.hpp"
 #include "world/communicators.hpp"
@@ -36,6 +37,7 @@ struct Services {
   bool is_traced = false;
   TrialHistory history;
   SuiteStates suite_states;
+  std::optional<TrialLog> trial_log;  ///< Only for `dtest reproduce`.
 };
 
 namespace detail {
@@ -61,6 +63,16 @@ class CaseContext {
   bool own_arithmetic = false;
   /// Whether the library made a call that needs an algorithm, or turned one down. Unset if there was none.
   std::optional<bool> chose_algorithm;
+
+  u64 wrong_trials = 0;  ///< That no known defect explains.
+
+  /// What stands for the wrong results, where they are evidence for a search and no failures.
+  struct Count {
+    u64 wrong = 0;
+    u64 symptom = 0;  ///< A hash of where and how they were wrong.
+    u64 digest = 0;   ///< Of the results that must be the same on all ranks of `current_world()`.
+  };
+  std::optional<Count> count;
 
   // For benchmarks.
   std::shared_ptr<Timing> timing;  ///< On rank 0, for the outcome.
@@ -95,6 +107,8 @@ class CaseContext {
 
   /// Dropped once the case is over: it would be fallout.
   void add(Finding finding);
+  /// For a wrong result while `count` is set.
+  void count_wrong(u64 symptom);
   /// For a check that the test made. It also counts in a destructor that a skip or a REQUIRE has set off.
   void add_check(Finding finding, bool ends_case = false);
   void add_note(std::string note);

@@ -10,8 +10,8 @@
 namespace dtest {
 
 template <class Action>
-auto Communicators::guarded(const char* what, Action action) {
-  recorder_.record({what});
+auto Communicators::guarded(const Step& step, Action action) {
+  recorder_.record(step);
   const ActivityScope activity{recorder_, Activity::library};
   try {
     return action();
@@ -32,7 +32,8 @@ CommSetup Communicators::setup_of(Variant variant) const {
 
 MPI_Comm Communicators::control(Group group) {
   if (const auto found = control_.find(group.size()); found != control_.end()) return found->second;
-  return control_[group.size()] = guarded("the meeting of a group", [&] { return peers_.make_comm(group); });
+  return control_[group.size()] =
+             guarded({"the meeting of a group"}, [&] { return peers_.make_comm(group); });
 }
 
 Communicator& Communicators::of_backend(Group group, Variant variant) {
@@ -43,12 +44,12 @@ Communicator& Communicators::of_backend(Group group, Variant variant) {
     const auto [size, other] = entry->first;
     const bool done =
         size == group.size() && (other.algorithm != variant.algorithm || other.protocol != variant.protocol);
-    if (done) guarded("the end of a communicator", [&] { entry->second->close(); });
+    if (done) guarded({"the end of a communicator"}, [&] { entry->second->close(); });
     entry = done ? of_backend_.erase(entry) : std::next(entry);
   }
   MPI_Comm bootstrap = control(group);
-  auto made =
-      guarded("the start of a communicator", [&] { return backend_.connect(bootstrap, setup_of(variant)); });
+  auto made = guarded({.name = "the start of a communicator", .connects = true},
+                      [&] { return backend_.connect(bootstrap, setup_of(variant)); });
   if (variant.algorithm == 0 && variant.protocol == 0 && backend_.reports_paths() &&
       surveyed_.insert(group.size()).second)
     share_offers(group, *made);
@@ -120,7 +121,7 @@ MPI_Comm Communicators::for_user(Group group, const void* test) {
 
 void Communicators::close_all() {
   // Every rank takes its communicators in the same order, so no two wait for each other.
-  for (auto& entry : of_backend_) guarded("the end of a communicator", [&] { entry.second->close(); });
+  for (auto& entry : of_backend_) guarded({"the end of a communicator"}, [&] { entry.second->close(); });
   of_backend_.clear();
 }
 

@@ -30,6 +30,7 @@ class Communicators {
         scope_(std::move(scope)),
         options_(std::move(options)) {}
 
+  [[nodiscard]] const Scope& scope() const { return scope_; }
   [[nodiscard]] CommSetup setup_of(Variant variant) const;
   /// For bootstraps, and for making smaller ones.
   MPI_Comm control(Group group);
@@ -81,7 +82,7 @@ class Communicators {
   void share_offers(Group group, const Communicator& made);
 
   template <class Action>
-  auto guarded(const char* what, Action action);
+  auto guarded(const Step& step, Action action);
 
   const Peers& peers_;
   Backend& backend_;

@@ -267,7 +267,7 @@ void Dispatcher::perform(const Script& script, bool captured) {
         case Action::Type::delay: context_.services.runtime.queue_delay(action.seconds, action.stream); break;
         case Action::Type::begin_group:
           backend.begin_group();
-          ++depth;
+          if (depth++ == 0) ++groups_begun_;
           break;
         case Action::Type::end_group: --depth; backend.end_group();
       }
@@ -296,6 +296,7 @@ void Dispatcher::start(const Action& action, bool grouped, bool captured) {
   needs_algorithm_ |= needs_algorithm(action.operation.call, action.team->size());
   context_.services.paths.expect(*action.team, action.operation.call);
   involve(*action.team);
+  if (auto& log = context_.services.trial_log) log->start(action.operation, grouped ? groups_begun_ : 0);
   Operation operation = action.operation;
   operation.grouped = grouped;
   operation.stream = runtime.stream(action.stream);

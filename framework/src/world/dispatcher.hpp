@@ -95,6 +95,7 @@ class Dispatcher {
   int groups_ = 0;
   int queues_ = 0;
   int gateless_ = 0;
+  std::uint64_t groups_begun_ = 0;  ///< Without those inside another.
   bool capturing_ = false;
   int stream_ = 0;
   bool gated_ = false;            ///< Whether what is in flight is one call that passed a gate.

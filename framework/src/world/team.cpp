@@ -29,8 +29,9 @@ Team::Team(CaseContext& whole)
       rank_(static_cast<int>(std::ranges::lower_bound(members_, whole.services.peers.rank()) -
                              members_.begin())),
       key_(whole.key),
-      control_(whole.services.communicators.control(members_)),
-      communicator_(&whole.services.communicators.of_backend(members_, whole.variant)) {}
+      control_(whole.services.communicators.control(members_)) {
+  if (!whole.test.connects_itself) connect();
+}
 
 Team::Team(CaseContext& whole, CommSetup made_with, MPI_Comm control, u64 key)
     : context(whole), setup(std::move(made_with)), is_whole_(false), key_(key), control_(control) {

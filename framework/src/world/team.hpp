@@ -11,6 +11,9 @@ namespace dtest::detail {
 /// The same for equal calls.
 u64 signature_of(const Call& call);
 
+/// Makes `current_world()` give another World. Returns the one that it gave.
+World* replace_current_world(World* world);
+
 class Team {
  public:
   /// All ranks of the case.
@@ -36,6 +39,8 @@ class Team {
   [[nodiscard]] MPI_Comm control() const { return control_; }
   [[nodiscard]] MPI_Comm user_comm() { return is_whole_ ? context.user_comm() : user_comm_; }
 
+  /// For the whole team of a test that `connects_itself`.
+  void connect() { communicator_ = &context.services.communicators.of_backend(members_, context.variant); }
   /// Throws Error after `abort`.
   [[nodiscard]] Communicator& communicator() const;
   void adopt(std::unique_ptr<Communicator> made) { communicator_ = (owned_ = std::move(made)).get(); }
@@ -62,6 +67,11 @@ class Team {
   [[nodiscard]] Semantics semantics(const Call& call) const;
   [[nodiscard]] Circumstances circumstances(const Call& call) const;
 
+  /// The Trials that follow get the data of a case with this key.
+  void start_anew(u64 key) {
+    key_ = key;
+    trials_ = children_ = 0;
+  }
   /// From 1.
   [[nodiscard]] u64 next_trial() { return ++trials_; }
   [[nodiscard]] u64 next_child() { return ++children_; }

@@ -7,11 +7,15 @@
 #include "core/calls.hpp"
 #include "oracle/diagnosis/explain.hpp"
 #include "oracle/oracle.hpp"
+#include "platform/watched_buffer.hpp"
 #include "util/errors.hpp"
+#include "util/hash.hpp"
 #include "world/team.hpp"
 
 namespace dtest {
 namespace {
+
+constexpr u64 most_diagnosed = 32;
 
 /// With its root checked, or its shift within the ring.
 Call checked(Call call, int ranks, Place place) {
@@ -37,9 +41,13 @@ struct Trial::State {
   Call call;
   Place place;
   Allocator allocator;
+  ScriptStep step;
   oracle::Job job;
   Memory input;
   Memory output;
+  std::array<std::unique_ptr<WatchedBuffer>, 2>
+      watched;  ///< By oracle::Region. In place, only the input is set.
+  u64 in_log = 0;
   u64 number = 0;  ///< Within the team.
   u64 in_history = 0;
   bool verified = false;
@@ -47,6 +55,12 @@ struct Trial::State {
   void place_buffers(Layout layout) {
     const std::size_t size = size_of(call.dtype);
     const auto place_in = [&](Memory& memory, std::size_t count, std::size_t offset) {
+      if (step.fence != Fence::none) {
+        auto& buffer = watched.at(&memory == &input ? oracle::input : oracle::output);
+        buffer = std::make_unique<WatchedBuffer>(context.services.runtime, count * size,
+                                                 step.fence == Fence::behind);
+        return buffer->data();
+      }
       const std::size_t guard = oracle::guard_bytes / size;
       const std::size_t all = count + offset + 2 * guard;
       if (allocator == Allocator::library) memory = context.services.backend.allocate_registrable(all * size);
@@ -73,6 +87,24 @@ struct Trial::State {
     const ActivityScope activity{context.services.recorder, Activity::device};
     Runtime& runtime = context.services.runtime;
     context.keeps_to_own_stream ? runtime.queue_fill(job) : runtime.fill(job);
+    for (const u32 region : {oracle::output, oracle::input}) {
+      if (watched.at(region)) watched.at(region)->watch(region == oracle::input && !job.in_place());
+    }
+    step.keys = {job.recipe.key0, job.recipe.key1, job.recipe.key2};
+    if (auto& log = context.services.trial_log) in_log = log->add(step, job.input.data, job.output.data);
+  }
+
+  /// Ends the watch on the buffers, and gives what it has found.
+  [[nodiscard]] std::vector<Finding> trespasses() const {
+    std::vector<Finding> findings;
+    for (const u32 region : {oracle::output, oracle::input}) {
+      const auto trespass = watched.at(region) ? watched.at(region)->inspect() : std::nullopt;
+      if (!trespass) continue;
+      const bool of_input = region == oracle::input && has_guard(job, oracle::before_input);
+      findings.push_back(
+          oracle::explain_access(trespass->writes, trespass->offset, watched.at(region)->bytes(), of_input));
+    }
+    return findings;
   }
 
   void complain_unless_verified() const {
@@ -87,16 +119,7 @@ struct Trial::State {
     return {span.data, has_blocks ? count : call.count, call.dtype};
   }
 
-  [[nodiscard]] Blocks blocks(bool sent) const {
-    Blocks blocks;
-    for (u32 peer = 0; peer < job.recipe.ranks; ++peer) {
-      const oracle::Share share = sent ? share_of(job, job.rank, peer) : share_of(job, peer, job.rank);
-      blocks.push_back({peer * job.count + (sent ? share.sent_at : share.received_at), share.count});
-    }
-    return blocks;
-  }
-
-  void report(const oracle::Summary& summary) const {
+  void report(const oracle::Summary& summary, std::vector<Finding> findings) const {
     Runtime& runtime = context.services.runtime;
     const oracle::Scene scene{
         job,
@@ -104,15 +127,34 @@ struct Trial::State {
         [&](void* to, const void* from, std::size_t bytes) { runtime.copy_to_host(to, from, bytes); },
         context.services.history.around(in_history),
         {team.members().begin(), team.members().end()}};
+    const std::string known = summary.regions[oracle::output].wrong == 0
+                                  ? ""
+                                  : context.services.defects.of_wrong_output(team.circumstances(call), scene);
+    if (auto& log = context.services.trial_log) {
+      const Group members = team.members();
+      known.empty() ? log->fail(in_log, {.members = {members.begin(), members.end()},
+                                         .mode = team.setup.mode,
+                                         .algorithm = team.setup.algorithm,
+                                         .protocol = team.setup.protocol})
+                    : log->forget(in_log);
+    }
+    if (context.count)
+      return known.empty() ? context.count_wrong(combine(number, oracle::symptom_of(scene))) : void();
+    for (const oracle::Tally& tally : summary.regions) context.wrong_elements += tally.wrong;
+    // A diagnosis takes milliseconds, and a case keeps only its first few findings.
+    if (known.empty() && ++context.wrong_trials > most_diagnosed) return;
     for (u32 region = 0; region < oracle::region_count; ++region) {
       if (summary.regions[region].wrong == 0) continue;
-      context.wrong_elements += summary.regions[region].wrong;
       Finding finding = oracle::explain(scene, static_cast<oracle::Region>(region));
       if (region == oracle::output) {
-        finding.known = context.services.defects.of_wrong_output(team.circumstances(call), scene);
+        finding.known = known;
         finding.clue.team = team.key();
         finding.clue.trial = number;
       }
+      std::erase_if(findings, [&](const Finding& vaguer) { return vaguer.site == finding.site; });
+      findings.push_back(std::move(finding));
+    }
+    for (Finding& finding : findings) {
       finding.text = fmt::format("{}{}: {}", describe(call),
                                  number > 1 ? fmt::format(", trial {}", number) : "", finding.text);
       finding.call = PathLog::key_of(team, call);
@@ -148,12 +190,21 @@ Trial::Trial(World& world, const Call& call, Allocator allocator, Pattern patter
                  .count = call.count,
                  .collective = call.collective,
                  .root = static_cast<u32>(state_->call.root)};
+  state_->step = {
+      .call = state_->call, .layout = layout, .pattern = pattern, .semantics = state_->job.recipe.semantics};
+  if (allocator == Allocator::watched)
+    state_->step.fence = state_->number % 2 == 1 ? Fence::behind : Fence::before;
   const ActivityScope activity{context.services.recorder, Activity::device};
   state_->place_buffers(layout);
   state_->fill();
 }
 
-Trial::~Trial() { state_->complain_unless_verified(); }
+Trial::~Trial() {
+  state_->complain_unless_verified();
+  for (const auto& buffer : state_->watched) {
+    if (buffer && state_->context.is_over()) buffer->abandon();
+  }
+}
 
 View Trial::input() const {
   const oracle::Job& job = state_->job;
@@ -166,8 +217,8 @@ View Trial::output() const {
   return state_->view_of(job.output, job.output_count(), output_has_blocks(job.collective));
 }
 
-Blocks Trial::sent() const { return state_->blocks(true); }
-Blocks Trial::received() const { return state_->blocks(false); }
+Blocks Trial::sent() const { return blocks_of(state_->job, oracle::input); }
+Blocks Trial::received() const { return blocks_of(state_->job, oracle::output); }
 
 void Trial::run(Place place) const {
   World& world = state_->world;
@@ -192,12 +243,18 @@ bool Trial::verify() {
 
   const ActivityScope activity{context.services.recorder, Activity::device};
   const oracle::Job& job = state_->job;
+  std::vector<Finding> trespasses = state_->trespasses();
   const oracle::Summary summary = context.services.runtime.verify(job);
-  if (job.recipe.bounded() && job.collective == Collective::all_reduce && state_->team.is_whole())
-    context.services.recorder.add_digest(summary.digest);
+  if (job.recipe.bounded() && job.collective == Collective::all_reduce) {
+    if (state_->team.is_whole()) context.services.recorder.add_digest(summary.digest);
+    if (context.count && &state_->world == &current_world())
+      context.count->digest = combine(context.count->digest, summary.digest);
+  }
   const bool right =
+      trespasses.empty() &&
       std::ranges::all_of(summary.regions, [](const oracle::Tally& tally) { return tally.wrong == 0; });
-  if (!right) state_->report(summary);
+  if (!right) state_->report(summary, std::move(trespasses));
+  if (auto& log = context.services.trial_log) log->verified();
   return right;
 }
 
@@ -205,6 +262,7 @@ void Trial::renew() {
   if (!state_->context.proceed()) return;
   state_->context.dispatcher.require_outside("renewing a Trial");
   state_->complain_unless_verified();
+  static_cast<void>(state_->trespasses());
   state_->verified = false;
   state_->number = state_->team.next_trial();
   state_->job.recipe = with_new_data(state_->job.recipe);

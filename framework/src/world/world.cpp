@@ -23,6 +23,8 @@ World::~World() {
   if (whole_world == this) whole_world = nullptr;
 }
 
+World* detail::replace_current_world(World* world) { return std::exchange(whole_world, world); }
+
 World& current_world() {
   if (whole_world == nullptr) throw Error("there is no World outside a test");
   return *whole_world;

@@ -27,7 +27,7 @@ std::unique_ptr<World> derive(Team& parent, const Step& step, Membership members
                               const CommOptions& changes, const Connect& connect) {
   detail::CaseContext& context = parent.context;
   context.dispatcher.require_outside(step.name);
-  static_cast<void>(parent.communicator());
+  if (!parent.is_whole()) static_cast<void>(parent.communicator());
   CommSetup setup = parent.setup;
   setup.options = overlaid(setup.options, changes);
   check_comm_options(setup.options);
@@ -80,7 +80,7 @@ void require_made_by_test(const Team& team, const char* what) {
 }  // namespace
 
 std::unique_ptr<World> World::split(int colour, int key, const CommOptions& changes, Place place) {
-  return derive(*team_, {"split()", {}, place}, {colour, key}, changes,
+  return derive(*team_, {"split()", {}, place, true}, {colour, key}, changes,
                 [&](MPI_Comm members, const CommSetup& setup) {
                   return team_->communicator().split(colour, key, members, setup);
                 });
@@ -88,7 +88,7 @@ std::unique_ptr<World> World::split(int colour, int key, const CommOptions& chan
 
 std::unique_ptr<World> World::subgroup(const std::vector<int>& ranks, const CommOptions& changes,
                                        Place place) {
-  const Step step{"subgroup()", {}, place};
+  const Step step{"subgroup()", {}, place, true};
   const auto own = std::ranges::find(ranks, rank());
   const Membership membership{own == ranks.end() ? -1 : 0, static_cast<int>(own - ranks.begin()),
                               checked(ranks, size(), step)};
@@ -99,7 +99,7 @@ std::unique_ptr<World> World::subgroup(const std::vector<int>& ranks, const Comm
 
 std::unique_ptr<World> World::shrink(const std::vector<int>& excluded, const CommOptions& changes,
                                      Place place) {
-  const Step step{"shrink()", {}, place};
+  const Step step{"shrink()", {}, place, true};
   const Membership membership{std::ranges::count(excluded, rank()) > 0 ? -1 : 0, rank(),
                               checked(excluded, size(), step)};
   if (const auto reason = team_->context.services.backend.why_lacking(Feature::shrink))

@@ -3,7 +3,7 @@
 
 add_library(faulty_mpi_faults OBJECT
   call.cpp damage.cpp fault.cpp
-  corner_faults.cpp memory_faults.cpp reported_faults.cpp value_faults.cpp)
+  corner_faults.cpp job_faults.cpp memory_faults.cpp reported_faults.cpp value_faults.cpp)
 target_compile_features(faulty_mpi_faults PUBLIC cxx_std_20)
 target_compile_definitions(faulty_mpi_faults PUBLIC OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(faulty_mpi_faults PUBLIC MPI::MPI_CXX fmt::fmt)

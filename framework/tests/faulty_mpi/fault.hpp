@@ -30,6 +30,9 @@ std::vector<Fault> memory_faults();
 std::vector<Fault> value_faults();
 std::vector<Fault> corner_faults();
 
+/// Those of test_real_jobs.py. Some reach further from the buffers than a fault usually does.
+std::vector<Fault> job_faults();
+
 /// The all-reduce faults, each of which has its aim built in.
 std::vector<Fault> all_faults();
 

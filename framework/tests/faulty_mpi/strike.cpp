@@ -88,8 +88,10 @@ void choose_fault() {
   if (choose_slowness(name)) return;
   if (name.empty() || name == "none" || choose_protocol_fault(name)) return;
   chosen = aimed_fault(name);
-  for (const Fault& fault : all_faults()) {
-    if (fault.name == name) chosen = fault;
+  for (const auto& table : {all_faults(), job_faults()}) {
+    for (const Fault& fault : table) {
+      if (fault.name == name) chosen = fault;
+    }
   }
   if (!chosen)
     refuse(fmt::format("unknown kind FAULTY_MPI='{}'; faulty_mpi/README.md lists the kinds", name));

@@ -26,7 +26,8 @@ std::string takers_of(const OptionSpec& option) {
   for (const Command& command : all_commands().subspan(1)) {
     const Sections sections = sections_of(command.syntax);
     const OptionSpec* same = find_option(sections, option.name);
-    if (same != nullptr && same->group != OptionGroup::own) names.push_back(command.name);
+    if (!command.synopsis.empty() && same != nullptr && same->group != OptionGroup::own)
+      names.push_back(command.name);
   }
   return fmt::format("{}|", fmt::join(names, ", "));
 }

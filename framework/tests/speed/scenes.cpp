@@ -75,8 +75,8 @@ void wrong_data(Root& root) {
     return state;
   });
   require(failures.size() == 1 && failures[0].site == "missing contribution", "one missing contribution");
-  require(failures[0].culprits == Ranks{odd_rank} && failures[0].seen_by == every(1),
-          "one culprit, seen by all");
+  require(failures[0].suspects == Ranks{odd_rank} && failures[0].seen_by == every(1),
+          "one suspect, seen by all");
 }
 
 /// The second site fails on every other rank, which no range of ranks can shorten.

@@ -89,16 +89,19 @@ class Bench:
         suite = [self.dtest, *ON_MPI, "--suite", "allreduce"]
         self.run(*suite, *RESULTS, ranks=8)
         cases = json.loads((self.folder / "results/results.json").read_text())["cases"]
-        ids = [case["id"] for case in cases if case["status"] != "skipped" and "count=" in case["id"]]
+        ids = [case["id"] for case in cases if case["status"] != "skipped" and ",op=" in case["id"]]
         (self.folder / "ids").write_text("".join(f"{name}\n" for name in ids))
-        jobs = [suite, [self.programs / "replay", "ids"], [self.programs / "empty"]]
-        own, replay, bare = self.in_turns(3, 8, *((job, {}) for job in jobs))
-        self.at_most(f"--suite allreduce, 8 ranks, {len(ids):,} cases / their bare replay", own, replay, 1.75)
-        self.at_most("the same / an empty MPI program", own, bare, 20)
+        matrix = [*suite, "--case", "*,op=*"]
+        jobs = [suite, matrix, [self.programs / "replay", "ids"], [self.programs / "empty"]]
+        own, of_matrix, replay, bare = self.in_turns(3, 8, *((job, {}) for job in jobs))
+        self.at_most(
+            f"allreduce's matrix, 8 ranks, {len(ids):,} cases / their bare replay", of_matrix, replay, 1.75
+        )
+        self.at_most("--suite allreduce, 8 ranks / an empty MPI program", own, bare, 20)
         timed = ["/usr/bin/time", "-o", "usage", "-f", "%e %M"]
         self.run(*timed, *MPIRUN, "-np", 8, self.dtest, *ON_MPI)
         seconds, kibibytes = map(float, (self.folder / "usage").read_text().split())
-        self.row("the default run, 8 ranks", f"{seconds:.0f} s", target="<= 90 s", met=seconds <= 90)
+        self.row("the default run, 8 ranks", f"{seconds:.0f} s", target="<= 120 s", met=seconds <= 120)
         peak = kibibytes / 1024
         self.row("the same: its largest rank", f"{peak:.0f} MiB", target="<= 768 MiB", met=peak <= 768)
 

@@ -236,6 +236,6 @@ def test_few_possible_values_are_no_evidence_of_a_misplaced_block(shell):
     case = "reduce/exact/dtype=uint8,op=avg,count=65537,root=0,ranks=4,mode=blocking-ctypes"
     env = faulty("flip", collective="reduce", rank=2, side="sender") | {"OMPI_MCA_coll_tuned_priority": 30}
     (failure,) = shell.mpirun(4, DTEST, "--case", case, env=env).failures
-    assert failure["site"] != "misplaced block" and failure["culprits"] == []
+    assert failure["site"] != "misplaced block" and failure["culprits"] == [2]
     assert "--repeat 2" in failure["rerun"]
     assert "--mca coll_tuned_priority 30" in failure["rerun"] or IS_MPICH

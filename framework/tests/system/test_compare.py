@@ -99,6 +99,10 @@ def test_a_regression_is_explained_and_recorded(shell, tmp_path):
     assert "::error" in compare(shell, "old", "new", "--github", "on").out
 
 
+def test_a_switch_does_not_take_the_folder_after_it(shell, old):
+    assert shell.run(DTEST, "compare", "--help", old).code == 0
+
+
 def test_every_form_of_a_side_gives_the_same_cases(shell, old, tmp_path):
     new = save_journal(tmp_path / "new", {SMALL: launches(10), LARGE: launches(25)})
     for i, (small, large) in enumerate(zip(launches(10), launches(25), strict=True)):

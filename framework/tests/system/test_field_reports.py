@@ -165,7 +165,7 @@ def test_nccl_434_the_host_whose_bits_differ_is_named(shell):
         "smoke",
     ]
     hosts = FAULTY_MPI | {"FAULTY_MPI_HOSTS": "a,b,odd,c"}
-    job = standin(shell, 4, *arguments, fault="ranks_differ,rank=2", env=hosts)
+    job = standin(shell, 4, *arguments, fault="ranks_differ,process=2", env=hosts)
     assert (job.code, sites(job)) == (1, {"outputs differ between ranks"}), job
     assert all(each["culprits"] == [2] and "rank 2 (odd" in each["message"] for each in job.failures)
 

@@ -55,7 +55,7 @@ def test_a_healthy_job_passes_with_every_link_timed(shell, ranks, backend):
     assert_healthy(job)
     assert len(links(job, "good")) == ranks * (ranks - 1)
     assert all(gbps > 0 for *_, gbps in job.results["locate"]["links"])
-    assert f"all-reduces on ranks 0-{ranks - 1}: right" in job.out
+    assert f"collectives on ranks 0-{ranks - 1}: right" in job.out
     assert ("not judged" in job.out) == (ranks == 2)
 
 
@@ -100,6 +100,14 @@ def test_faults_that_need_a_group(shell):
     assert_found(locate(shell, 5, *UNTIMED, env=env), "wrong_data", [], ("group", "corruption", [1, 2, 4]))
 
 
+@pytest.mark.parametrize(
+    "collective", ["broadcast", "reduce", "allgather", "reducescatter", "alltoall", "gather", "scatter"]
+)
+def test_every_kind_of_collective_is_tried(shell, collective):
+    env = planted("flip", collective=collective, rank=2, side="sender", min_bytes=20_000)
+    assert_found(locate(shell, 4, *UNTIMED, env=env), "wrong_data", [2], ("rank", "corruption", [2]))
+
+
 def test_a_fault_that_strikes_only_large_calls(shell):
     env = planted("flip", rank=2, min_bytes=8 << 20, extent="element")
     assert_found(locate(shell, 4, *ANY_SPEED, env=env), "wrong_data", [2], ("rank", "corruption", [2]))
@@ -112,7 +120,7 @@ def test_large_calls_shrink_to_the_rank_with_least_memory(shell):
     env = STANDIN | {"STANDIN_KERNEL_ELEMENTS": 1024}
     job = shell.each(({}, command), ({"STANDIN_MEMORY": 24 << 20}, command), env=env)
     assert_healthy(job)
-    assert "memory cut the large all-reduces from 80 MiB to 5 MiB" in job.out.splitlines()[-1], job
+    assert "memory cut the large collectives from 80 MiB to 5 MiB" in job.out.splitlines()[-1], job
 
 
 def test_two_ranks_cannot_be_told_apart(shell):
@@ -140,7 +148,7 @@ def test_rank_zero_hangs(shell):
 def test_a_frozen_rank_zero_is_named_by_the_watchdogs(shell):
     job = locate(shell, 3, *HANGS, env=planted("freeze", rank=0, side="sender"), launch=True)
     assert_found(job, "hang", [0], ("rank", "hang", [0]))
-    assert "all-reduces on ranks 1-2: right" in job.out
+    assert "collectives on ranks 1-2: right" in job.out
 
 
 def test_a_crash_ends_a_bare_job_and_resume_goes_on(shell):

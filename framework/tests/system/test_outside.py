@@ -15,7 +15,7 @@ def test_a_platform_gets_its_devices_bound_and_its_data_checked(shell):
 def test_a_stray_write_on_its_device_is_found(shell):
     job = shell.mpirun(3, OUTSIDE, "--case", "toy/gathers", backend="toy", env={"TOY_SPILLS": 1})
     assert job.statuses == ["failed"] * 21, job
-    assert {(each["kind"], *each["culprits"]) for each in job.failures} == {("wrong_data", 1)}
+    assert {(each["kind"], *each["suspects"]) for each in job.failures} == {("wrong_data", 1)}
 
 
 def test_it_has_only_so_many_devices(shell):

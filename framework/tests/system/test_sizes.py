@@ -87,12 +87,15 @@ def test_a_fault_of_large_calls_alone_is_caught(shell, arguments, least):
 
 
 @on_standin
-@pytest.mark.parametrize("arguments,most", [(["--suite=allreduce"], 10), ([], 40)])
+@pytest.mark.parametrize("arguments,most", [(["--suite=allreduce"], 10), ([], 55)])
 def test_few_communicators_and_a_verdict_that_says_what_memory_cut(shell, arguments, most):
     env = STANDIN | {"STANDIN_MEMORY": 30 << 20, "STANDIN_KERNEL_ELEMENTS": 0}
+    env |= FAULTY_MPI | {"FAULTY_MPI_HOSTS": "a,a,b,b,b"}
     each_logs = ["sh", "-c", 'STANDIN_LOG=log.$$ exec "$@"', "sh"]
     command = [DTEST, "--backend=nccl", "--results=results", *arguments]
-    # From 5 ranks on, a job has all five sizes of group, and more ranks add no communicator.
+    # These take minutes on the stand-in, and have only the groups and modes that the matrix has.
+    command += ["--exclude=*many calls*", "--exclude=*sentinel values", "--exclude=*watched memory"]
+    # From 5 ranks on, a job has all five sizes of group. More ranks add one communicator, from the tenth on.
     job = shell.spawn(MPIRUN, "-np", 5, *each_logs, *command, env=env).wait(900)
     assert job.code == 0, job
     cut = sum(case.get("reason", "").startswith("NOT ENOUGH MEMORY") for case in job.results["cases"])

@@ -1,5 +1,7 @@
 """Every suite on the NCCL stand-in."""
 
+import re
+
 import pytest
 from harness import DTEST, SANITIZE
 
@@ -15,6 +17,8 @@ def test_every_suite(shell, ranks, level):
     env = SMALL_KERNELS | {"STANDIN_MEMORY": 100 << 20} if level == "standard" else {}
     env |= {"STANDIN_MEMORY": 60 << 20} if SANITIZE and ranks != 2 else {}
     arguments = ["--level", level, "--expect-ranks", ranks]
+    # The next test has a share of these, which take minutes on the stand-in.
+    arguments += ["--exclude", "*many calls*", "--exclude", "*sentinel values"] if level == "standard" else []
     job = shell.mpirun(ranks, DTEST, *arguments, backend="nccl", env=env, seconds=600)
     assert job.code == 0, job
     assert job.results["backend"]["name"] == "nccl"
@@ -22,8 +26,20 @@ def test_every_suite(shell, ranks, level):
     skipped = {case["reason"] for case in job.results["cases"] if case["status"] == "skipped"}
     spared = {reason for reason in skipped if "one-rank avg or premulsum of float8" in reason}
     spared |= {reason for reason in skipped if "STANDIN_MEMORY" in env and "NOT ENOUGH MEMORY" in reason}
-    assert skipped - spared - {"needs at least 2 ranks"} == {"NCCL has no 16-bit integers"}
+    spared |= {reason for reason in skipped if re.search("needs at least|more than one host", reason)}
+    assert skipped - spared == {"NCCL has no 16-bit integers"}
     assert all("ranks=1" in case["id"] for case in job.results["cases"] if case["status"] == "known")
+
+
+def test_sentinels_and_a_long_run(shell):
+    cases = [
+        "--case",
+        "*sentinel values/*count=64,ranks=3*",
+        "--case",
+        "stress/many calls of all kinds/calls=1000,ranks=3",
+    ]
+    job = shell.mpirun(3, DTEST, *cases, backend="nccl", seconds=600)
+    assert job.code == 0 and job.statuses.count("passed") > 10, job
 
 
 def test_wrong_data_reads_the_same_whichever_way_it_is_checked(shell):

@@ -1,6 +1,7 @@
 """The built-in suites on the sound MPI library."""
 
 import itertools
+import re
 from collections import defaultdict
 
 import pytest
@@ -34,7 +35,18 @@ def run_measured(shell, ranks, *arguments):
 
 
 SUITES = {"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "gather", "scatter"}
-SUITES |= {"sendrecv", "barrier", "group", "comm", "streams", "numerics", "stress", "platform", "monitor"}
+SUITES |= {
+    "sendrecv",
+    "barrier",
+    "group",
+    "comm",
+    "streams",
+    "numerics",
+    "stress",
+    "platform",
+    "monitor",
+    "subgroups",
+}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +75,9 @@ def test_the_sound_library_never_fails(shell, ranks, level):
     job = shell.mpirun(ranks, DTEST, "--level", level, "--seed", ranks, seconds=600)
     assert job.code == 0, job
     skipped = {case["reason"] for case in job.results["cases"] if case["status"] == "skipped"}
-    assert skipped - {"needs at least 2 ranks"} == {"MPI does not register buffers for collectives"}
+    assert {each for each in skipped if not re.search("needs at least|more than one host", each)} == {
+        "MPI does not register buffers for collectives"
+    }
 
 
 @pytest.mark.parametrize(
@@ -85,7 +99,7 @@ def test_standard_has_every_root_of_every_group(shell, suite, axis):
 
 
 def test_standard_covers_every_pair_and_is_dense_for_the_common_sums(shell):
-    points = [point(line) for line in listed(shell, 8) if "dtype=" in line]
+    points = [point(line) for line in listed(shell, 8) if ",op=" in line]
     points = [each for each in points if int(each["count"]) <= 2**20 + 1]  # Above is only the ladder.
     values = defaultdict(set)
     for each in points:

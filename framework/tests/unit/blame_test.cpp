@@ -30,8 +30,8 @@ Outcome judged(std::string_view letters) {
 }
 
 /// A letter a rank: g at a gate, t busy in the test, l in the library, f the same with its GPU behind, e left
-/// early, s silent, m just at a gate, u unlinked; A, B and R in its own MPI_Allreduce, MPI_Bcast and
-/// MPI_Recv.
+/// early, c in the start of a communicator, s silent, m just at a gate, u unlinked; A, B and R in its own
+/// MPI_Allreduce, MPI_Bcast and MPI_Recv.
 Ranks blamed_for_hang(std::string_view letters) {
   const std::map<char, std::string> functions{
       {'A', "MPI_Allreduce"}, {'B', "MPI_Bcast"}, {'R', "MPI_Recv"}, {'t', ""}};
@@ -48,7 +48,8 @@ Ranks blamed_for_hang(std::string_view letters) {
                     .device_behind = letter == 'f',
                     .stack = {{}}};
     if (letter == 'e') state.ending = Ending::left_early;
-    if (letter == 'l' || letter == 'f') state.activity = Activity::library;
+    if (letter == 'l' || letter == 'f' || letter == 'c') state.activity = Activity::library;
+    state.is_connecting = letter == 'c';
     if (functions.contains(letter)) {
       state.activity = Activity::test;
       state.waits_in = functions.at(letter);
@@ -56,6 +57,24 @@ Ranks blamed_for_hang(std::string_view letters) {
     evidence.states.push_back(state);
   }
   return judge_hang(evidence, 10, {}, no_symbols).culprits;
+}
+
+TEST_CASE("in a communicator's start, a rank whose stack differs is a suspect" *
+          doctest::test_suite("blame")) {
+  Evidence evidence{.members = {0, 1, 2, 3}};
+  for (const int rank : evidence.members) {
+    // The innermost frame differs on every rank, as they poll.
+    const std::vector<Frame> stack{{"libnccl.so.2", static_cast<std::uint64_t>(rank)},
+                                   {"libnccl.so.2", rank == 2 ? 70U : 80U},
+                                   {"", 90}};
+    RankState& state = evidence.states.emplace_back(
+        RankState{.rank = rank, .activity = Activity::library, .quiet_seconds = 9, .stack = stack});
+    state.is_connecting = true;
+  }
+  const Failure failure = judge_hang(evidence, 10, {}, no_symbols);
+  CHECK(failure.suspects == Ranks{2});
+  CHECK(failure.culprits.empty());
+  CHECK(failure.message == Has{"its stack differs"});
 }
 
 struct Court {
@@ -97,9 +116,22 @@ TEST_SUITE("blame") {
     CHECK(judged("aaaaaa.a").failures.at(0).message == "ranks 0-5,7: no");
     CHECK(judged(".aaa").failures.at(0).culprits == Ranks{1, 2, 3});
     CHECK(judged("aaaa").failures.at(0).culprits.empty());
-    CHECK(judged("..w.").failures.at(0).culprits == Ranks{2});
-    CHECK(judged(".www").failures.at(0).culprits.empty());
-    CHECK(judged(".d..").failures.at(0).culprits == Ranks{1});
+    CHECK(judged("..w.").failures.at(0).suspects == Ranks{2});
+    CHECK(judged("..w.").failures.at(0).culprits.empty());
+    CHECK(judged(".www").failures.at(0).suspects.empty());
+    CHECK(judged(".d..").failures.at(0).suspects == Ranks{1});
+    CHECK(judged(".d..").failures.at(0).culprits.empty());
+  }
+
+  TEST_CASE("a hang in a communicator's start convicts the ranks that are held up before it") {
+    CHECK(blamed_for_hang("cclc") == Ranks{2});
+    CHECK(blamed_for_hang("cccc").empty());
+    CHECK(blamed_for_hang("ccgc").empty());
+  }
+
+  TEST_CASE("of several ranks that are left in the library, none is convicted") {
+    CHECK(blamed_for_hang("ggglg") == Ranks{3});
+    CHECK(blamed_for_hang("glglg").empty());
   }
 
   TEST_CASE("a known defect excuses nothing else") {

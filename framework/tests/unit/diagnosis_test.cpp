@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <random>
+#include <set>
 
 #include "report/fold.hpp"
 #include "simulation.hpp"
@@ -18,11 +19,12 @@ Simulation finished(const Call& call, u64 key = 1) {
   return simulation;
 }
 
-void check_verdict(const std::vector<Failure>& failures, const std::string& site, const Ranks& culprits) {
+void check_verdict(const std::vector<Failure>& failures, const std::string& site, const Ranks& suspects) {
   REQUIRE(failures.size() == 1);
   INFO(failures.front().message);
   CHECK(failures.front().site == site);
-  CHECK(failures.front().culprits == culprits);
+  CHECK(failures.front().suspects == suspects);
+  CHECK(failures.front().culprits.empty());
 }
 
 TEST_SUITE("diagnosis") {
@@ -87,7 +89,7 @@ TEST_SUITE("diagnosis") {
     }
   }
 
-  TEST_CASE("a contribution with the wrong weight convicts its rank, and not those who see it") {
+  TEST_CASE("a contribution with the wrong weight points to its rank, and not those who see it") {
     for (const int weight : {0, 2}) {
       const Simulation simulation = finished(AllReduce{Dtype::int32, Op::sum, 300});
       for (const Job& job : simulation.jobs) {
@@ -101,7 +103,7 @@ TEST_SUITE("diagnosis") {
     }
   }
 
-  TEST_CASE("a bad block convicts its sender only if others got it too") {
+  TEST_CASE("a bad block points to its sender only if others got it too") {
     const auto spoil = [](Collective collective, const std::vector<u32>& receivers) {
       const Simulation simulation = finished({collective, Dtype::float32, Op::sum, 100});
       for (const u32 rank : receivers) simulation.set(rank, 250, simulation.get(rank, 250) ^ 0x100);
@@ -138,7 +140,54 @@ TEST_SUITE("diagnosis") {
     check_verdict(swapped.judge(&earlier), "misplaced block", {1});
   }
 
-  TEST_CASE("garbage gets no explanation, and convicts no contributor") {
+  TEST_CASE("an output of zeros, and an overflow that any order avoids, are recognised") {
+    const auto filled = [](const Call& call, u64 bits) {
+      const Simulation simulation = finished(call);
+      for (u64 i = 0; i < simulation.jobs[2].output_count(); ++i) simulation.set(2, i, bits);
+      return simulation.judge();
+    };
+    check_verdict(filled(AllReduce{Dtype::float32, Op::sum, 300}, 0), "zeros", {2});
+    check_verdict(filled(AllGather{Dtype::int8, 300}, 0), "zeros", {2});
+    check_verdict(filled(AllReduce{Dtype::float16, Op::avg, 300}, 0x7c00), "avoidable overflow", {2});
+  }
+
+  TEST_CASE("uneven blocks come in any order, and now and then a rank has none") {
+    int out_of_order = 0;
+    int silent = 0;
+    for (u64 key = 0; key < 40; ++key) {
+      const Simulation simulation{AllToAllV{Dtype::int8, 100}, 8, key};
+      const Job& job = simulation.jobs[5];
+      out_of_order += std::ranges::is_sorted(blocks_of(job, output), {}, &Block::offset) ? 0 : 1;
+      for (const Job& each : simulation.jobs) {
+        const auto empty = [&](Region buffer) {
+          return std::ranges::count(blocks_of(each, buffer), 0U, &Block::count);
+        };
+        silent += empty(input) + empty(output) == 16 ? 1 : 0;
+      }
+    }
+    CHECK((out_of_order > 15 && out_of_order < 40));
+    CHECK((silent > 4 && silent < 20));
+  }
+
+  TEST_CASE("sentinels have pages of zeros, ones and -0.0, and each small integer in each lane") {
+    std::set<u64> whole_pages;
+    std::set<std::pair<u64, u64>> small;
+    for (u64 key = 0; key < 200; ++key) {
+      const Recipe recipe = make_move_recipe(Dtype::float32, Pattern::sentinels, 2, key);
+      for (u64 page = 0; page < 4096; page += 1024) {
+        std::set<u64> values;
+        for (u64 i = page; i < page + 1024; ++i) {
+          const u64 word = *values.insert(input_at(recipe, 1, i)).first;
+          if (word < 256) small.emplace(word, i % 4);
+        }
+        if (values.size() == 1) whole_pages.insert(*values.begin());
+      }
+    }
+    for (const u64 word : {0U, 0xffffffffU, 0x80000000U}) CHECK(whole_pages.contains(word));
+    CHECK(small.size() == 256 * 4);
+  }
+
+  TEST_CASE("garbage gets no explanation, and points to no contributor") {
     std::mt19937_64 random{1};
     int explained = 0;
     for (int round = 0; round < 2000; ++round) {
@@ -155,7 +204,7 @@ TEST_SUITE("diagnosis") {
       }
       for (const Failure& failure : simulation.judge(&earlier)) {
         INFO(describe(call), ": ", failure.message);
-        REQUIRE(failure.culprits.empty());
+        REQUIRE(failure.suspects.empty());
         explained += failure.site == "unexplained" ? 0 : 1;
       }
     }

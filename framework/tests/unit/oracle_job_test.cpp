@@ -85,26 +85,33 @@ void check_against_elements(Job job, u64 choice) {
   const std::vector<u64> filled = memory;
   Summary unused;
   for (const bool on_host : {true, false}) {
+    if (!on_host && job.recipe.sentinels != 0) continue;  // Its kernels go element by element.
     std::ranges::copy(empty, memory.begin());
     on_host ? fill_on_host(job) : void(take_in_packs<true>(job, unused));
     REQUIRE(memory == filled);
   }
 
+  const auto takes_any_nan = [&](u64 i) {
+    return i < job.output_count() && expected_output(job, i).match == Expectation::Match::any_nan;
+  };
   for (u64 i = 0; i < job.output_count(); ++i)
-    store(format, job.output.data, i, expected_output(job, i).bits);
+    store(format, job.output.data, i, takes_any_nan(i) ? format.nan() : expected_output(job, i).bits);
   // At most the two ends of the input, and of three stretches in each block of the output.
-  REQUIRE(take_in_packs<false>(job, unused) <= 3 + 3 * job.recipe.ranks);
+  if (job.recipe.sentinels == 0) REQUIRE(take_in_packs<false>(job, unused) <= 3 + 3 * job.recipe.ranks);
   Summary expected;
   for (const Region region : {input, output}) {
     const u64 count = region == output || job.keeps_input() ? bytes_beside(job, region) / format.bytes : 0;
     for (u64 i = choice / 256 % 37; i < count; i += 37) {
-      store(format, start_of(job, region), i, load(format, start_of(job, region), i) ^ 1);
+      // A NaN with another payload is still right.
+      store(format, start_of(job, region), i,
+            region == output && takes_any_nan(i) ? 0 : load(format, start_of(job, region), i) ^ 1);
       expected.regions[region].add(i);
     }
   }
   const Summary on_host = verify_on_host(job);
   Summary in_packs;
-  take_in_packs<false>(job, in_packs);
+  job.recipe.sentinels == 0 ? void(take_in_packs<false>(job, in_packs))
+                            : verify_elements(job, {0, 1, job.elements()}, in_packs);
   REQUIRE(memcmp(&on_host, &expected, sizeof expected) == 0);
   REQUIRE(memcmp(&in_packs, &expected, sizeof expected) == 0);
 }
@@ -151,9 +158,10 @@ TEST_SUITE("oracle") {
 
   TEST_CASE("the host's batches agree with the kernels' path, bit for bit, in every kind of vectors") {
     each_reduction([](Dtype dtype, Op op) {
-      for (const Pattern pattern : {Pattern::exact, Pattern::random, Pattern::special, Pattern::overflow}) {
+      for (const Pattern pattern :
+           {Pattern::exact, Pattern::random, Pattern::special, Pattern::overflow, Pattern::sentinels}) {
         for (const int ranks : {1, 3, 4}) {
-          if (pattern == Pattern::overflow && why_untestable(dtype, op, ranks, pattern)) continue;
+          if (pattern >= Pattern::overflow && why_untestable(dtype, op, ranks, pattern)) continue;
           INFO(describe(AllReduce{dtype, op, 0}), " ", name(pattern), " at ", ranks);
           const Recipe recipe = make_recipe(dtype, op, pattern, ranks, 5, {ranks != 3, ranks != 3});
           const Buffers kernel{recipe, 1100};
@@ -217,8 +225,9 @@ TEST_SUITE("oracle") {
       const u64 key = mix64(turn + 1);
       const int ranks = 3 + static_cast<int>(key % 2);
       const Op op = key % 5 == 0 ? Op::max : Op::sum;
-      const Recipe recipe = reduces(collective) ? make_recipe(dtype, op, Pattern::exact, ranks, key)
-                                                : make_move_recipe(dtype, Pattern::exact, ranks, key);
+      const Pattern pattern = turn % 13 == 0 ? Pattern::sentinels : Pattern::exact;
+      const Recipe recipe = reduces(collective) ? make_recipe(dtype, op, pattern, ranks, key)
+                                                : make_move_recipe(dtype, pattern, ranks, key);
       // Some blocks are longer than a batch of the host's.
       const u64 count = (turn % 11 == 0 ? 4096 : 1) + (key >> 8) % 150;
       const Job job{recipe, static_cast<u32>(key >> 20) % recipe.ranks, count, {}, {}, collective, 1};

@@ -20,7 +20,7 @@ template <class Property>
 void for_all(Pattern pattern, int least, Property property) {
   each_reduction([&](Dtype dtype, Op op) {
     const auto holds = [&](int ranks, u64 seed) {
-      return ranks < least || oracle::why_untestable(dtype, op, ranks) ||
+      return ranks < least || oracle::why_untestable(dtype, op, ranks, pattern) ||
              property(oracle::make_recipe(dtype, op, pattern, ranks, seed, {true, true}), seed);
     };
     INFO(describe(AllReduce{dtype, op, 0}), " with pattern ", name(pattern));
@@ -93,6 +93,12 @@ TEST_SUITE("oracle") {
 
   TEST_CASE("every tree passes the special pattern, and no integer overflows") {
     for_all(Pattern::special, 1, [](const auto& recipe, u64 seed) {
+      return any_tree_passes(recipe, seed, !recipe.format.is_float);
+    });
+  }
+
+  TEST_CASE("every tree passes the sentinels pattern, and no integer overflows") {
+    for_all(Pattern::sentinels, 1, [](const auto& recipe, u64 seed) {
       return any_tree_passes(recipe, seed, !recipe.format.is_float);
     });
   }

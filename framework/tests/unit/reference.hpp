@@ -10,6 +10,7 @@
 namespace dtest::oracle {
 
 inline u64 poison_at(const Recipe& recipe, u64 index) {
+  if (recipe.sentinels != 0) return poison_for(recipe.format, expected_at(recipe, index).bits);
   return visit_reduction(recipe, [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, index}); });
 }
 

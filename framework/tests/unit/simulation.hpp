@@ -87,8 +87,7 @@ class Simulation {
       case Collective::broadcast: return copy(0, 0, from.rank == to.root ? n : 0);
       case Collective::scatter: return copy(to.rank * n, 0, from.rank == to.root ? n : 0);
       case Collective::all_to_all: return copy(to.rank * n, from.rank * n, n);
-      case Collective::all_to_all_v:
-        return copy(to.rank * n + share.sent_at, from.rank * n + share.received_at, share.count);
+      case Collective::all_to_all_v: return copy(share.sent_at, share.received_at, share.count);
       case Collective::send_recv: return copy(0, 0, (from.rank + to.root) % jobs.size() == to.rank ? n : 0);
       default: return copy(0, from.rank * n, n);
     }

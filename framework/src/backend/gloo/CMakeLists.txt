@@ -1,5 +1,5 @@
 add_library(dtest_gloo STATIC abortable.cpp backend.cpp mesh.cpp movements.cpp reductions.cpp)
-target_link_libraries(dtest_gloo PRIVATE dtest_backend Gloo::gloo fmt::fmt Threads::Threads)
+target_link_libraries(dtest_gloo PRIVATE dtest_backend Gloo::gloo Threads::Threads)
 # Gloo's reduction functions are templates, so they are compiled here. Integers must wrap in them.
 set_source_files_properties(reductions.cpp PROPERTIES COMPILE_OPTIONS -fwrapv)
 if(NOT DTEST_SANITIZE)

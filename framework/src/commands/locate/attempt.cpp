@@ -60,6 +60,10 @@ class Attempt {
     for (const std::string& flags : peers_.collect(context_.group, own_processors()))
       processors.push_back(processors_in(flags));
     if (search_state_ != nullptr) search_state_->set_processors(processors);
+    if (!peers_.broadcast(search_state_ != nullptr && search_state_->begin_start() ? "start" : "").empty()) {
+      Team::of(world_).connect();
+      world_.barrier();
+    }
     large_bytes_ = agree_on_large_size();
 
     auto last_word = Clock::now();
@@ -116,7 +120,7 @@ class Attempt {
 
   /// A round has one group at most. Splitting the job's communicator would involve the ranks left out.
   std::unique_ptr<World> make_group(const Probe& probe) {
-    if (probe.type != Probe::Type::group || std::ssize(probe.ranks) == world_.size()) return nullptr;
+    if (!probe.is_of_group() || std::ssize(probe.ranks) == world_.size()) return nullptr;
     if (is_in(probe)) reports_.push_back({.probe = 0});
     post();
     auto group = world_.subgroup(probe.ranks);
@@ -127,7 +131,7 @@ class Attempt {
   void play(const Round& round) {
     std::unique_ptr<World> group = make_group(round.front());
     const Probe::Type type = round.front().type;
-    const bool with_many = type == Probe::Type::group || type == Probe::Type::glance;
+    const bool with_many = round.front().is_of_group() || type == Probe::Type::glance;
     const double limit = settings_.step_timeout * (with_many ? limit_factor_for_groups : 1);
     const Workload workload{settings_.timed_bytes, large_bytes_, limit / 8};
     for (std::size_t index = 0; index < round.size();) {

@@ -109,7 +109,7 @@ Exit code: 0 no fault found, 1 a finding or an inconclusive search, 2 bad usage 
            {{"all-pairs", 0, nullptr, "Check and time every link in full, which takes about N rounds"},
             {"slow-factor", 0, "X", "A link is slow if it takes X times as long as its like (default 1.8)"},
             {"size", 0, "BYTES", "Size of a timed message (default 16M on GPUs, 1M on the host)"},
-            {"large-size", 0, "BYTES", "Size of a large all-reduce (default 80M on GPUs, 8M on the host)"},
+            {"large-size", 0, "BYTES", "Size of a large collective (default 80M on GPUs, 8M on the host)"},
             {"step-timeout", 0, "SECONDS",
              "After so long an exchange counts as hung (default 20); 0 for never"},
             {"max-hangs", 0, "N", "Go on after at most N hangs or crashes (default 12)"},

@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <chrono>
+#include <deque>
 #include <limits>
+#include <numeric>
 
 #include "backend/mpi/library.hpp"
+#include "core/calls.hpp"
 #include "util/poll.hpp"
 #include "world/team.hpp"
+
+#include <dtest/trial.hpp>
 
 namespace dtest::locate {
 namespace {
@@ -67,15 +72,6 @@ Sample message(const World& world, bool leads, std::size_t count, u64 key) {
            .count = count,
            .collective = Collective::send_recv,
            .root = 1}};
-}
-
-Sample reduction(const World& world, Op op, std::size_t count, u64 key) {
-  const Backend& backend = Team::of(world).context.services.backend;
-  const auto semantics = backend.semantics(AllReduce{Dtype::float32, op, count}, world.size());
-  return {world,
-          {.recipe = oracle::make_recipe(Dtype::float32, op, Pattern::exact, world.size(), key, semantics),
-           .rank = static_cast<u32>(world.rank()),
-           .count = count}};
 }
 
 /// `make(count, key)` gives a Sample, and `move(samples)` takes a batch through the library.
@@ -145,29 +141,83 @@ Report time_round_trips(World& world, bool leads, int peer, u64 key, const Workl
   return report;
 }
 
-Report check_group(World& world, u64 key, std::size_t large_bytes) {
-  Report report = verify_batches(
-      batches_of_a_check, key,
-      [&](std::size_t count, u64 data) { return reduction(world, Op::sum, count, data); },
-      [&](const Samples& samples) {
-        world.queue([&] {
-          for (const Sample& sample : samples) world.all_reduce(sample.input(), sample.output(), Op::sum);
-        });
-      });
-  const std::size_t count_with_tail = large_bytes / sizeof(float) | 1;
-  for (const Op op : large_ops) {
-    Sample sample = reduction(world, op, count_with_tail, combine(key, batch + static_cast<u64>(op)));
-    sample.renew();
-    world.queue([&] { world.all_reduce(sample.input(), sample.output(), op); });
-    sample.verify(report);
+/// Makes the calls back to back, and verifies them.
+void check_calls(World& world, const std::vector<Call>& calls, Report& report) {
+  std::deque<Trial> trials;
+  for (const Call& call : calls) trials.emplace_back(world, call);
+  world.queue([&] {
+    for (const Trial& trial : trials) trial.run();
+  });
+  for (Trial& trial : trials) {
+    ++report.messages;
+    report.wrong += trial.verify() ? 0 : 1;
+  }
+}
+
+/// A call whose larger buffer has about so many elements, and a tail.
+Call call_of(const World& world, Collective collective, std::size_t elements, int turn) {
+  const std::size_t blocks = traits_of(collective).has_blocks() ? static_cast<std::size_t>(world.size()) : 1;
+  return {collective, Dtype::float32, Op::sum, elements / blocks | 1,
+          is_pairwise(collective) ? 1 : turn % world.size()};
+}
+
+std::vector<Collective> collectives_for(const World& world) {
+  const bool is_forced = !Team::of(world).context.services.backend.pinned_choices().empty();
+  std::vector<Collective> all = all_collectives();
+  std::erase_if(all, [&](Collective collective) {
+    const CollectiveTraits traits = traits_of(collective);
+    if (traits.suite.empty() || collective == Collective::barrier) return true;
+    // An algorithm that a variable forces may exist only for the all-reduce.
+    if (traits.has_algorithm) return is_forced && collective != Collective::all_reduce;
+    // These connect every pair of ranks, or every rank with the root.
+    return traits.has_blocks() && world.size() > most_ranks_to_glance;
+  });
+  return all;
+}
+
+/// The root goes round, so that each rank passes on the data of others.
+Report check_group(World& world, std::size_t large_bytes) {
+  Report report;
+  for (const Collective collective : collectives_for(world)) {
+    for (int done = 0; done < (collective == Collective::all_reduce ? batches_of_a_check : 1); ++done) {
+      std::vector<Call> calls;
+      calls.reserve(batch);
+      for (int i = 0; i < batch; ++i)
+        calls.push_back(
+            call_of(world, collective, counts.at(static_cast<std::size_t>(i + i / 4) % counts.size()), i));
+      check_calls(world, calls, report);
+    }
+    Call large = call_of(world, collective, large_bytes / sizeof(float), 0);
+    for (const Op op : large_ops) {
+      large.op = op;
+      if (op != large_ops.front() && !reduces(collective) && !has_root(collective)) continue;
+      check_calls(world, {large}, report);
+      if (has_root(collective)) large.root = world.size() / 2;
+    }
   }
   return report;
+}
+
+Report check_in_group(World& world, const Probe& probe, u64 key, std::size_t large_bytes) {
+  Team& team = Team::of(world);
+  team.context.count.emplace(detail::CaseContext::Count{});
+  team.start_anew(key);
+  Report report;
+  if (probe.type == Probe::Type::start) {
+    check_calls(world, {call_of(world, Collective::all_reduce, 1, 0)}, report);
+    return report;
+  }
+  if (probe.step == 0) return check_group(world, large_bytes);
+  // In another order, the leaves of a tree have others' data to add too.
+  std::vector<int> order(static_cast<std::size_t>(world.size()));
+  std::iota(order.rbegin(), order.rend(), 0);
+  return check_group(*world.subgroup(order), large_bytes);
 }
 
 }  // namespace
 
 Report take_part(World& world, const Probe& probe, u64 key, const Workload& workload) {
-  if (probe.type == Probe::Type::group) return check_group(world, key, workload.large_bytes);
+  if (probe.is_of_group()) return check_in_group(world, probe, key, workload.large_bytes);
   const bool leads = world.rank() == probe.ranks.front();
   const int peer = leads ? probe.ranks.back() : probe.ranks.front();
   if (probe.type >= Probe::Type::timing) return time_round_trips(world, leads, peer, key, workload);

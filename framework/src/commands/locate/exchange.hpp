@@ -7,7 +7,7 @@
 
 namespace dtest::locate {
 
-/// The large float32 all-reduces of a group. NVLS can do the sum, and leaves the maximum to a ring or tree.
+/// The large float32 reductions of a group. NVLS can do the sum, and leaves the maximum to a ring or tree.
 inline constexpr std::array large_ops{Op::sum, Op::max};
 
 struct Workload {

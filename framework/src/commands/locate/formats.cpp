@@ -37,7 +37,7 @@ Reading reading_of(const Json& json, int job_size) {
   if (json.contains("stop")) reading.stop = enum_named<Symptom>(json.at("stop"), symptom_names);
   const auto& [type, ranks, step] = reading.probe;
   const bool shaped = type == Probe::Type::presence ? ranks.size() == 1 && reading.stop
-                      : type == Probe::Type::group  ? ranks.size() > 1
+                      : reading.probe.is_of_group() ? ranks.size() > 1
                                                     : ranks.size() == 2;
   if (!shaped || std::ranges::adjacent_find(ranks, std::greater_equal{}) != ranks.end() ||
       ranks.front() < 0 || ranks.back() >= job_size)

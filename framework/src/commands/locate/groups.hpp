@@ -7,15 +7,15 @@
 
 namespace dtest::locate {
 
-/// What all-reduces did on each group that has been tried; empty if they were right.
+/// What collectives did on each group that has been tried; empty if they were right.
 using GroupResults = std::map<std::vector<int>, std::optional<Symptom>>;
 
-struct Bisection {
+struct GroupSearch {
   std::vector<Fault> faults;
   std::vector<int> next;  ///< The group to try. Empty when the search is over.
 };
 
 /// Narrows a failure of `ranks`, which are ascending, down to the ranks that it needs.
-Bisection bisect(const std::vector<int>& ranks, const GroupResults& results);
+GroupSearch search_groups(const std::vector<int>& ranks, const GroupResults& results);
 
 }  // namespace dtest::locate

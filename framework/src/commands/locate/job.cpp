@@ -42,6 +42,7 @@ class Locate final : public JobCommand {
     std::iota(attempts.begin(), attempts.end(), 1);
     return {{.suite = "locate",
              .name = "search",
+             .connects_itself = true,
              .sweep = [attempts](const Scope&) { return axis("attempt", attempts).products; },
              .body = [this](World& world, const detail::Value*) { search(world); }}};
   }

@@ -27,16 +27,19 @@ struct Probe {
     timing,    ///< Round trips of a large message, as are the next two.
     retiming,  ///< Of a link that seemed slow, with nothing else at work on its hosts.
     control,   ///< Of a like link that did not, in turn with the retimings.
-    group,     ///< Verified all-reduces: many small ones, and a few large.
+    group,     ///< Every kind of collective, small and large, verified.
     presence,  ///< Never run. It stands for the watchdog's word on one rank.
+    start,     ///< The start of a communicator, and its first call.
   };
 
   Type type = Type::check;
   std::vector<int> ranks;  ///< Ascending.
   int step = 0;            ///< The probes of one step run at the same time, and each rank's in their order.
+
+  [[nodiscard]] bool is_of_group() const { return type == Type::group || type == Type::start; }
 };
 inline constexpr auto probe_names = std::to_array<std::string_view>(
-    {"glance", "check", "timing", "retiming", "control", "group", "presence"});
+    {"glance", "check", "timing", "retiming", "control", "group", "presence", "start"});
 
 /// In the order of their steps.
 using Round = std::vector<Probe>;
@@ -65,19 +68,20 @@ struct Fault {
   enum class Basis : std::uint8_t {
     partners,     ///< It fails with partners that work with others.
     watchdog,     ///< The process stopped answering.
-    collectives,  ///< All-reduces fail with it, and pass without.
+    collectives,  ///< Collectives fail with it, and pass without.
     ends_work,    ///< The link fails again and again, and both its ends work with others.
-    together,     ///< All-reduces fail when these ranks all take part.
+    together,     ///< Collectives fail when these ranks all take part.
     // The rest leave the search inconclusive.
     inseparable,  ///< No healthy partner tells these ranks, or the links between them, apart.
     unrepeated,   ///< It was seen once, and not again.
-    unnarrowed,   ///< All-reduces fail, and no few ranks account for it.
+    unnarrowed,   ///< Collectives fail, and no few ranks account for it.
   };
 
   Part part = Part::rank;
   Symptom symptom = Symptom::corruption;
   std::vector<int> ranks;  ///< Ascending.
   Basis basis = Basis::partners;
+  bool at_start = false;  ///< Whether it keeps a communicator from starting.
 
   [[nodiscard]] bool is_conclusive() const { return basis < Basis::inseparable; }
   /// Whether `ranks` are culprits. The ends of a bad link are not.

@@ -71,7 +71,8 @@ std::vector<Fault> with_hosts(std::vector<Fault> faults, const Links& links) {
   for (const auto& [key, convictions] : by_host) {
     const std::vector<int>& ranks = links.hosts()[at(key.first)];
     if (ranks.size() > 1 && convictions.size() == ranks.size()) {
-      faults.push_back({Fault::Part::host, key.second, ranks, convictions.front().basis});
+      faults.push_back(
+          {Fault::Part::host, key.second, ranks, convictions.front().basis, convictions.front().at_start});
     } else {
       faults.insert(faults.end(), convictions.begin(), convictions.end());
     }
@@ -101,7 +102,7 @@ std::vector<Reading> readings_of(const Round& round, const std::map<int, std::ve
       inside |= !report->finished;
       finished += report->finished ? 1U : 0U;
       reading.messages = report->messages;
-      reading.wrong.at(reading.probe.type == Type::group || rank == ranks.front() ? 0 : 1) += report->wrong;
+      reading.wrong.at(reading.probe.is_of_group() || rank == ranks.front() ? 0 : 1) += report->wrong;
       reading.microseconds = std::max(reading.microseconds, report->microseconds);
     }
     if (finished == ranks.size()) {
@@ -127,13 +128,29 @@ void Search::record(std::vector<Reading> readings) {
   for (const Reading& reading : readings) {
     const Probe& probe = reading.probe;
     if (probe.type == Type::group && !groups_[probe.ranks]) groups_[probe.ranks] = reading.symptom();
+    if (probe.type == Type::start) starts_[probe.ranks] = reading.stop;
     if (probe.type == Type::presence && std::ranges::count(absent_, probe.ranks, &Fault::ranks) == 0)
       absent_.push_back({Fault::Part::rank, reading.stop.value(), probe.ranks, Fault::Basis::watchdog});
   }
   rounds_.push_back(std::move(readings));
 }
 
+GroupSearch Search::search_starts() const {
+  std::vector<int> rest;
+  for (int rank = 0; rank < links_.cluster().size(); ++rank) {
+    if (std::ranges::count(absent_, std::vector{rank}, &Fault::ranks) == 0) rest.push_back(rank);
+  }
+  GroupSearch search = search_groups(rest, starts_);
+  for (Fault& fault : search.faults) fault.at_start = true;
+  search.faults.insert(search.faults.end(), absent_.begin(), absent_.end());
+  return search;
+}
+
 Round Search::next() const {
+  if (!can_start()) {
+    const std::vector<int> group = search_starts().next;
+    return group.empty() ? Round{} : Round{{Type::start, group}};
+  }
   const LinkAnalysis analysis{links_, absent_};
   // Each hang costs a restart, so a rank that may cause one waits for its trial, and one that does stays out.
   std::vector<bool> fatal(at(links_.cluster().size()));
@@ -243,7 +260,7 @@ Round Search::glance(const LinkAnalysis& analysis) const {
 }
 
 /// A group with a known fault in it would only show that again.
-Bisection Search::bisect_the_rest(const std::vector<Fault>& found) const {
+GroupSearch Search::bisect_the_rest(const std::vector<Fault>& found) const {
   std::vector<bool> named(at(links_.cluster().size()));
   for (const Fault& fault : found) {
     for (const int rank : fault.ranks) named[at(rank)] = true;
@@ -252,10 +269,11 @@ Bisection Search::bisect_the_rest(const std::vector<Fault>& found) const {
   for (int rank = 0; rank < links_.cluster().size(); ++rank) {
     if (!named[at(rank)]) rest.push_back(rank);
   }
-  return bisect(rest, groups_);
+  return search_groups(rest, groups_);
 }
 
 std::vector<Fault> Search::faults() const {
+  if (!can_start()) return with_hosts(search_starts().faults, links_);
   std::vector<Fault> faults = LinkAnalysis{links_, absent_}.faults();
   std::ranges::move(bisect_the_rest(faults).faults, std::back_inserter(faults));
   return with_hosts(std::move(faults), links_);

@@ -46,6 +46,8 @@ class Search {
   /// For each host, how many cores its ranks may use. Until then, each rank is taken to have its own.
   void set_cores(std::vector<int> cores) { cores_ = std::move(cores); }
 
+  /// False once the job's own communicator has failed to start. The search is then for the cause of that.
+  [[nodiscard]] bool can_start() const { return starts_.empty(); }
   /// Empty when the search is over.
   [[nodiscard]] Round next() const;
   /// A round that was cut short has no reading for a probe that nothing is known of.
@@ -62,7 +64,9 @@ class Search {
   [[nodiscard]] Round retime(const std::vector<Pair>& pairs, const LinkAnalysis& analysis) const;
   [[nodiscard]] Round follow_up(const LinkAnalysis& analysis) const;
   [[nodiscard]] Round glance(const LinkAnalysis& analysis) const;
-  [[nodiscard]] Bisection bisect_the_rest(const std::vector<Fault>& found) const;
+  [[nodiscard]] GroupSearch bisect_the_rest(const std::vector<Fault>& found) const;
+
+  [[nodiscard]] GroupSearch search_starts() const;
 
   Strategy strategy_;
   Links links_;
@@ -70,6 +74,7 @@ class Search {
   std::vector<Pair> all_pairs_;
   std::vector<Fault> absent_;
   GroupResults groups_;
+  GroupResults starts_;
   std::vector<std::vector<Reading>> rounds_;
 };
 

@@ -1,6 +1,7 @@
 #include "commands/locate/search_state.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -51,12 +52,18 @@ void SearchState::set_large_size(std::size_t wanted, std::size_t used) {
   if (used == wanted) return;
   const std::scoped_lock lock{mutex_};
   constexpr double mebibyte = 1 << 20;
-  shortfall_ = fmt::format("memory cut the large all-reduces from {:.4g} MiB to {:.4g} MiB",
+  shortfall_ = fmt::format("memory cut the large collectives from {:.4g} MiB to {:.4g} MiB",
                            static_cast<double>(wanted) / mebibyte, static_cast<double>(used) / mebibyte);
+}
+
+bool SearchState::begin_start() {
+  const std::scoped_lock lock{mutex_};
+  return is_starting_ = search_.can_start();
 }
 
 std::pair<std::size_t, Round> SearchState::begin_round() {
   const std::scoped_lock lock{mutex_};
+  is_starting_ = false;
   return {search_.rounds().size(), round_ = search_.next()};
 }
 
@@ -100,6 +107,17 @@ void SearchState::cut_short(PostMortem& conclusion) {
   const std::unique_lock lock{mutex_, std::chrono::seconds(1)};
   if (!lock || concluded_) return;
   if (!round_.empty()) record_stop(conclusion);
+  // A library that refuses to start says why, which is a fault of the set-up as in any run.
+  const Failure& cause = conclusion.failures.front();
+  if (is_starting_ && cause.kind == Kind::exception) {
+    conclusion.setup_failed = true;
+    return;
+  }
+  if (is_starting_ && !conclusion.interrupted) {
+    std::vector<int> all(static_cast<std::size_t>(search_.links().cluster().size()));
+    std::iota(all.begin(), all.end(), 0);
+    record({{{Probe::Type::start, all}, symptom_of(cause)}});
+  }
   convict(conclusion.failures);
   const Run& run = log_.run();
   save_verdict(!conclusion.interrupted && conclusion.stage.serial != Stage::start_up &&
@@ -123,7 +141,7 @@ void SearchState::record_stop(PostMortem& conclusion) {
   }
   record(std::move(readings));
   if (suspects.empty()) return;
-  for (Failure& failure : conclusion.failures) failure.culprits.clear();
+  for (Failure& failure : conclusion.failures) failure.culprits = failure.suspects = {};
   cause.site = stopped_round_site;
   cause.message = fmt::format("a {} kept {} from finishing round {}\n{}", name(stop->symptom),
                               name_ranks({suspects.begin(), suspects.end()}), number + 1, cause.message);

@@ -22,8 +22,10 @@ class SearchState {
 
   /// The processors that each rank may use.
   void set_processors(const std::vector<std::vector<int>>& of_ranks);
-  /// The verdict says so if memory made the large all-reduces smaller than was `wanted`.
+  /// The verdict says so if memory made the large collectives smaller than was `wanted`.
   void set_large_size(std::size_t wanted, std::size_t used);
+  /// Whether to start the job's communicator. If so, a hang or crash before the next round is that start's.
+  [[nodiscard]] bool begin_start();
   /// The next round and its number. The round is empty when the search is over.
   [[nodiscard]] std::pair<std::size_t, Round> begin_round();
   /// Takes each rank's encoded reports.
@@ -48,12 +50,13 @@ class SearchState {
   std::timed_mutex mutex_;
   RunLog& log_;
   std::size_t timed_bytes_;
-  std::string shortfall_;  ///< A line of evidence, if memory cut the large all-reduces.
+  std::string shortfall_;  ///< A line of evidence, if memory cut the large collectives.
   Search search_;
   Round round_;  ///< In progress.
   Verdict verdict_;
   std::size_t readings_ = 0;
   std::size_t saved_readings_ = 0;
+  bool is_starting_ = false;
   bool concluded_ = false;
 };
 

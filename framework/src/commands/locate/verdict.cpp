@@ -54,23 +54,26 @@ class Writer {
 
   [[nodiscard]] std::string headline(const Fault& fault) const {
     const auto symptom = static_cast<std::size_t>(fault.symptom);
-    return fault.part == Part::group ? fmt::format("{} among {}", nouns.at(symptom), subject(fault))
-                                     : fmt::format("{} {}", subject(fault), verbs.at(symptom));
+    const char* const when = fault.at_start ? " at the start of a communicator" : "";
+    return fault.part == Part::group ? fmt::format("{}{} among {}", nouns.at(symptom), when, subject(fault))
+                                     : fmt::format("{} {}{}", subject(fault), verbs.at(symptom), when);
   }
 
   [[nodiscard]] std::string grounds(const Fault& fault) const {
+    const std::string what = fault.at_start ? "communicators" : "collectives";
     switch (fault.basis) {
       case Basis::partners:
         return fmt::format(
             "it fails on {}, and {}", counted(bad_links(fault).size(), "link"),
             fault.part == Part::host ? "every rank on it is affected" : "its partners work with other ranks");
       case Basis::watchdog: return "the watchdogs named it when a job ended";
-      case Basis::collectives: return "all-reduces fail with it, and pass with another rank in its place";
+      case Basis::collectives: return what + " fail with it, and pass with another rank in its place";
       case Basis::ends_work: return "it fails again when tried again, and both ranks work with others";
-      case Basis::together: return "all-reduces fail when they all take part, and pass with any one replaced";
+      case Basis::together: return what + " fail when they all take part, and pass with any one replaced";
       case Basis::unrepeated: return "it did not recur often enough to name a part; run the search again";
       case Basis::unnarrowed:
-        return "all-reduces fail, and no few ranks were found to account for it; the library or the fabric "
+        return what +
+               " fail, and no few ranks were found to account for it; the library or the fabric "
                "may";
       case Basis::inseparable: break;
     }
@@ -94,15 +97,18 @@ class Writer {
   void add_groups(std::vector<std::string>& lines) const {
     std::vector<std::string> groups;
     for (const std::vector<Reading>& round : search_.rounds()) {
-      if (round.empty() || round.front().probe.type != Probe::Type::group) continue;
+      if (round.empty() || !round.front().probe.is_of_group()) continue;
       std::optional<Symptom> symptom;
       for (const Reading& reading : round) symptom = symptom ? symptom : reading.symptom();
-      groups.push_back(fmt::format("all-reduces on {}: {}", name_ranks(round.front().probe.ranks),
-                                   symptom ? nouns.at(static_cast<std::size_t>(*symptom)) : "right"));
+      groups.push_back(fmt::format(
+          "{} on {}: {}",
+          round.front().probe.type == Probe::Type::start ? "a communicator's start" : "collectives",
+          name_ranks(round.front().probe.ranks),
+          symptom ? nouns.at(static_cast<std::size_t>(*symptom)) : "right"));
     }
     // The first is the whole, and the last ones decide.
     if (groups.size() > most_lines) {
-      groups[1] = fmt::format("all-reduces on {} more groups", groups.size() - most_lines + 1);
+      groups[1] = fmt::format("{} more groups", groups.size() - most_lines + 1);
       groups.erase(groups.begin() + 2, groups.end() - (most_lines - 2));
     }
     lines.insert(lines.end(), groups.begin(), groups.end());

@@ -1,4 +1,4 @@
-// Values that are the right ones, damaged: clamped, rounded, or with one bit flipped.
+// Values that are the right ones, damaged: clamped, zeroed, overflowed, rounded, or with one bit flipped.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -106,6 +106,36 @@ void guess_at_saturation(const Scene& scene, const Samples& samples, std::vector
       is_strong(static_cast<double>(samples.size() * recipe.format.width()), 4) || recipe.overflows != 0;
   hypotheses.push_back({Diagnosis::saturated, strong, -1,
                         "results stop at " + show_value(recipe.format, samples.front().got)});
+}
+
+void guess_at_zeros(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses) {
+  const Recipe& recipe = scene.job.recipe;
+  if (!std::ranges::all_of(samples, [](const Sample& sample) { return sample.got == 0; }) ||
+      std::ranges::all_of(samples, [&](const Sample& sample) { return is_rounded(recipe, sample); }))
+    return;
+  // Where most ranks hold 0, so does a sum that lacks the one that does not.
+  const bool is_dense = recipe.rule != Rule::special || recipe.sentinels != 0;
+  const bool fills_range =
+      2 * scene.summary.regions[output].wrong > samples.back().index - samples.front().index;
+  const auto bits = static_cast<double>(samples.size() * recipe.format.width());
+  hypotheses.push_back({Diagnosis::zeros, is_dense && fills_range && is_strong(bits / 2, 1)});
+}
+
+void guess_at_overflow(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses) {
+  const Recipe& recipe = scene.job.recipe;
+  const Format& format = recipe.format;
+  if (!format.is_float || recipe.rule == Rule::move) return;
+  // Infinities of both signs add up to NaN.
+  const auto left_range = [&](const Sample& sample) {
+    return !std::isfinite(value_of(format, sample.got)) &&
+           sample.expected.match != Expectation::Match::any_nan &&
+           std::isfinite(value_of(format, sample.expected));
+  };
+  const auto is_infinite = [&](const Sample& sample) { return std::isinf(value_of(format, sample.got)); };
+  if (!std::ranges::all_of(samples, left_range) || std::ranges::none_of(samples, is_infinite)) return;
+  hypotheses.push_back({Diagnosis::overflowed,
+                        is_strong(static_cast<double>(samples.size() * format.width()), 2), -1,
+                        "the right result is finite in any order of the operations"});
 }
 
 void guess_at_damage(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses) {

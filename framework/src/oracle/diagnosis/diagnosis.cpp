@@ -52,8 +52,13 @@ WrongOutput diagnose(const Scene& scene) {
     if (has_poison) return clue;
   }
   guess_at_saturation(scene, samples, clue.hypotheses);
-  if (job.recipe.rule != Rule::move) guess_at_contributions(scene, samples, clue.hypotheses);
-  guess_at_strays(scene, samples, clue.hypotheses);
+  guess_at_zeros(scene, samples, clue.hypotheses);
+  // Sentinels repeat, so they would fit many ranks and places.
+  if (job.recipe.sentinels == 0) {
+    if (job.recipe.rule != Rule::move) guess_at_contributions(scene, samples, clue.hypotheses);
+    guess_at_strays(scene, samples, clue.hypotheses);
+  }
+  guess_at_overflow(scene, samples, clue.hypotheses);
   guess_at_damage(scene, samples, clue.hypotheses);
   return clue;
 }

@@ -16,6 +16,8 @@ WrongOutput diagnose(const Scene& scene);
 void guess_at_contributions(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses);
 void guess_at_strays(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses);
 void guess_at_saturation(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses);
+void guess_at_zeros(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses);
+void guess_at_overflow(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses);
 void guess_at_damage(const Scene& scene, const Samples& samples, std::vector<Hypothesis>& hypotheses);
 
 /// Whether predicting `bits` of information is too much for chance, after so many `tries`.

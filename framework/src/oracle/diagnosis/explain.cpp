@@ -61,19 +61,44 @@ Finding explain_guard(const Scene& scene, Region region) {
   };
   const auto first = static_cast<u32>(tally.first());
   return {
-      Kind::wrong_data, site,
-      fmt::format(
+      .kind = Kind::wrong_data,
+      .site = site,
+      .text = fmt::format(
           "a {}: {} changed, at offsets {}..{} of a {}-byte buffer\n[byte {}]  expected {:#04x}  got {:#04x}",
           site, counted(tally.wrong, "byte"), offset(first), offset(tally.last), bytes_beside(job, region),
           offset(first), std::to_integer<int>(guard_at(job, region, first)),
           std::to_integer<int>(bytes.at(first))),
-      "", false};
+      .is_stray_write = true};
 }
 
 }  // namespace
 
 Finding explain(const Scene& scene, Region region) {
   return region <= input ? explain_elements(scene, region) : explain_guard(scene, region);
+}
+
+Finding explain_access(bool writes, std::ptrdiff_t offset, std::size_t bytes, bool of_input) {
+  const bool is_inside = offset >= 0 && static_cast<std::size_t>(offset) < bytes;
+  const std::string what = fmt::format("{} {} the {}", writes ? "write" : "read",
+                                       is_inside    ? "to"
+                                       : offset < 0 ? "before"
+                                                    : "after",
+                                       of_input ? "input" : "output");
+  return {.kind = Kind::wrong_data,
+          .site = is_inside ? "changed input" : what,
+          .text = fmt::format("a {}, at offset {} of a {}-byte buffer", what, offset, bytes),
+          .is_stray_write = writes && !is_inside};
+}
+
+u64 symptom_of(const Scene& scene) {
+  u64 hash = 0;
+  for (const Tally& tally : scene.summary.regions)
+    hash = combine(combine(combine(hash, tally.wrong), tally.first()), tally.last);
+  some_wrong(scene, output, [&](u64 /*index*/, u64 bits) {
+    hash = combine(hash, bits);
+    return false;
+  });
+  return hash;
 }
 
 std::string show_value(const Format& format, u64 bits) {

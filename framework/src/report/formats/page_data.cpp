@@ -34,8 +34,9 @@ std::size_t weight(const Outcome& outcome) {
   std::size_t bytes = 50;
   for (const std::string& note : outcome.notes) bytes += note.size();
   for (const Failure& failure : outcome.failures) {
-    bytes += 120 + failure.message.size() + failure.rerun.size() + 140 * failure.damage.size() +
-             5 * (failure.seen_by.size() + failure.culprits.size());
+    bytes += 120 + failure.message.size() + failure.rerun.size() + failure.experiment.size() +
+             140 * failure.damage.size() +
+             5 * (failure.seen_by.size() + failure.culprits.size() + failure.suspects.size());
   }
   return bytes;
 }

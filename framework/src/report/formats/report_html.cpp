@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/json.hpp"
+#include "report/culprits.hpp"
 #include "report/formats/formats.hpp"
 #include "report/formats/page.hpp"
 #include "report/overview.hpp"
@@ -81,6 +82,13 @@ std::string subtitle(const RunInfo& info) {
   return info.started.empty() ? text : text + " · " + info.started;
 }
 
+std::string culprit_sentences(const Run& run) {
+  std::string html;
+  for (const std::string& line : Culprits{run}.lines())
+    html += fmt::format("<p class=\"sentence\">{}</p>\n", escaped(boost::replace_all_copy(line, "\n", ";")));
+  return html;
+}
+
 std::string notices(const Run& run) {
   std::size_t timed = 0;
   std::size_t unchecked = 0;
@@ -142,12 +150,13 @@ std::string report_html(const Run& run) {
   const std::vector<TestDigest> digests = digest_tests(run);
   const std::vector<page::Entry> entries = page::entries_of(digests);
   const Verdict verdict = verdict_of(run);
-  std::map<std::string_view, std::string> slots{{"verdict", verdict.word},
-                                                {"status", verdict.good ? "passed" : "failed"},
-                                                {"tally", tally(run)},
-                                                {"setting", escaped(subtitle(run.info))},
-                                                {"remarks", verdict.sentences + notices(run)},
-                                                {"failures", plain_failures(entries)}};
+  std::map<std::string_view, std::string> slots{
+      {"verdict", verdict.word},
+      {"status", verdict.good ? "passed" : "failed"},
+      {"tally", tally(run)},
+      {"setting", escaped(subtitle(run.info))},
+      {"remarks", verdict.sentences + culprit_sentences(run) + notices(run)},
+      {"failures", plain_failures(entries)}};
   std::string& data = slots["data"] = json_element("run", page::data(run, entries));
   for (const char* name : {"comparison", "locate"}) {
     if (const auto found = run.sections.find(name); found != run.sections.end())

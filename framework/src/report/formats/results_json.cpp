@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/json.hpp"
+#include "report/culprits.hpp"
 #include "report/figures.hpp"
 #include "report/formats/formats.hpp"
 #include "report/overview.hpp"
@@ -41,6 +42,19 @@ std::string results_json(const Run& run) {
   for (const PathUse& use : coverage.not_run)
     not_run.push_back(
         {{"collective", use.collective}, {"algorithm", use.algorithm}, {"protocol", use.protocol}});
+  const Culprits culprits{run};
+  Json blamed = Json::array();
+  for (const auto& [rank, cases] : culprits.by_rank) {
+    const auto place = static_cast<std::size_t>(rank);
+    const RankInfo own = place < info.ranks.size() ? info.ranks[place] : RankInfo{};
+    blamed.push_back({{"rank", rank},
+                      {"host", own.host},
+                      {"ordinal", own.ordinal},
+                      {"uuid", own.uuid},
+                      {"bus_id", own.bus_id},
+                      {"convicted", cases.convicted},
+                      {"suspected", cases.suspected}});
+  }
   const std::initializer_list<std::pair<std::string_view, Json>> fields{
       {"schema", results_schema},
       {"command", info.command},
@@ -59,13 +73,18 @@ std::string results_json(const Run& run) {
       {"seconds", run.seconds},
       {"attempts", run.attempts},
       {"ranks", info.ranks},
+      {"culprits", culprits.ranks()},
+      {"blame", blamed},
       {"paths", paths},
       {"paths_not_run", not_run},
       {"transports", coverage.all.transports},
   };
 
   std::string text = "{\n";
-  for (const auto& [key, value] : fields) text += fmt::format(" \"{}\": {},\n", key, to_line(value));
+  for (const auto& [key, value] : fields) {
+    // `locate` has a section of culprits, which holds those of an unfinished search too.
+    if (!run.sections.contains(std::string{key})) text += fmt::format(" \"{}\": {},\n", key, to_line(value));
+  }
   for (const auto& [name, json] : run.sections) text += fmt::format(" {}: {},\n", to_line(name), json);
   const std::map<std::size_t, double> efficiency = efficiencies(run);
   std::size_t index = 0;

@@ -107,7 +107,7 @@ std::optional<Path> parse_path(std::string_view text) {
 }
 
 Fault read_fault() {
-  const std::string syntax = "KIND[,rank=R][,call=N][,proto=NAME][,path=ALGORITHM/PROTOCOL]";
+  const std::string syntax = "KIND[,rank=R|,process=P][,call=N][,proto=NAME][,path=ALGORITHM/PROTOCOL]";
   constexpr const char* name = "STANDIN_FAULT";
   const auto parts = split(text_setting(name).value_or("none"), ',');
   const auto* known = std::ranges::find(fault_names, parts.front());
@@ -124,6 +124,12 @@ Fault read_fault() {
     if (parts[i].starts_with("rank=") && !fault.rank && value >= 0 &&
         value <= std::numeric_limits<int>::max()) {
       fault.rank = static_cast<int>(value);
+    } else if (parts[i].starts_with("process=") && !fault.is_this_process && value >= 0) {
+      fault.is_this_process =
+          std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK"}, [&](const char* variable) {
+            const char* own = std::getenv(variable);
+            return own != nullptr && parse_integer(own) == value;
+          });
     } else if (parts[i].starts_with("call=") && !fault.call && value >= 1) {
       fault.call = value;
     } else if (parts[i].starts_with("proto=") && !fault.protocol && parts[i] != "proto=") {
@@ -167,7 +173,9 @@ FaultKind Fault::at(int comm_rank, int comm_size, std::string_view comm_protocol
   // These two mean nothing unless they set one rank apart.
   const bool needs_one_rank = kind == FaultKind::drop_rank || kind == FaultKind::ranks_differ;
   const int victim = rank.value_or(needs_one_rank ? comm_size - 1 : comm_rank);
-  return victim == comm_rank && call.value_or(nth_call) == nth_call ? kind : FaultKind::none;
+  return is_this_process.value_or(victim == comm_rank) && call.value_or(nth_call) == nth_call
+             ? kind
+             : FaultKind::none;
 }
 
 const Settings& settings() {

@@ -68,12 +68,14 @@ enum class FaultKind {
   slow_destroy,   ///< ncclCommDestroy is late to let go of its peers' memory.
 };
 
-/// STANDIN_FAULT=KIND[,rank=R][,call=N][,proto=NAME][,path=ALGORITHM/PROTOCOL]. Without a selector, it
-/// strikes every rank and call. R is a rank of the communicator, N counts empty and refused calls too, and
-/// NAME is the NCCL_PROTO with which the communicator was made.
+/// STANDIN_FAULT=KIND[,rank=R|,process=P][,call=N][,proto=NAME][,path=ALGORITHM/PROTOCOL]. Without a
+/// selector, it strikes every rank and call. R is a rank of the communicator, P the rank that the launcher
+/// gave a process, N counts empty and refused calls too, and NAME is the NCCL_PROTO with which the
+/// communicator was made.
 struct Fault {
   FaultKind kind = FaultKind::none;
   std::optional<int> rank;
+  std::optional<bool> is_this_process;
   std::optional<std::int64_t> call;
   std::optional<std::string> protocol;
   std::optional<Path> path;

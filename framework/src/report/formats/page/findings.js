@@ -5,7 +5,9 @@ function failureText(failure) {
     html('pre', {}, failure.message),
     failure.path && html('p', {}, html('b', {}, 'Path: '), failure.path),
     failure.known && html('p', {}, html('b', {}, 'Known defect: '), failure.known),
+    failure.experiment && html('p', {}, html('b', {}, 'Experiment: '), failure.experiment),
     failure.culprits.length > 0 && html('p', {}, html('b', {}, 'Culprit: '), nameRanks(failure.culprits, 2000)),
+    failure.suspects && html('p', {}, html('b', {}, 'Suspect: '), nameRanks(failure.suspects, 2000)),
   ];
 }
 

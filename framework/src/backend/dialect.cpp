@@ -1,0 +1,21 @@
+#include "backend/dialect.hpp"
+
+#include <fmt/format.h>
+
+#include "core/format.hpp"
+
+namespace dtest {
+
+std::unique_ptr<Dialect> make_dialect(const std::string& backend, const CallScript& script) {
+  if (backend == "mpi") return mpi_dialect(script);
+  if (backend == "nccl") return nccl_dialect(script);
+  return backend == "gloo" ? gloo_dialect(script) : nullptr;
+}
+
+std::string c_type(Dtype dtype) {
+  const Format format = format_of(dtype);
+  if (format.is_float && format.bytes >= 4) return format.bytes == 4 ? "float" : "double";
+  return fmt::format("{}int{}_t", format.is_signed && !format.is_float ? "" : "u", format.width());
+}
+
+}  // namespace dtest

@@ -1,0 +1,90 @@
+#include "commands/reproduce/jobs.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "job/rerun.hpp"
+#include "launcher/job.hpp"
+#include "os/redirect.hpp"
+#include "os/scratch_folder.hpp"
+#include "report/results_folder.hpp"
+#include "util/errors.hpp"
+
+namespace dtest {
+
+Command replay_command();
+
+namespace reproduce {
+
+std::string Jobs::run(const Command& command, Arguments arguments, const std::string& input,
+                      const char* section) {
+  const ScratchFolder scratch;
+  const std::string results = scratch.path() + "/results";
+  arguments.insert(arguments.begin(), {"--results", results, "--scratch-results", "--github=off"});
+  replace_file(scratch.path() + "/input", input);
+  arguments.push_back((command.syntax.takes_paths ? "" : "--config=") + scratch.path() + "/input");
+  JobSpec spec = spec_;
+  spec.command = &command;
+  spec.arguments = arguments;
+  spec.max_restarts = 0;
+  const ScopedEnvironment environment{library_environment(spec)};
+  std::string errors;
+  int code = 0;
+  {
+    const Options options = parse_options(arguments, {}, command.syntax);
+    const Redirect out{STDOUT_FILENO};
+    const Redirect err{STDERR_FILENO};
+    code = launch_job(spec, options, supervisor_);
+    errors = err.text();
+  }
+  ++count_;
+  if (supervisor_.was_interrupted()) throw Interrupted{};
+  const Run run = ResultsFolder::has_journal(results) ? ResultsFolder::read(results) : Run{};
+  if (run.cases.empty() && code == exit_code::usage)
+    throw UsageError("a job did not start:\n" + printable(trimmed(errors)));
+  return run.sections.contains(section) ? run.sections.at(section) : "";
+}
+
+std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure) {
+  const Command tests{.name = "run", .syntax = test_run_syntax()};
+  const auto attempt = [&](Arguments arguments, std::size_t earlier) -> std::optional<CallScript> {
+    std::string cases;
+    for (std::size_t at = index - std::min(earlier, index); at <= index; ++at) {
+      const auto& [id, test, outcome] = earlier_.cases[at];
+      if (at == index || outcome.status == Status::passed) cases += fmt::format("case = \"{}\"\n", id);
+    }
+    arguments.insert(arguments.end(), {"--record-trials", "--experiment-time=0", "--fail-fast", "--level",
+                                       earlier_.info.level});
+    const std::string text = run(tests, std::move(arguments), cases, recording_section);
+    if (text.empty()) return std::nullopt;
+    return parse_json(text).get<CallScript>();
+  };
+  const auto with = [&](const Arguments& more) {
+    Arguments arguments = arguments_in(earlier_.info.rerun);
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return arguments;
+  };
+  Arguments as_rerun = arguments_in(failure.rerun);
+  as_rerun.erase(std::ranges::find(as_rerun, "--case"), as_rerun.end());
+  std::optional<CallScript> script = attempt(as_rerun, 0);
+  if (!script && index > 0) script = attempt(with({}), 32);
+  if (!script) script = attempt(with({"--repeat=2000", "--duration=10"}), 0);
+  if (!script && index > 32) script = attempt(with({}), index);
+  return script;
+}
+
+Showing Jobs::replay(const CallScript& script) {
+  Arguments arguments = arguments_in(earlier_.info.rerun);
+  for (const auto& [option, value] :
+       {std::pair{"--mode", script.mode}, {"--algo", script.algorithm}, {"--proto", script.protocol}}) {
+    if (!value.empty()) arguments.insert(arguments.end(), {option, value});
+  }
+  const std::string text = run(replay_command(), std::move(arguments), to_line(script), showing_section);
+  return text.empty() ? Showing{} : parse_json(text).get<Showing>();
+}
+
+}  // namespace reproduce
+}  // namespace dtest
