@@ -62,18 +62,20 @@ def findings_together(files: list[Path], flags: Flags) -> str:
         # This macro works only ahead of the first include of doctest.
         texts.sort(key=lambda text: b"DOCTEST_CONFIG_IMPLEMENT" not in text)
         pasted.write_bytes(SEAM.encode().join(texts))
-        folders = [f"-iquote{parent}" for parent in sorted({file.parent for file in files})]
+        # The build's own folders come first, or one file's folder could hide a header from another file.
+        searched = [flag.removeprefix("-I") for flag in flags if flag.startswith("-I")]
+        folders = [f"-iquote{each}" for each in [*searched, *sorted({file.parent for file in files})]]
         # No name shadows what another file keeps private. GCC checks each file for real shadows.
         return findings(pasted, "--", *folders, *flags, "-Wno-shadow")
 
 
-def check(build: Path, files: list[Path], flags: Flags) -> bool:
+def check(files: list[Path], flags: Flags) -> bool:
     together = findings_together(files, flags) if len(files) > 1 else None
     if together == "":
         return True
     passed = True
     for file in files:
-        if text := findings(file, "--", *flags) if flags else findings("-p", build, file):
+        if text := findings(file, "--", *flags):
             print(f"{text}clang-tidy failed on {file}", flush=True)
             passed = False
     if passed and together:
@@ -85,15 +87,19 @@ def check(build: Path, files: list[Path], flags: Flags) -> bool:
     return passed
 
 
+def flags_of_neighbour(file: Path, known: dict[Path, Group]) -> Flags:
+    """For a file that the build leaves out."""
+    return known[max(known, key=lambda other: len(os.path.commonpath([file, other])))].flags
+
+
 def main(build: Path, jobs: int, files: list[Path]) -> int:
     known = groups_by_file(build)
     groups: dict[Group, list[Path]] = defaultdict(list)
     for file in files:
-        # A file that the build leaves out stands alone, and clang-tidy finds it the flags of a neighbour.
-        groups[known.get(file, Group(str(file), ()))].append(file)
+        groups[known.get(file) or Group(str(file), flags_of_neighbour(file, known))].append(file)
     largest_first = sorted(groups, key=lambda key: -len(groups[key]))
     with ThreadPoolExecutor(jobs) as pool:
-        passed = list(pool.map(lambda key: check(build, groups[key], key.flags), largest_first))
+        passed = list(pool.map(lambda key: check(groups[key], key.flags), largest_first))
     return 0 if all(passed) else 1
 
 

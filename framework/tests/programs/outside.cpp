@@ -12,8 +12,8 @@ using namespace dtest;
 
 /// The toy's addresses have a high bit set, so code that touched its memory directly would crash.
 void* flipped(const void* address) {
-  return reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) ^
-                                 std::uintptr_t{1} << 62);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) ^ std::uintptr_t{1} << 62);
 }
 
 class Toy final : public Runtime {
