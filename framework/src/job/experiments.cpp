@@ -18,9 +18,17 @@
 namespace dtest {
 namespace {
 
-/// A fault that comes and goes gets repeats for so long on each group.
-constexpr double seconds_for_a_group = 0.25;
-constexpr double most_repeats_on_a_group = 400;
+constexpr std::chrono::seconds time_for_group{8};
+
+/// How often each group runs the case. A fault that comes and goes needs several runs, however slow they are.
+int repeats_for(const Outcome& outcome) {
+  const auto runs = static_cast<double>(std::max<u64>(outcome.repeats, 1));
+  const double seconds = std::max(outcome.seconds / runs, 1e-6);
+  // At its known rate, the fault escapes so many runs once in 50 groups.
+  const double wanted =
+      std::max(8.0, 4 * runs / static_cast<double>(std::max<u64>(outcome.failed_repeats, 1)));
+  return static_cast<int>(std::clamp(std::clamp(wanted, 0.25 / seconds, 4 / seconds), 1.0, 400.0));
+}
 
 /// The cases of one test that went wrong at one site with the same suspects, the smallest first.
 struct WrongCases {
@@ -85,6 +93,7 @@ void take_part(World& whole, const Laboratory& laboratory, const Case& planned, 
   for (const needs& needed : test.needed) require(*group, needed, Place{nullptr, 0});
   const auto point = TestPlanner{test, laboratory.services.communicators.scope()}.point_in_group(
       planned.point, group->size());
+  const auto start = std::chrono::steady_clock::now();
   while (part.repeats < repeats) {
     team.start_anew(data_key(planned, laboratory.options,
                              laboratory.options.iteration - 1 + static_cast<u64>(part.repeats++)));
@@ -95,6 +104,11 @@ void take_part(World& whole, const Laboratory& laboratory, const Case& planned, 
     if (std::ranges::count(all, all.front()) < std::ssize(all) && std::ranges::count(all, "wrong") == 0)
       team.context.count_wrong(count.digest);
     if (std::ranges::count(all, all.front()) < std::ssize(all) || all.front() == "wrong") break;
+    // The repeats were worked out from a failed run, which may be far shorter than one that passes.
+    if (part.repeats % 8 != 0) continue;
+    const bool is_late = std::chrono::steady_clock::now() - start > time_for_group;
+    if (std::ranges::count(team.exchange({"the end of an experiment"}, is_late ? "late" : ""), "late") > 0)
+      break;
   }
   part.finished = true;
 }
@@ -171,12 +185,8 @@ class Director {
 
   Conviction examine(std::size_t index) {
     const Case& planned = laboratory_.plan[index];
-    const Outcome& outcome = log_.run().cases[index].outcome;
-    const double seconds = outcome.seconds / static_cast<double>(std::max<u64>(outcome.repeats, 1));
     inquiry_.group.assign(inquiry_.ranks.begin(), inquiry_.ranks.begin() + planned.ranks);
-
-    inquiry_.most_repeats = static_cast<int>(std::clamp(seconds_for_a_group / std::max(seconds, 1e-6),
-                                                        seconds > 1 ? 1.0 : 2.0, most_repeats_on_a_group));
+    inquiry_.most_repeats = repeats_for(log_.run().cases[index].outcome);
     inquiry_.run = [&](const RankOrder& ranks, int repeats) {
       if (Clock::now() - began_ > std::chrono::duration<double>(laboratory_.options.experiment_time))
         throw OutOfTime{};
