@@ -29,7 +29,8 @@ install(DIRECTORY framework/include/ fixtures/include/ TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 # What the pages link to, at the same paths as in the checkout.
-install(DIRECTORY fixtures/examples DESTINATION "${CMAKE_INSTALL_DOCDIR}/fixtures" FILES_MATCHING PATTERN "*.cpp")
+install(DIRECTORY fixtures/examples DESTINATION "${CMAKE_INSTALL_DOCDIR}/fixtures" FILES_MATCHING
+  REGEX "\\.(cpp|cu)$")
 install(DIRECTORY ci/templates DESTINATION "${CMAKE_INSTALL_DOCDIR}/ci")
 install(FILES launch/mpijob.yaml launch/slurm.sbatch DESTINATION "${CMAKE_INSTALL_DOCDIR}/launch")
 if(DTEST_BUILD_PROGRAM)
@@ -60,5 +61,6 @@ write_basic_package_version_file("${staged}/dtestConfigVersion.cmake" COMPATIBIL
 set(destination "${CMAKE_INSTALL_LIBDIR}/cmake/dtest")
 install(EXPORT dtestTargets NAMESPACE dtest:: DESTINATION "${destination}")
 install(FILES "${staged}/dtestConfig.cmake" "${staged}/dtestConfigVersion.cmake" cmake/AddTest.cmake
-  cmake/KeepTests.cmake cmake/MpiFamily.cmake "${staged}/other_doctest.cpp" DESTINATION "${destination}")
+  cmake/DiscoveredTests.cmake.in cmake/KeepTests.cmake cmake/MpiFamily.cmake "${staged}/other_doctest.cpp" DESTINATION "${destination}")
 install(FILES framework/src/doctest/engine.cpp DESTINATION "${destination}" RENAME doctest_engine.cpp)
+install(FILES framework/gtest/adapter.cpp DESTINATION "${destination}" RENAME gtest_adapter.cpp)

@@ -46,17 +46,28 @@ dtest_library(control FOLDERS plan blame consensus watchdog USES dtest_backend d
 dtest_library(report FOLDERS report USES dtest_backend pugixml::pugixml)
 dtest_library(job FOLDERS world cli doctest job EXCEPT /engine.cpp
   USES dtest_control dtest_report Boost::program_options)
-dtest_library(commands FOLDERS launcher nccl_tests compare commands EXCEPT commands/main.cpp USES dtest_job)
+dtest_library(commands FOLDERS launcher nccl_tests compare commands EXCEPT "commands/(main|run).cpp" USES dtest_job)
 dtest_optimise(-Og dtest_commands dtest_doctest)
 set_source_files_properties(src/commands/bench/loops.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
-add_library(dtest_main STATIC src/commands/main.cpp)
-target_include_directories(dtest_main PRIVATE src)
-target_link_libraries(dtest_main PUBLIC dtest::dtest dtest_commands)
+add_library(dtest_run STATIC src/commands/run.cpp)
+target_include_directories(dtest_run PRIVATE src)
+target_link_libraries(dtest_run PUBLIC dtest::dtest dtest_commands)
 # With its include guard set, doctest adds no implementation and no main to a file that still asks for them.
-target_compile_definitions(dtest_main INTERFACE DOCTEST_LIBRARY_IMPLEMENTATION)
+target_compile_definitions(dtest_run INTERFACE DOCTEST_LIBRARY_IMPLEMENTATION)
+add_library(dtest::run ALIAS dtest_run)
+
+add_library(dtest_main STATIC src/commands/main.cpp)
+target_link_libraries(dtest_main PUBLIC dtest_run)
 target_link_options(dtest_main INTERFACE LINKER:--undefined=dtest_main_is_linked)
 add_library(dtest::main ALIAS dtest_main)
+
+# The adapter is compiled in each program, with the GoogleTest that the program links to.
+add_library(dtest_gtest INTERFACE)
+target_link_libraries(dtest_gtest INTERFACE dtest_main)
+target_sources(dtest_gtest INTERFACE
+  "$<BUILD_INTERFACE:$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${CMAKE_CURRENT_SOURCE_DIR}/gtest/adapter.cpp>>")
+add_library(dtest::gtest ALIAS dtest_gtest)
 
 include(src/report/formats/page/page.cmake)
 if(DTEST_WITH_NCCL)

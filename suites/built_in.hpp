@@ -1,8 +1,8 @@
 #pragma once
 
-/// A base for the subjects that only pass a call on to the library.
+/// A base for the subjects that only pass a call on to the library. They get the matrix alone, as every
+/// program has their benchmarks, and other suites do the rest.
 struct BuiltIn {
-  using without_stress = void;  // The suite "stress" has that.
-  using without_bench = void;   // Every program has that.
+  using is_the_library = void;
   using only_world_calls = void;
 };

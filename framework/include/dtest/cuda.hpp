@@ -18,8 +18,8 @@ inline ncclComm_t nccl_comm(World& world) {
   return static_cast<ncclComm_t>(detail::native_communicator(world, "nccl"));
 }
 
-/// The stream of the World's own calls, which therefore wait for what you queue in it, as do `Trial::verify`
-/// and `World::download`. Skips the case on the host.
+/// The current stream of the World's own calls, which therefore wait for what you queue in it, as do
+/// `Trial::verify` and `World::download`. Skips the case on the host.
 inline cudaStream_t cuda_stream(World& world) {
   return static_cast<cudaStream_t>(detail::native_stream(world));
 }

@@ -41,7 +41,7 @@ struct ActivityRecord {
 
 struct MonitorOptions {
   /// Gets each record, on the monitor's own thread. The monitor then keeps none.
-  std::function<void(const ActivityRecord&)> callback;
+  std::function<void(const ActivityRecord&)> callback = {};
   bool kernels = true;           ///< Whether to record kernels and copies, which also gives device times.
   std::size_t capacity = 65536;  ///< Of the queue, in records.
   bool may_drop = false;         ///< Otherwise `stop` throws if a record was dropped.

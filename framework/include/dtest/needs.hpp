@@ -16,8 +16,8 @@ struct needs {
   int devices = 0;             ///< Different GPUs, so that ranks that share one count once.
   std::size_t memory = 0;      ///< Free bytes on each rank.
   int compute_capability = 0;  ///< 90 for 9.0.
-  std::string backend;
-  std::string version;  ///< Of the backend's library, such as "2.27".
+  std::string backend = {};
+  std::string version = {};  ///< Of the backend's library, such as "2.27".
 };
 
 /// Skips the case, with the reason, unless all its ranks have what it needs. Every rank must call it.

@@ -51,14 +51,30 @@ class Runtime : public Platform {
   virtual void queue_copy(void* to, const void* from, std::size_t bytes, int stream) = 0;
   virtual void queue_delay(double /*seconds*/, int /*stream*/) {}
   [[nodiscard]] virtual bool is_idle() const { return true; }
-  /// A graph of what `body` queues in stream 0, or null if the platform has no graphs.
-  [[nodiscard]] virtual std::shared_ptr<void> capture(const std::function<void()>& /*body*/) {
-    return nullptr;
-  }
+  /// For the host, whose kernels are functions.
+  virtual void queue_function(const std::function<void()>& function, int /*stream*/) { function(); }
+  /// Forgets work that has not begun, where the platform can.
+  virtual void discard_queued() {}
+
+  struct Captured {
+    std::shared_ptr<void> graph;
+    bool is_empty = true;
+  };
+  /// A graph of what `body` queues in stream 0. A platform without graphs does not call `body`.
+  [[nodiscard]] virtual Captured capture(const std::function<void()>& /*body*/) { return {}; }
   virtual void launch_graph(void* /*graph*/, int /*stream*/) {}
 
   /// Host memory that the device can copy without help.
   [[nodiscard]] virtual Memory allocate_pinned(std::size_t bytes);
+
+  /// Zeroed memory that other processes of this host can map by its `handle`. The handle is empty if the
+  /// platform cannot share memory.
+  struct Shared {
+    Memory memory;
+    std::string handle;
+  };
+  [[nodiscard]] virtual Shared allocate_shared(std::size_t /*bytes*/) { return {}; }
+  [[nodiscard]] virtual Memory map_shared(const std::string& /*handle*/, std::size_t /*bytes*/) { return {}; }
 
   /// A stopwatch for the work in stream 0. It can be read once the device is idle.
   virtual void start_clock() { started_ = std::chrono::steady_clock::now(); }

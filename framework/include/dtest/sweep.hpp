@@ -3,6 +3,8 @@
 
 #include <concepts>
 #include <functional>
+#include <map>
+#include <memory>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -43,6 +45,16 @@ namespace detail {
 
 using Value = std::int64_t;
 
+/// A value of an axis that goes by its name.
+struct Named {
+  std::string name;
+  std::shared_ptr<const void> value;
+};
+using NamedValues = std::map<Value, Named>;
+
+/// What stands for a value of a test's own axis: its number, or else a hash of its name.
+Value own_value(std::string_view text);
+
 struct Axis {
   std::string name;
   std::function<std::vector<Value>(const Scope&)> values;
@@ -50,13 +62,18 @@ struct Axis {
   bool usually_zero = false;  ///< An id then leaves out the value 0.
   /// If set, it turns this axis's value into the case's, given the values of all axes. A ladder in bytes uses
   /// it for its counts, so that it keeps its sizes when an option replaces the type or the group size.
-  std::function<Value(Value own, const Value* point)> convert;
+  std::function<Value(Value own, const Value* point)> convert = {};
   bool is_own = false;  ///< Made by `axis`, so its values are plain numbers whatever its name.
+  std::shared_ptr<const NamedValues> named = {};         ///< Null for plain numbers.
+  bool (*can_hold)(Value) = [](Value) { return true; };  ///< Whether the axis's type has that value.
 };
 
 using Product = std::vector<Axis>;
 
 std::vector<Product> multiply(const std::vector<Product>& left, const std::vector<Product>& right);
+Axis axis_of_names(std::string name, const std::vector<Named>& values);
+/// For each axis, those of all products. It is empty if no axis has any.
+std::vector<NamedValues> named_values(const std::vector<Product>& products);
 
 template <class T>
 Value to_value(T value) {
@@ -76,6 +93,14 @@ T from_value(Value value) {
   } else {
     return static_cast<T>(value);
   }
+}
+
+template <class T>
+T from_value(const std::vector<NamedValues>& named, std::size_t axis, Value value) {
+  if constexpr (std::is_integral_v<T> || std::is_enum_v<T> || std::is_same_v<T, Layout>) {
+    if (named.empty() || named[axis].empty()) return from_value<T>(value);
+  }
+  return *static_cast<const T*>(named[axis].at(value).value.get());
 }
 
 }  // namespace detail
@@ -110,16 +135,36 @@ Sweep<T> make_axis(std::string name, const std::vector<T>& typed) {
 
 }  // namespace detail
 
+template <class T>
+concept WholeNumber = std::integral<T> || std::is_enum_v<T>;
+
 /// An axis of your own, of whole numbers. Of the built-in axes' names, it can take only "count" and "ranks".
-template <std::integral T>
+template <WholeNumber T>
 Sweep<T> axis(std::string name, const std::vector<T>& values) {
   Sweep<T> sweep = detail::make_axis(std::move(name), values);
-  sweep.products.front().front().is_own = true;
+  detail::Axis& own = sweep.products.front().front();
+  own.is_own = true;
+  own.can_hold = [](detail::Value value) { return detail::to_value(detail::from_value<T>(value)) == value; };
   return sweep;
 }
-template <std::integral T>
+template <WholeNumber T>
 Sweep<T> axis(std::string name, std::initializer_list<T> values) {
   return axis(std::move(name), std::vector<T>{values});
+}
+
+/// An axis of values of any type, such as an enum or a struct of parameters. Ids and --axis have their names.
+template <class T>
+Sweep<T> named_axis(std::string name, const std::vector<std::pair<std::string, T>>& values) {
+  std::vector<detail::Named> named;
+  named.reserve(values.size());
+  for (const auto& [label, value] : values) named.push_back({label, std::make_shared<T>(value)});
+  return {{detail::Product{detail::axis_of_names(std::move(name), named)}}};
+}
+
+/// An axis of strings.
+Sweep<std::string> axis(std::string name, const std::vector<std::string>& values);
+inline Sweep<std::string> axis(std::string name, std::initializer_list<const char*> values) {
+  return axis(std::move(name), std::vector<std::string>(values.begin(), values.end()));
 }
 
 // The built-in axes, which options such as --dtype replace. Each takes values, or a vector of them.

@@ -43,7 +43,7 @@ namespace detail {
 struct Test {
   std::string suite;
   std::string name;
-  std::string variant;       ///< Tells apart the tests that one macro declares.
+  std::string variant = {};  ///< Tells apart the tests that one macro declares.
   std::string written_name;  ///< As doctest's listings show it, before `name` is made unique.
   std::string file;
   unsigned line = 0;
@@ -52,16 +52,21 @@ struct Test {
   bool no_blame = false;
   Level from_level = Level::smoke;
   bool one_algorithm = false;
-  std::optional<Collective> only_call;  ///< Set if the test makes no other call of the library.
-  bool connects_itself = false;         ///< Its World starts without a communicator.
-  std::vector<needs> needed;
+  std::optional<Collective> only_call = {};  ///< Set if the test makes no other call of the library.
+  bool connects_itself = false;              ///< Its World starts without a communicator.
+  /// Shared by the tests of one user's collective, whose object lasts from case to case. Null for other
+  /// tests.
+  const void* subject = nullptr;
+  /// If set, it leaves points out of the sweep.
+  std::function<bool(const Value* point)> admits = {};
+  std::vector<needs> needed = {};
   double timeout = 0;
   bool skip = false;
   bool should_fail = false;
   bool may_fail = false;
   int expected_failures = 0;
-  std::function<std::vector<Product>(const Scope&)> sweep;
-  std::function<void(World&, const Value* point)> body;
+  std::function<std::vector<Product>(const Scope&)> sweep = {};
+  std::function<void(World&, const Value* point)> body = {};
 };
 
 inline Test from_doctest(const doctest::TestCaseData& data) {
@@ -79,14 +84,9 @@ inline Test from_doctest(const doctest::TestCaseData& data) {
 
 bool add_test(Test test);
 
-/// A user's own collective from DTEST_CONFORMANCE, which `dtest bench` times.
-struct Subject {
-  Test test;  ///< Without a sweep or a body.
-  Collective collective;
-  Attempt (*make)();
-};
-
-std::vector<Subject>& subjects();
+/// Adds tests that are known only once `main` has begun.
+using TestSource = std::vector<Test> (*)();
+std::vector<TestSource>& test_sources();
 
 template <class... Decorators>
 Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& suite,
@@ -95,7 +95,7 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   data.m_name = name.c_str();
   int least = 1;
   Level lowest = Level::smoke;
-  std::vector<needs> needed;
+  std::vector<needs> needed = {};
   [[maybe_unused]] const auto apply = [&]<class Decorator>(const Decorator& decorator) {
     if constexpr (std::is_same_v<Decorator, min_ranks>) {
       least = decorator.count;
@@ -125,14 +125,33 @@ bool add_case(Test test, void (*body)(World&));
 template <class Make, class Body>
 bool add_sweep(Test test, Make make, Body body) {
   using Point = typename std::invoke_result_t<Make, const Scope&>::Point;
-  test.sweep = [make](const Scope& scope) { return make(scope).products; };
-  test.body = [body](World& world, const Value* values) {
+  const auto named = std::make_shared<std::vector<NamedValues>>();
+  test.sweep = [make = std::move(make), named](const Scope& scope) {
+    std::vector<Product> products = make(scope).products;
+    *named = named_values(products);
+    return products;
+  };
+  test.body = [body = std::move(body), named](World& world, [[maybe_unused]] const Value* values) {
     [&]<std::size_t... I>(std::index_sequence<I...>) {
-      body(world, Point{from_value<std::tuple_element_t<I, Point>>(values[I])...});
+      body(world, Point{from_value<std::tuple_element_t<I, Point>>(*named, I, values[I])...});
     }(std::make_index_sequence<std::tuple_size_v<Point>>{});
   };
   return add_test(std::move(test));
 }
+
+/// A base for a test's body. The fixture is made from the point if it has a constructor for that.
+template <class Fixture>
+struct WithFixture : Fixture {
+  WithFixture() = default;
+  template <class Point>
+  explicit WithFixture(const Point& point)
+    requires(!std::is_aggregate_v<Fixture>) && std::is_constructible_v<Fixture, const Point&>
+      : Fixture(point) {}
+  template <class Point>
+  explicit WithFixture(const Point& /*point*/) : Fixture() {}
+
+  World& world = current_world();
+};
 
 }  // namespace detail
 }  // namespace dtest
@@ -155,6 +174,33 @@ bool add_sweep(Test test, Make make, Body body) {
       DTEST_DETAIL_DECLARE(name __VA_OPT__(, ) __VA_ARGS__), DOCTEST_CAT(id, _sweep), id);            \
   static void id([[maybe_unused]] ::dtest::World& world,                                              \
                  [[maybe_unused]] const DOCTEST_CAT(id, _point) & point)
+
+#define DTEST_DETAIL_CASE_FIXTURE(id, Fixture, ...)                             \
+  namespace {                                                                   \
+  struct id : ::dtest::detail::WithFixture<Fixture> {                           \
+    void dtest_body();                                                          \
+  };                                                                            \
+  }                                                                             \
+  DTEST_DETAIL_CASE(DOCTEST_CAT(id, _case), __VA_ARGS__) { id{}.dtest_body(); } \
+  void id::dtest_body()
+
+#define DTEST_DETAIL_SWEEP_FIXTURE(id, Fixture, ...)                                       \
+  namespace {                                                                              \
+  struct id : ::dtest::detail::WithFixture<Fixture> {                                      \
+    using WithFixture::WithFixture;                                                        \
+    template <class Point>                                                                 \
+    void dtest_body(const Point& point);                                                   \
+  };                                                                                       \
+  }                                                                                        \
+  DTEST_DETAIL_SWEEP(DOCTEST_CAT(id, _case), __VA_ARGS__) { id{point}.dtest_body(point); } \
+  template <class Point>                                                                   \
+  void id::dtest_body([[maybe_unused]] const Point& point)
+
+/// As the two below, with the members of a fixture in the body.
+#define DTEST_CASE_FIXTURE(Fixture, ...) \
+  DTEST_DETAIL_CASE_FIXTURE(DOCTEST_ANONYMOUS(dtest_fixture_), Fixture, __VA_ARGS__)
+#define DTEST_SWEEP_FIXTURE(Fixture, ...) \
+  DTEST_DETAIL_SWEEP_FIXTURE(DOCTEST_ANONYMOUS(dtest_fixture_), Fixture, __VA_ARGS__)
 
 /// DTEST_CASE(name, decorators...) { ... }: one case. The body sees `world`.
 #define DTEST_CASE(...) DTEST_DETAIL_CASE(DOCTEST_ANONYMOUS(dtest_case_), __VA_ARGS__)

@@ -45,15 +45,4 @@ class Trial {
   std::unique_ptr<State> state_;
 };
 
-namespace detail {
-
-/// Makes a Trial's call with a user's own collective.
-using Attempt = std::function<void(World&, const Trial&, const Call&)>;
-
-/// Tries a user's collective on the values that the library makes no promise for, as a switch may reduce
-/// them. Returns false, having checked nothing, if the collective did hand them to such a switch.
-bool check_own_arithmetic(World& world, const Call& call, Layout layout, const Attempt& attempt);
-
-}  // namespace detail
-
 }  // namespace dtest

@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <string>
@@ -13,6 +14,7 @@
 #include <dtest/calls.hpp>
 #include <dtest/comm_options.hpp>
 #include <dtest/platform.hpp>
+#include <dtest/values.hpp>
 
 namespace dtest {
 
@@ -35,6 +37,23 @@ class Buffer {
  private:
   Memory memory_;
   std::size_t count_;
+};
+
+/// As a Buffer, for a type that is chosen at run time or that C++ lacks, such as bfloat16.
+class AnyBuffer {
+ public:
+  AnyBuffer(Memory memory, std::size_t count, Dtype dtype)
+      : memory_(std::move(memory)), count_(count), dtype_(dtype) {}
+
+  [[nodiscard]] void* data() const { return memory_.data(); }
+  [[nodiscard]] std::size_t size() const { return count_; }
+  [[nodiscard]] View view() const { return {data(), count_, dtype_}; }
+  operator View() const { return view(); }
+
+ private:
+  Memory memory_;
+  std::size_t count_;
+  Dtype dtype_;
 };
 
 /// Captured work: a CUDA graph, or on the host the list of its calls.
@@ -63,6 +82,25 @@ class World {
 
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
+
+  /// Among the job's ranks on this host, as a launcher's LOCAL_RANK.
+  [[nodiscard]] int local_rank() const;
+  [[nodiscard]] std::string host() const;
+
+  /// Every rank's value, such as a handle or an address, without the library under test. All ranks call it.
+  [[nodiscard]] std::vector<std::string> exchange(const std::string& bytes, Place place = Place{});
+  template <class T>
+    requires std::is_trivially_copyable_v<T> && (!std::is_array_v<T>)
+  [[nodiscard]] std::vector<T> exchange(const T& value, Place place = Place{}) {
+    std::vector<T> all;
+    for (const std::string& bytes :
+         exchange(std::string(reinterpret_cast<const char*>(&value), sizeof value), place)) {
+      T each = value;
+      std::memcpy(&each, bytes.data(), sizeof each);
+      all.push_back(each);
+    }
+    return all;
+  }
 
   /// The same ranks, on a communicator that dtest itself never uses. Do not free it.
   [[nodiscard]] MPI_Comm mpi() const;
@@ -108,16 +146,23 @@ class World {
   void group(const std::function<void()>& body);
   /// Queues the calls back to back, and waits only at the end.
   void queue(const std::function<void()>& body);
-  /// Runs nothing.
+  /// Runs nothing, and also takes what `body` itself queues in the World's stream. An empty graph is an
+  /// Error.
   [[nodiscard]] Graph capture(const std::function<void()>& body);
 
-  /// Within `queue`: later work goes to this stream, from 0 to 15. The host does all work in order.
+  /// Within `queue`: later work goes to this stream, from 0 to 15.
   void use_stream(int stream);
-  /// Within `queue`: later work in the current stream waits for the work so far in that one.
+  /// The one that work goes to now.
+  [[nodiscard]] int stream() const;
+  /// Later work in the current stream waits for the work so far in that one.
   void wait_for_stream(int stream);
+  /// Stands for a kernel on the host, and skips the case on a GPU. In a `queue` it runs later, in the order
+  /// of its stream, and in a graph at each launch. So it must hold its arguments by value.
+  void launch(std::function<void()> kernel, Place place = Place{});
   /// Within the platform's memory, in order with the calls.
   void copy(View from, View to, Place place = Place{});
-  /// Holds up the later work in the stream for so long, as a long kernel would. On the host it does nothing.
+  /// Holds up the later work in the stream for so long, as a long kernel would. The host only lets other
+  /// streams go first.
   void delay(double seconds, Place place = Place{});
 
   // All ranks call the next three, and those that are left out get null. `changes` replace this World's
@@ -163,6 +208,11 @@ class World {
     platform().copy_to_host(values.data(), buffer.data(), values.size() * sizeof(T));
     return values;
   }
+
+  // For any type. Values are rounded to it.
+  [[nodiscard]] AnyBuffer allocate(Dtype dtype, std::size_t count) const;
+  [[nodiscard]] AnyBuffer upload(const std::vector<double>& values, Dtype dtype) const;
+  [[nodiscard]] std::vector<double> download(View view) const;
 
   [[nodiscard]] std::vector<std::byte> download_bytes(View view) const {
     std::vector<std::byte> bytes(view.bytes());

@@ -64,6 +64,24 @@ OptionValue selected(Arguments Selection::* member, bool has_names) {
           [=](const Options& options) { return options.selection.*member; }, true};
 }
 
+OptionValue own_axis_values() {
+  const auto apply = [](Options& options, Text value) {
+    const std::size_t equals = value.find('=');
+    const std::string axis{trimmed(std::string_view{value}.substr(0, equals))};
+    if (equals == std::string::npos || axis.empty())
+      throw UsageError(fmt::format("'{}' is not NAME=LIST, such as chunk=1,4", value));
+    add_items(options.selection.axes[axis], value.substr(equals + 1));
+  };
+  const auto spell = [](const Options& options) {
+    Arguments all;
+    for (const auto& [axis, values] : options.selection.axes) {
+      if (axis_named(axis).help == nullptr) all.push_back(fmt::format("{}={}", axis, fmt::join(values, ",")));
+    }
+    return all;
+  };
+  return {apply, spell, true};
+}
+
 OptionValue axis_values(const std::string& axis) {
   const auto apply = [axis](Options& options, Text value) {
     for (Text item : axis == "count" ? split_list(value) : Arguments{}) {
@@ -233,6 +251,11 @@ Sections make_sections() {
       all.front().options.emplace_back(name, "LIST", axis.help, selection, Effect::selection,
                                        axis_values(name));
   }
+  all.front().options.emplace_back("axis", "NAME=LIST", "Replace the values of a test's own axis: chunk=1,4",
+                                   tests, Effect::selection, own_axis_values());
+  // For the entries of dtest_discover_tests.
+  all.front().options.emplace_back("test", "PATH", nullptr, tests, Effect::selection,
+                                   selected(&Selection::tests, false));
   return all;
 }
 

@@ -16,6 +16,7 @@ Command doctor_command();
 Command report_command();
 Command reproduce_command();
 Command replay_command();
+Command discover_command();
 
 namespace {
 
@@ -54,9 +55,9 @@ Exit code: 0 passed, 1 a case failed, 2 bad usage or set-up or nothing ran, 3 cu
 }  // namespace
 
 Commands all_commands() {
-  static const auto& all = *new std::vector{
-      with_overview({run_command(), launch_command(), bench_command(), compare_command(), locate_command(),
-                     doctor_command(), report_command(), reproduce_command(), replay_command()})};
+  static const auto& all = *new std::vector{with_overview(
+      {run_command(), launch_command(), bench_command(), compare_command(), locate_command(),
+       doctor_command(), report_command(), reproduce_command(), replay_command(), discover_command()})};
   return all;
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/spelling.hpp"
 #include "util/errors.hpp"
+#include "util/hash.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -59,6 +60,14 @@ constexpr auto axis_table = std::to_array<AxisSpec>({
 });
 
 }  // namespace
+
+Value detail::own_value(std::string_view text) {
+  try {
+    return axis_named("").parse(text, {});
+  } catch (const UsageError&) {
+    return first_name | static_cast<Value>(hash_text(trimmed(text)) >> 2);
+  }
+}
 
 std::span<const AxisSpec> built_in_axes() { return axis_table; }
 

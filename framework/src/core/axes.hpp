@@ -12,6 +12,9 @@ using detail::Value;
 
 inline constexpr Value largest_count = Value{1} << 48;
 
+/// A value of a test's own axis from here on stands for a name.
+inline constexpr Value first_name = Value{1} << 62;
+
 /// The axes that choose a case's communicator, besides its group size. Each is an index into the Scope's
 /// list.
 struct Variant {

@@ -49,12 +49,11 @@ News take_news() {
 std::optional<Failure> tests_left_out() {
   const int count = unit_test == nullptr ? 0 : test_count(unit_test());
   if (count == 0) return std::nullopt;
-  return Failure{
-      .kind = Kind::assertion,
-      .site = "skipped",
-      .message = fmt::format("never tested: the program has {} of GoogleTest, which dtest cannot run.\n"
-                             "Make each a TEST_CASE, or move them to a program of their own.",
-                             counted(static_cast<std::size_t>(count), "TEST"))};
+  return Failure{.kind = Kind::assertion,
+                 .site = "skipped",
+                 .message = fmt::format("never tested: the program has {} of GoogleTest, which did not run.\n"
+                                        "Link the program to dtest::gtest, which runs them.",
+                                        counted(static_cast<std::size_t>(count), "TEST"))};
 }
 
 }  // namespace dtest::googletest

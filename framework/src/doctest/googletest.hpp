@@ -15,7 +15,7 @@ struct News {
 /// What GoogleTest's assertions have reported since the last call. Empty in a program without GoogleTest.
 News take_news();
 
-/// A failure if the program has TESTs, which dtest cannot run.
+/// A failure if the program has TESTs, which only dtest::gtest runs.
 std::optional<Failure> tests_left_out();
 
 }  // namespace dtest::googletest

@@ -19,7 +19,7 @@
 #include "util/errors.hpp"
 #include "util/text.hpp"
 #include "watchdog/strays.hpp"
-#include "world/call_records.hpp"
+#include "world/monitoring/call_records.hpp"
 #include "world/team.hpp"
 
 namespace dtest {
@@ -39,6 +39,18 @@ void settle_device(CaseContext& context) {
   } catch (const Error& error) {
     context.add({Kind::exception, "after the test", printable(error.what())});
   }
+}
+
+/// For each subject and communicator, its last case.
+std::set<const Case*> last_of_subjects(const std::vector<Case>& plan) {
+  std::map<KeptSubjects::key_type, const Case*> latest;
+  for (const Case& each : plan) {
+    if (each.test->subject != nullptr && each.skip_reason.empty())
+      latest[{each.test->subject, each.ranks, each.variant}] = &each;
+  }
+  std::set<const Case*> last;
+  for (const auto& entry : latest) last.insert(entry.second);
+  return last;
 }
 
 /// Worse outcomes count more when a case is repeated.
@@ -117,6 +129,7 @@ std::optional<Failure> Executor::run(const std::vector<Case>& plan, std::size_t 
   Schedule schedule{std::move(ranks), first, options_.duration};
   const capture::Session capturing{!options_.no_capture && options_.timeout > 0};
   filter_subcases(options_.doctest);
+  last_of_subjects_ = last_of_subjects(plan);
   for (std::size_t index = first; index < plan.size(); ++index) {
     const Case& planned = plan[index];
     services_.suite_states.begin_case(planned.test->suite);
@@ -275,7 +288,10 @@ Outcome Executor::run_once(const Case& planned, Group group, u64 serial, u64 rep
   if (lacking) {
     context.give_up(*lacking, true);
   } else {
-    World world{std::make_unique<detail::Team>(context)};
+    context.ends_subject = last_of_subjects_.contains(&planned);
+    const auto end_world = [](std::optional<World>* world) { world->reset(); };
+    const std::unique_ptr<std::optional<World>, decltype(end_world)> guard{&world_, end_world};
+    World& world = world_.emplace(std::make_unique<detail::Team>(context));
     const ActivityScope activity{services_.recorder, Activity::test};
     const auto began = Clock::now();
     run_under_doctest(context, [&] {

@@ -13,8 +13,10 @@
 #include "doctest/bridge.hpp"
 #include "doctest/googletest.hpp"
 #include "doctest/selection.hpp"
+#include "job/conformances.hpp"
 #include "job/executor.hpp"
 #include "job/probe.hpp"
+#include "job/program.hpp"
 #include "job/rerun.hpp"
 #include "job/start_up_step.hpp"
 #include "job/trace.hpp"
@@ -49,13 +51,18 @@ std::string results_path(const Options& options) {
   return options.results.empty() ? "" : std::filesystem::absolute(options.results).string();
 }
 
-/// Fails a run for what no single case shows. A run in which nothing ran says so by itself.
+/// Fails a run for what no single case shows.
+void add_failure(RunLog& log, const std::string& stage, Failure failure) {
+  if (std::ranges::count(log.run().incidents, stage, &Incident::stage) > 0) return;
+  failure.rerun = rerun_line(log.run().info, "");
+  log.add_incident({stage, {.status = Status::failed, .failures = {failure}}});
+}
+
+/// As `add_failure`, but a run in which nothing ran says so by itself.
 void fail_run(RunLog& log, const std::string& stage, std::optional<Failure> failure) {
-  if (!failure || std::ranges::count(log.run().incidents, stage, &Incident::stage) > 0) return;
   const Tally tally{log.run()};
-  if (tally[Status::passed] + tally[Status::known] + tally[Status::failed] == 0) return;
-  failure->rerun = rerun_line(log.run().info, "");
-  log.add_incident({stage, {.status = Status::failed, .failures = {*failure}}});
+  if (failure && tally[Status::passed] + tally[Status::known] + tally[Status::failed] > 0)
+    add_failure(log, stage, std::move(*failure));
 }
 
 std::optional<Incident> incident_of(std::vector<Failure> strays, const RunInfo& info) {
@@ -106,7 +113,10 @@ void Job::run() {
   connect_watchdogs();
   find_devices();
   const std::size_t first_case = agree_on_plan();
-  if (!options_.list) execute(first_case);
+  if (!options_.list) {
+    set_up();
+    execute(first_case);
+  }
   collect_googletest_strays();
   watchdog_.watch_device({});
   const ActivityScope activity{recorder_, Activity::device};
@@ -338,6 +348,19 @@ std::size_t Job::agree_on_plan() {
       .get<std::size_t>();
 }
 
+void Job::set_up() {
+  recorder_.record({"the program's set_up"});
+  try {
+    const ActivityScope activity{recorder_, Activity::test};
+    set_up_program();
+  } catch (const Error& error) {
+    // The other ranks may be waiting for this one in a call of the user's own.
+    watchdog_.fail(Fault::Cause::error, error.what());
+  }
+  const ActivityScope activity{recorder_, Activity::gate};
+  peers_.barrier(peers_.everyone());
+}
+
 void Job::warn_of_set_up(const Contributions& contributions) {
   for (const RankInfo& rank : placement_.ranks) {
     auto& facts = facts_.emplace_back(contributions.at(facts_.size()).at("facts").get<preflight::Facts>());
@@ -362,10 +385,14 @@ void Job::require_all_tested(const ForcedChoices& forced) const {
   fail_run(*log_, "algorithms", forced.untested(options_));
   fail_run(*log_, "selection", unmet_requests(plan_, log_->run()));
   const Selection& selection = options_.selection;
+  const bool is_part = selection.shard.count > 1 || !selection.axes.empty() || !options_.rerun_failed.empty();
+  if (auto failure = sum_up_conformances(plan_, *log_, is_part))
+    add_failure(*log_, "conformance", std::move(*failure));
   if (invocation_.job_command || !options_.rerun_failed.empty()) return;
   if (selection.shard.count == 1 && log_->run().attempts == 1)
     fail_run(*log_, "subcases", unmatched_subcases());
-  if (selection.suites.empty() && selection.cases.empty() && options_.doctest.filters.empty())
+  if (selection.suites.empty() && selection.cases.empty() && selection.tests.empty() &&
+      options_.doctest.filters.empty() && detail::test_sources().empty())
     fail_run(*log_, "GoogleTest", googletest::tests_left_out());
 }
 
@@ -415,6 +442,11 @@ void Job::execute(std::size_t first_case) {
     if (log_->run().next_case() == plan_.size()) require_all_tested(forced);
   }
   if (trace_) trace_->stop();
+  {
+    recorder_.record({"the program's tear_down"});
+    const ActivityScope activity{recorder_, Activity::test};
+    tear_down_program();
+  }
   communicators.close_all();
   peers_.barrier(peers_.everyone());
 }

@@ -52,6 +52,7 @@ class Job {
   void find_devices();
   std::size_t agree_on_plan();
   /// On rank 0, from each rank's contribution to the plan.
+  void set_up();
   void warn_of_set_up(const std::vector<Json>& contributions);
   void execute(std::size_t first_case);
   /// On rank 0, once every case has a result: fails the run for what was asked for and did not run.

@@ -11,6 +11,7 @@
 #include "cli/options.hpp"
 #include "doctest/bridge.hpp"
 #include "job/job.hpp"
+#include "job/program.hpp"
 #include "job/start_up_step.hpp"
 #include "os/open_files.hpp"
 #include "util/errors.hpp"
@@ -99,7 +100,7 @@ int rank_main(const CommandLine& line) {
                                                          invocation.launcher));
   };
   traps::on_early_exit(&explain_failed_init);
-  start_mpi();
+  start_mpi(wants_thread_multiple());
   traps::on_early_exit(nullptr);
   if (const Launcher& launcher = invocation.launcher; is_wrong_launcher(launcher)) {
     const int code = refuse_start(

@@ -40,7 +40,7 @@ Run planned_run(RunInfo info, const std::vector<Case>& plan, const Options& opti
   const Test* latest = nullptr;
   for (const Case& planned : plan) {
     if (std::exchange(latest, planned.test) != planned.test)
-      run.tests.push_back({latest->suite, latest->name});
+      run.tests.push_back({latest->suite, latest->name, printable_line(latest->file)});
     run.cases.push_back({planned.id, run.tests.size() - 1});
   }
   return run;

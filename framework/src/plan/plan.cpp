@@ -52,9 +52,13 @@ class Planner {
       if (axis == "algo" && every_algorithm_) continue;
       const AxisSpec& spec = axis_named(axis);
       for (const std::string& text : texts) {
-        const Value value = prefixed("--" + axis + ": ", [&] { return spec.parse(text, scope); });
+        const Value value = spec.name.empty()
+                                ? detail::own_value(text)
+                                : prefixed("--" + axis + ": ", [&] { return spec.parse(text, scope); });
         replacements_[axis].push_back(value);
-        if (spec.role != AxisSpec::Role::path)
+        if (spec.help == nullptr)
+          of_values_[axis].try_emplace(value, book_.named("axis", fmt::format("{}={}", axis, text)));
+        else if (spec.role != AxisSpec::Role::path)
           of_values_[axis].try_emplace(value, book_.named(axis, spec.show(value, scope)));
       }
     }
@@ -64,10 +68,14 @@ class Planner {
           std::ranges::find(tests, suite, [](const Test& each) { return normalized(each.suite); });
       of_suites_[suite] = book_.named("suite", test->suite);
     }
+    for (const std::string& path : selection.tests) {
+      if (std::ranges::count(tests, path, path_of) == 0)
+        throw UsageError(fmt::format("--test: there is no test '{}'", path));
+    }
     if (!replacements_.empty() && selection.cases.empty()) require_room(suites);
     for (const Test& test : tests) {
       const std::string suite = normalized(test.suite);
-      if (!suites.contains(suite)) continue;
+      if (!suites.contains(suite) || !is_among_named(test)) continue;
       const std::size_t first = plan_.size();
       add_test(test);
       for (std::size_t index = first; index < plan_.size() && !of_suites_.empty(); ++index)
@@ -84,6 +92,10 @@ class Planner {
   std::vector<Case> plan() && { return std::move(plan_); }
 
  private:
+  [[nodiscard]] bool is_among_named(const Test& test) const {
+    return selection_.tests.empty() || std::ranges::count(selection_.tests, path_of(test)) > 0;
+  }
+
   [[nodiscard]] bool is_suite(const std::string& word) const {
     return std::ranges::count(tests_, word, &Test::suite) > 0;
   }
@@ -212,7 +224,8 @@ class Planner {
     if (tests_.empty()) throw UsageError("this program has no tests");
     if (!replacements_.empty() && !replaced_) {
       std::string options;
-      for (const auto& axis : replacements_) options += " --" + axis.first;
+      for (const auto& axis : replacements_)
+        options += (axis_named(axis.first).help == nullptr ? " --axis " : " --") + axis.first;
       throw UsageError(
           fmt::format("no case is left with{}: the chosen tests lack such an axis, --case matches none of "
                       "their new ids, or a whole id already fixes it",

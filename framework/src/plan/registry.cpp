@@ -7,6 +7,7 @@
 
 #include "util/text.hpp"
 
+#include <dtest/bench.hpp>
 #include <dtest/detail/doctest_engine.hpp>
 
 namespace dtest {
@@ -35,6 +36,11 @@ std::vector<Subject>& detail::subjects() {
   return all;
 }
 
+std::vector<detail::TestSource>& detail::test_sources() {
+  static std::vector<TestSource> all;
+  return all;
+}
+
 void name_tests(std::vector<Test>& tests) {
   std::set<std::pair<std::string, std::string>> taken;
   for (Test& test : tests) {
@@ -54,6 +60,8 @@ void name_tests(std::vector<Test>& tests) {
 std::vector<Test> tests_as_written() {
   std::vector<Test> tests = declared();
   std::ranges::move(detail::doctest_engine::plain_tests(), std::back_inserter(tests));
+  for (const detail::TestSource source : detail::test_sources())
+    std::ranges::move(source(), std::back_inserter(tests));
   const auto earlier = [](const Test& a, const Test& b) {
     return std::tie(a.file, a.line) < std::tie(b.file, b.line);
   };

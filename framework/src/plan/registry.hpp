@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dtest/bench.hpp>
 #include <dtest/test.hpp>
 
 namespace dtest {

@@ -21,6 +21,9 @@ void RequestBook::require_cases(const std::vector<Case>& plan) const {
   for (const Case& planned : plan) served.insert(planned.requests.begin(), planned.requests.end());
   for (const auto& [words, request] : requests_) {
     if (served.contains(request)) continue;
+    if (words.starts_with("--axis "))
+      throw UsageError(words +
+                       ": none of the chosen tests has that axis with that value; --list shows theirs");
     throw UsageError(fmt::format(
         "{} has no case with the other options, at this level and in a job of this size; leave it out",
         words));

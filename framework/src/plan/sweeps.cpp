@@ -4,6 +4,10 @@
 #include <set>
 
 #include "core/spelling.hpp"
+#include "util/errors.hpp"
+#include "util/text.hpp"
+
+#include <fmt/format.h>
 
 namespace dtest {
 namespace {
@@ -56,6 +60,42 @@ std::vector<detail::Product> detail::multiply(const std::vector<Product>& left,
     }
   }
   return products;
+}
+
+detail::Axis detail::axis_of_names(std::string name, const std::vector<Named>& values) {
+  NamedValues named;
+  std::vector<Value> in_order;
+  for (const Named& each : values) {
+    const bool is_plain = !each.name.empty() && each.name == printable_line(trimmed(each.name)) &&
+                          each.name.find_first_of(",=/*?") == std::string::npos;
+    if (!is_plain || !named.emplace(in_order.emplace_back(own_value(each.name)), each).second)
+      throw UsageError(fmt::format(
+          "the values of the axis {} need different names without any of , = / * ? and '{}' is not one",
+          printable_line(name), printable_line(each.name)));
+  }
+  return {.name = std::move(name),
+          .values = [in_order](const Scope&) { return in_order; },
+          .is_own = true,
+          .named = std::make_shared<NamedValues>(std::move(named))};
+}
+
+std::vector<detail::NamedValues> detail::named_values(const std::vector<Product>& products) {
+  std::vector<NamedValues> all;
+  for (const Product& product : products) {
+    for (std::size_t axis = 0; axis < product.size(); ++axis) {
+      if (!product[axis].named) continue;
+      all.resize(std::max(all.size(), product.size()));
+      all[axis].insert(product[axis].named->begin(), product[axis].named->end());
+    }
+  }
+  return all;
+}
+
+Sweep<std::string> axis(std::string name, const std::vector<std::string>& values) {
+  std::vector<std::pair<std::string, std::string>> named;
+  named.reserve(values.size());
+  for (const std::string& value : values) named.emplace_back(value, value);
+  return named_axis(std::move(name), named);
 }
 
 Sweep<Dtype> dtypes(const std::vector<Dtype>& values) { return make_axis("dtype", values); }

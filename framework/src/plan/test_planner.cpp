@@ -1,6 +1,7 @@
 #include "plan/test_planner.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <fmt/format.h>
@@ -75,10 +76,11 @@ std::optional<Case> TestPlanner::from_id(std::string_view id) const {
   std::vector<Value> point;
   for (const std::string& name : names_) {
     const auto text = given.find(name);
-    const auto value =
-        text == given.end() ? default_of(point.size()) : axis_named(name).parse(text->second, scope_);
+    const auto value = text == given.end() ? default_of(point.size()) : parse(point.size(), text->second);
     if (!value)
       throw UsageError(fmt::format("a whole id of {} has to give {}=; a glob needs a *", path_, name));
+    if (!products_.front()[point.size()].can_hold(*value))
+      throw UsageError(fmt::format("the type of the axis {} of {} cannot hold {}", name, path_, *value));
     point.push_back(*value);
   }
   if (!fit_into_group(point, [](const std::string&) { return true; }))
@@ -133,10 +135,20 @@ std::optional<Value> TestPlanner::default_of(std::size_t axis) const {
   return products_.front()[axis].usually_zero ? 0 : specs_[axis]->default_value(scope_);
 }
 
+Value TestPlanner::parse(std::size_t axis, std::string_view text) const {
+  if (!has_names(axis)) return specs_[axis]->parse(text, scope_);
+  if (named_[axis].contains(detail::own_value(text))) return detail::own_value(text);
+  std::set<std::string> choices;
+  for (const auto& entry : named_[axis]) choices.insert(entry.second.name);
+  throw UsageError(fmt::format("{} has no {} '{}'. The choices are {}.", path_, names_[axis], text,
+                               fmt::join(choices, ", ")));
+}
+
 void TestPlanner::check_names() const {
   for (const Product& product : products_) {
     for (const Axis& axis : product) {
-      if (!axis.is_own || axis_named(axis.name).is_plain_number()) continue;
+      const AxisSpec& spec = axis_named(axis.name);
+      if (!axis.is_own || (axis.named ? spec.name.empty() : spec.is_plain_number())) continue;
       throw UsageError(
           fmt::format("{0} has an axis(\"{1}\", ...), and {1} is the name of a built-in axis; "
                       "give yours another, such as my_{1}",
@@ -148,7 +160,10 @@ void TestPlanner::check_names() const {
            name.find_first_of(",=/*? ") == std::string::npos;
   });
   const bool alike = std::ranges::all_of(products_, [&](const Product& product) {
-    return std::ranges::equal(product, names_, {}, &Axis::name);
+    const auto is_alike = [](const Axis& a, const Axis& b) {
+      return a.name == b.name && !a.named == !b.named;
+    };
+    return std::ranges::equal(product, products_.front(), is_alike);
   });
   if (plain && alike) return;
   throw UsageError(
@@ -180,7 +195,15 @@ TestPlanner::Grid TestPlanner::grid_of(const Product& product, const Replacement
       std::erase_if(own, [&](Value size) { return size < test_.min_ranks; });
     }
     const auto replaced = replacements.find(axis.name);
-    if (replaced != replacements.end()) own = replaced->second;
+    if (replaced != replacements.end()) {
+      // Another test may have an axis of this name with other values.
+      const std::size_t place = values.size() - 1;
+      own = replaced->second;
+      std::erase_if(own, [&](Value value) {
+        return has_names(place) ? !named_[place].contains(value)
+                                : value >= first_name || !axis.can_hold(value);
+      });
+    }
     // Values that the user names are all combined with each other.
     dimensions.push_back({own.size(), axis.spread && replaced == replacements.end()});
     if (!dimensions.back().spread) combinations *= static_cast<double>(own.size());
@@ -201,7 +224,8 @@ void TestPlanner::add_product(const Product& product, const Replacements& replac
       if (product[axis].convert && !replacements.contains(names_[axis]))
         point[axis] = product[axis].convert(point[axis], point.data());
     }
-    if (fit_into_group(point, [&](const std::string& name) { return replacements.contains(name); }))
+    if (fit_into_group(point, [&](const std::string& name) { return replacements.contains(name); }) &&
+        (!test_.admits || test_.admits(point.data())))
       cases.push_back(make_case(std::move(point)));
   }
 }
@@ -234,7 +258,7 @@ Case TestPlanner::make_case(std::vector<Value> point) const {
     if (spec.chooses != nullptr) made.variant.*spec.chooses = static_cast<std::size_t>(value);
     // A swept group size is always named, so that the id means the same in a larger job.
     if (value != default_of(axis) || (is_size && axis < own_axes_))
-      id.add(names_[axis], spec.show(value, scope_));
+      id.add(names_[axis], has_names(axis) ? named_[axis].at(value).name : spec.show(value, scope_));
   }
   made.id = std::move(id.text);
   made.skip_reason = why_skipped(test_, made.ranks);

@@ -44,6 +44,10 @@ class TestPlanner {
   struct Grid;
 
   [[nodiscard]] std::optional<Value> default_of(std::size_t axis) const;
+  [[nodiscard]] bool has_names(std::size_t axis) const {
+    return axis < named_.size() && !named_[axis].empty();
+  }
+  [[nodiscard]] Value parse(std::size_t axis, std::string_view text) const;
   void check_names() const;
   /// A test may give one of the runner's axes as plain numbers.
   void check_values(const std::string& name, const std::vector<Value>& values) const;
@@ -59,6 +63,7 @@ class TestPlanner {
   const Scope& scope_;
   std::string path_;
   std::vector<detail::Product> products_;
+  std::vector<detail::NamedValues> named_ = detail::named_values(products_);
   std::vector<std::string> names_;
   std::vector<const AxisSpec*> specs_;  ///< One for each name.
   std::size_t own_axes_ = 0;

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "report/conformances.hpp"
 #include "report/culprits.hpp"
 #include "report/overview.hpp"
 #include "report/paths.hpp"
@@ -220,6 +221,7 @@ void Console::closing(const Run& run, const std::string& folder) {
   }
   if (reasons > most_listed)
     lines.push_back(fmt::format("  and skips for {}", counted(reasons - most_listed, "other reason")));
+  std::ranges::move(conformance_lines(run), std::back_inserter(lines));
   std::ranges::move(coverage_lines(run), std::back_inserter(lines));
   if (!folder.empty()) lines.push_back("reports in " + printable_line(folder));
 

@@ -30,7 +30,8 @@ class Reader {
     if (!planned_) return type == "run" ? open(record) : throw Error("it does not begin with a run");
     Run& run = replay_.run;
     if (type == "plan") {
-      run.tests.push_back({record.at("suite").get<std::string>(), record.at("test").get<std::string>()});
+      run.tests.push_back({record.at("suite").get<std::string>(), record.at("test").get<std::string>(),
+                           record.value("file", "")});
       for (const Json& id : record.at("cases"))
         run.cases.push_back({id.get<std::string>(), run.tests.size() - 1});
     } else if (type == "start") {
@@ -104,8 +105,9 @@ std::string opening(const Run& run) {
       line("run", {{"format", format_version}, {"info", run.info}, {"cases", run.cases.size()}});
   auto next = run.cases.begin();
   for (std::size_t test = 0; test < run.tests.size(); ++test) {
-    text += fmt::format(R"({{"type":"plan","suite":{},"test":{},"cases":[)",
-                        json_string(run.tests[test].suite), json_string(run.tests[test].name));
+    text += fmt::format(R"({{"type":"plan","suite":{},"test":{},"file":{},"cases":[)",
+                        json_string(run.tests[test].suite), json_string(run.tests[test].name),
+                        json_string(run.tests[test].file));
     for (const auto first = next; next != run.cases.end() && next->test == test; ++next)
       text.append(next == first ? "" : ",").append(json_string(next->id));
     text += "]}\n";

@@ -17,6 +17,8 @@ struct CaseRecord {
 struct TestRecord {
   std::string suite;
   std::string name;
+  std::string file =
+      {};  ///< As the compiler had it. Empty for a benchmark of the library, and in older journals.
 
   friend bool operator==(const TestRecord&, const TestRecord&) = default;
 };

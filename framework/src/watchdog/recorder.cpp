@@ -135,6 +135,11 @@ Ending Recorder::ending() const {
   return state_.ending;
 }
 
+bool Recorder::has_findings() const {
+  const std::scoped_lock lock{mutex_};
+  return !state_.findings.empty();
+}
+
 bool Recorder::has_news() const {
   const std::scoped_lock lock{mutex_};
   return !state_.findings.empty() || !state_.notes.empty();

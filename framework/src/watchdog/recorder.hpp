@@ -44,6 +44,7 @@ class Recorder {
 
   [[nodiscard]] Ending ending() const;
   [[nodiscard]] bool has_news() const;
+  [[nodiscard]] bool has_findings() const;
   [[nodiscard]] std::uint64_t digest() const;
   [[nodiscard]] RankState state() const;
 

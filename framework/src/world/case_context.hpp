@@ -19,6 +19,13 @@
 
 namespace dtest {
 
+/// A user's collective between two of its cases.
+struct KeptSubject {
+  u64 communicator = 0;  ///< The serial of the one that it was made on.
+  std::shared_ptr<void> object;
+};
+using KeptSubjects = std::map<std::tuple<const void*, std::size_t, Variant>, KeptSubject>;
+
 /// What lasts for the whole run.
 struct Services {
   const Peers& peers;
@@ -35,6 +42,11 @@ struct Services {
   PathLog& paths;
   KnownDefects defects;
   bool is_traced = false;
+  /// The subjects whose tests have taken the library's own communicator, and so may use its arithmetic.
+  std::set<const void*> borrowers;
+  /// By subject, group size and variant. What is left after the last case is never destroyed, as it has no
+  /// World.
+  KeptSubjects& kept_subjects = *new KeptSubjects;
   TrialHistory history;
   SuiteStates suite_states;
   std::optional<TrialLog> trial_log;  ///< Only for `dtest reproduce`.
@@ -61,6 +73,9 @@ class CaseContext {
 
   /// A Trial's values need not spare a switch, as the test does its own arithmetic.
   bool own_arithmetic = false;
+  u64 library_reductions = 0;
+  int live_teams = 0;        ///< That the test has made.
+  bool ends_subject = true;  ///< Whether no later case has this one's subject and communicator.
   /// Whether the library made a call that needs an algorithm, or turned one down. Unset if there was none.
   std::optional<bool> chose_algorithm;
 
@@ -104,6 +119,7 @@ class CaseContext {
   /// for this one.
   void give_up(const std::string& reason, bool all_know);
   [[nodiscard]] MPI_Comm user_comm();
+  void note_borrowed_library() const { services.borrowers.insert(test.subject); }
 
   /// Dropped once the case is over: it would be fallout.
   void add(Finding finding);

@@ -1,9 +1,8 @@
 #include <dtest/case_handle.hpp>
 
-#include <dtest/trial.hpp>
-
 #include "backend/mpi/inflow.hpp"
 #include "oracle/diagnosis/explain.hpp"
+#include "util/hash.hpp"
 #include "util/text.hpp"
 #include "world/team.hpp"
 
@@ -35,6 +34,13 @@ void CaseHandle::fail(const std::string& text, Place place, Blame blame, Failure
   context.add(std::move(finding));
 }
 
+void CaseHandle::fail_for_wrong_data(const std::string& site, const std::string& text, Place place) const {
+  Finding finding = finding_at(place, Kind::wrong_data, text);
+  finding.site = printable_line(site);
+  finding.witness = true;
+  context_of(world_).add(std::move(finding));
+}
+
 void CaseHandle::fail_for_leak(const std::string& text, Place place, const std::string& resource) const {
   Finding finding = finding_at(place, Kind::leak, describe(place) + ": " + text);
   if (!resource.empty()) finding.site = printable_line(resource);
@@ -50,8 +56,24 @@ void CaseHandle::require_outside_sections(std::string_view what) const {
 }
 void CaseHandle::renew_deadline() const { context_of(world_).services.recorder.renew_deadline(); }
 void CaseHandle::promise_own_stream() const { context_of(world_).keeps_to_own_stream = true; }
+void CaseHandle::record(const Call& call, Place place) const {
+  context_of(world_).services.recorder.record({"", call, place});
+}
+
+bool CaseHandle::finds_wrong_data(const std::function<void()>& body) const {
+  auto& count = context_of(world_).count;
+  const auto outer = std::exchange(count, detail::CaseContext::Count{});
+  const auto on_leaving = [&](auto* inner) { *inner = outer; };
+  const std::unique_ptr<std::decay_t<decltype(count)>, decltype(on_leaving)> guard{&count, on_leaving};
+  body();
+  return count->wrong > 0;
+}
+
+bool CaseHandle::has_failed() const { return context_of(world_).services.recorder.has_findings(); }
 bool CaseHandle::is_unwinding() const { return context_of(world_).is_unwinding(); }
+Runtime& CaseHandle::runtime() const { return context_of(world_).services.runtime; }
 bool CaseHandle::shares_devices() const { return context_of(world_).services.shared_devices; }
+std::uint64_t CaseHandle::next_seed() const { return combine(world_.seed(), Team::of(world_).next_trial()); }
 std::uint64_t CaseHandle::allocation_mark() const {
   return context_of(world_).services.runtime.pool().next_number();
 }
@@ -90,29 +112,6 @@ void* detail::suite_state(const std::type_info& type, std::shared_ptr<void> (*ma
   std::shared_ptr<void> made = make(world);
   pool.excuse_since(first_block);
   return states.entries.emplace_back(SuiteStates::Entry{type, ranks, std::move(made)}).state.get();
-}
-
-bool detail::check_own_arithmetic(World& world, const Call& call, Layout layout, const Attempt& attempt) {
-  Team& team = Team::of(world);
-  CaseContext& context = team.context;
-  const Backend& backend = context.services.backend;
-  const Semantics whole = backend.semantics_on({}, call, world.size());
-  if (team.semantics(call) == whole || !backend.blind_spot().empty()) return false;
-  context.own_arithmetic = true;
-  std::optional<Trial> trial{std::in_place, world, call, Pattern::special, layout};
-  context.own_arithmetic = false;
-  attempt(world, *trial, call);
-  context.services.paths.read();
-  const bool in_switch = backend.semantics_on(context.services.paths.paths(), call, world.size()) != whole;
-  const auto answers = team.exchange({"comparing the library's paths"}, in_switch ? "switch" : "");
-  if (std::ranges::count(answers, "switch") == 0) {
-    trial->verify();
-    return true;
-  }
-  context.checks_waived = true;
-  trial.reset();
-  context.checks_waived = false;
-  return false;
 }
 
 }  // namespace dtest

@@ -53,6 +53,7 @@ Communicator& Communicators::of_backend(Group group, Variant variant) {
   if (variant.algorithm == 0 && variant.protocol == 0 && backend_.reports_paths() &&
       surveyed_.insert(group.size()).second)
     share_offers(group, *made);
+  ++serials_[{group.size(), variant}];
   return *(of_backend_[{group.size(), variant}] = std::move(made));
 }
 

@@ -35,6 +35,10 @@ class Communicators {
   /// For bootstraps, and for making smaller ones.
   MPI_Comm control(Group group);
   Communicator& of_backend(Group group, Variant variant);
+  /// New for each that is made.
+  [[nodiscard]] std::uint64_t serial_of(Group group, Variant variant) {
+    return serials_[{group.size(), variant}];
+  }
   /// The paths that the library can take on this group when it is left to choose; empty if that is unknown.
   /// All members have the same, once they have made such a communicator.
   [[nodiscard]] const std::vector<Offer>& offers(Group group) { return offers_[group.size()]; }
@@ -92,6 +96,7 @@ class Communicators {
   CommOptions options_;
   std::map<std::size_t, MPI_Comm> control_;
   std::map<std::pair<std::size_t, Variant>, std::unique_ptr<Communicator>> of_backend_;
+  std::map<std::pair<std::size_t, Variant>, std::uint64_t> serials_;
   std::map<RefusalKey, std::string> refusals_;
   std::map<RefusalKey, std::string> breakages_;
   std::map<std::size_t, std::vector<Offer>> offers_;

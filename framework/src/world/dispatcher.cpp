@@ -12,7 +12,7 @@
 #include "util/hash.hpp"
 #include "util/poll.hpp"
 #include "util/text.hpp"
-#include "world/call_records.hpp"
+#include "world/monitoring/call_records.hpp"
 #include "world/team.hpp"
 
 namespace dtest::detail {
@@ -34,6 +34,12 @@ class Within {
  private:
   int& depth_;
 };
+
+int checked_stream(int stream) {
+  if (stream < 0 || stream >= stream_count)
+    throw Error(fmt::format("there is no stream {}, only 0 to {}", stream, stream_count - 1));
+  return stream;
+}
 
 bool brings_data(const Call& call, const Team& team) {
   const bool is_root = team.rank() == call.root;
@@ -112,6 +118,10 @@ void Dispatcher::delay(double seconds, Place place) {
   add_to_stream("delay", {Action::Type::delay, nullptr, {}, place, stream_, seconds});
 }
 
+void Dispatcher::launch(std::function<void()> kernel, Place place) {
+  add_to_stream("launch", {Action::Type::kernel, nullptr, {}, place, stream_, 0, std::move(kernel)});
+}
+
 void Dispatcher::add_to_stream(const char* what, Action action) {
   if (groups_ > 0)
     throw Error(fmt::format("{} at {}: a group has no order to put it in", what, describe(action.place)));
@@ -121,8 +131,20 @@ void Dispatcher::add_to_stream(const char* what, Action action) {
 }
 
 void Dispatcher::add(Action action) {
-  if (groups_ > 0 || capturing_) return script_.push_back(std::move(action));
+  if (groups_ > 0) return script_.push_back(std::move(action));
+  if (capturing_) return add_to_capture({std::move(action)});
   run([&] { perform({std::move(action)}); });
+}
+
+void Dispatcher::add_to_capture(Script part) {
+  try {
+    const ActivityScope activity{context_.services.recorder, Activity::library};
+    if (device_captures_) perform(part, true);
+  } catch (...) {
+    capture_error_ = std::current_exception();
+    throw Cancelled{};
+  }
+  std::ranges::move(part, std::back_inserter(script_));
 }
 
 /// The library sees nothing of a section until it is whole, so an exception in `body` leaves nothing open.
@@ -148,8 +170,10 @@ void Dispatcher::group(const std::function<void()>& body) {
     body();
     script_.push_back({Action::Type::end_group});
   });
-  if (groups_ > 0 || capturing_) {
+  if (groups_ > 0) {
     std::ranges::move(script, std::back_inserter(script_));
+  } else if (capturing_) {
+    add_to_capture(std::move(script));
   } else {
     require_buffers(script, context_.services.runtime);
     gated_ = false;
@@ -189,14 +213,37 @@ Script Dispatcher::transcribe(const std::function<void()>& body) {
 }
 
 std::shared_ptr<Recording> Dispatcher::capture(const std::function<void()>& body) {
-  auto recording = std::make_shared<Recording>(Recording{this, transcribe(body)});
+  require_outside("a capture");
+  auto recording = std::make_shared<Recording>(Recording{this});
   std::erase_if(recordings_, [](const auto& earlier) { return earlier.expired(); });
   recordings_.push_back(recording);
+  // What the test throws is not the library's fault, so it waits for the end of the capture too.
+  std::exception_ptr from_body;
+  const auto on_device = [&] {
+    device_captures_ = true;
+    try {
+      const ActivityScope activity{context_.services.recorder, Activity::test};
+      recording->script = transcribe(body);
+    } catch (...) {
+      from_body = std::current_exception();
+    }
+    device_captures_ = false;
+    if (capture_error_) std::rethrow_exception(std::exchange(capture_error_, nullptr));
+  };
+  Runtime::Captured captured;
   gated_ = false;
-  run([&] {
-    recording->device_graph = context_.services.runtime.capture([&] { perform(recording->script, true); });
-  });
+  latest_ = {"a capture"};
+  run([&] { captured = context_.services.runtime.capture(on_device); });
+  if (from_body) std::rethrow_exception(from_body);
+  if (!captured.graph) recording->script = transcribe(body);
+  if (captured.is_empty && recording->script.empty() && !context_.is_over())
+    throw Error("the graph is empty: the body of a capture must queue its work in the World's stream");
+  recording->device_graph = std::move(captured.graph);
   return recording;
+}
+
+bool Dispatcher::has_graphs() const {
+  return std::ranges::any_of(recordings_, [](const auto& recording) { return !recording.expired(); });
 }
 
 void Dispatcher::replay(const Recording& recording, Place place) {
@@ -205,7 +252,11 @@ void Dispatcher::replay(const Recording& recording, Place place) {
   require_buffers(recording.script, context_.services.runtime);
   gated_ = false;
   run([&] {
-    if (!recording.device_graph) return perform(recording.script);
+    if (!recording.device_graph) {
+      Script script = recording.script;
+      for (Action& action : script) action.stream = stream_;
+      return perform(script);
+    }
     context_.services.recorder.record(latest_ = {"a graph's launch", {}, place});
     if (in_flight_.empty()) context_.services.runtime.mark_collective(stream_);
     for (const Action& action : recording.script) {
@@ -221,21 +272,22 @@ void Dispatcher::replay(const Recording& recording, Place place) {
 
 void Dispatcher::use_stream(int stream) {
   if (queues_ == 0) throw Error("streams can be chosen only inside a queue");
-  if (stream < 0 || stream >= stream_count)
-    throw Error(fmt::format("there is no stream {}, only 0 to {}", stream, stream_count - 1));
-  stream_ = stream;
+  stream_ = checked_stream(stream);
 }
 
 void Dispatcher::wait_for_stream(int stream) {
   if (groups_ > 0) throw Error("a group has no order to put a wait in");
-  const int waiting = stream_;
-  use_stream(stream);
-  stream_ = waiting;
-  run([&] { context_.services.runtime.make_wait(waiting, stream); });
+  // Outside a queue, all earlier work is complete.
+  if (checked_stream(stream) != stream_ && queues_ > 0)
+    run([&] { context_.services.runtime.make_wait(stream_, stream); });
 }
 
 void Dispatcher::require_outside(std::string_view what) const {
   if (is_inside()) throw Error(fmt::format("{} cannot be inside a group, a queue or a capture", what));
+}
+
+void Dispatcher::require_outside_groups(std::string_view what) const {
+  if (groups_ > 0) throw Error(fmt::format("{} cannot be inside a group", what));
 }
 
 /// Outside a queue, the work is complete when this returns.
@@ -265,6 +317,10 @@ void Dispatcher::perform(const Script& script, bool captured) {
                                                action.stream);
           break;
         case Action::Type::delay: context_.services.runtime.queue_delay(action.seconds, action.stream); break;
+        case Action::Type::kernel:
+          context_.services.recorder.record(latest_ = {"a kernel", {}, action.place});
+          context_.services.runtime.queue_function(action.kernel, action.stream);
+          break;
         case Action::Type::begin_group:
           backend.begin_group();
           if (depth++ == 0) ++groups_begun_;
@@ -285,7 +341,9 @@ void Dispatcher::perform(const Script& script, bool captured) {
 
 void Dispatcher::start(const Action& action, bool grouped, bool captured) {
   Runtime& runtime = context_.services.runtime;
+  if (!runtime.has_streams()) runtime.synchronize();  // Such a library knows nothing of queued work.
   latest_ = {"", action.operation.call, action.place};
+  if (reduces(action.operation.call.collective)) ++context_.library_reductions;
   if (!captured) {
     if (!gated_) context_.services.recorder.record(latest_);
     account_for(action, gated_);
@@ -311,7 +369,8 @@ void Dispatcher::involve(Team& team) {
 }
 
 void Dispatcher::await(bool with_device) {
-  const Runtime& runtime = context_.services.runtime;
+  Runtime& runtime = context_.services.runtime;
+  if (with_device && !runtime.has_streams()) runtime.synchronize();
   CancelGrace cancel_grace{context_.services.recorder, gated_};
   const auto done = [&] {
     const bool idle = !with_device || runtime.is_idle();
@@ -390,6 +449,7 @@ void Dispatcher::abandon() {
   needs_algorithm_ = false;
   stream_ = 0;
   Runtime& runtime = context_.services.runtime;
+  runtime.discard_queued();
   if (in_flight_.empty()) return;
   // On the host nothing can stop a call, which may write to its buffers at any later time.
   if (!runtime.has_streams()) runtime.pool().retire_blocks_in_use();

@@ -16,7 +16,7 @@ class Dispatcher;
 class Team;
 
 struct Action {
-  enum class Type : std::uint8_t { operation, copy, delay, begin_group, end_group };
+  enum class Type : std::uint8_t { operation, copy, delay, kernel, begin_group, end_group };
 
   Type type = Type::operation;
   Team* team = nullptr;
@@ -24,6 +24,8 @@ struct Action {
   Place place{nullptr, 0};
   int stream = 0;
   double seconds = 0;  ///< Of a delay.
+  std::function<void()> kernel;
+  mutable std::uint64_t ticket = 0;  ///< Under which the profiler knows a captured call.
 };
 using Script = std::vector<Action>;
 
@@ -56,12 +58,15 @@ class Dispatcher {
   void submit(Team& team, Operation operation, Place place);
   void copy(View from, View to, Place place);
   void delay(double seconds, Place place);
+  void launch(std::function<void()> kernel, Place place);
   void group(const std::function<void()>& body);
   void queue(const std::function<void()>& body);
   [[nodiscard]] std::shared_ptr<Recording> capture(const std::function<void()>& body);
   void replay(const Recording& recording, Place place);
   void use_stream(int stream);
   void wait_for_stream(int stream);
+  [[nodiscard]] int stream() const { return stream_; }
+  [[nodiscard]] bool has_graphs() const;
 
   /// Runs nothing, and gives the calls that `body` makes, with their arguments checked.
   [[nodiscard]] Script transcribe(const std::function<void()>& body);
@@ -70,6 +75,7 @@ class Dispatcher {
 
   /// Throws Error inside a group, a queue or a capture.
   void require_outside(std::string_view what) const;
+  void require_outside_groups(std::string_view what) const;
 
   /// Runs `call`, which uses the team's communicator. An error ends the case, and the communicator.
   void guarded(Team& team, const Step& step, const std::function<void()>& call);
@@ -82,6 +88,7 @@ class Dispatcher {
   [[nodiscard]] Script record(const std::function<void()>& body);
   void add_to_stream(const char* what, Action action);
   void add(Action action);
+  void add_to_capture(Script part);
   void run(const std::function<void()>& work);
   void perform(const Script& script, bool captured = false);
   void start(const Action& action, bool grouped, bool captured);
@@ -97,6 +104,8 @@ class Dispatcher {
   int gateless_ = 0;
   std::uint64_t groups_begun_ = 0;  ///< Without those inside another.
   bool capturing_ = false;
+  bool device_captures_ = false;  ///< Whether calls go to the library at once, in order with the test's own.
+  std::exception_ptr capture_error_;  ///< The library's, which has to wait for the end of the capture.
   int stream_ = 0;
   bool gated_ = false;            ///< Whether what is in flight is one call that passed a gate.
   bool needs_algorithm_ = false;  ///< Whether the library has to choose one for a call in flight.

@@ -43,6 +43,7 @@ Team::Team(CaseContext& whole, CommSetup made_with, MPI_Comm control, u64 key)
   check_mpi(PMPI_Allgather(&own, 1, MPI_INT, own_members_.data(), 1, MPI_INT, control_), "MPI_Allgather");
   check_mpi(PMPI_Comm_dup(control_, &user_comm_), "MPI_Comm_dup");
   members_ = own_members_;
+  ++context.live_teams;
 }
 
 Team::~Team() {
@@ -53,6 +54,7 @@ Team::~Team() {
     // ignored: the context knows why the case is over
   }
   if (is_whole_) return;
+  --context.live_teams;
   if (context.is_unwinding() && !context.is_over()) context.announce_leaving();
   abort();
   retire_comm(user_comm_);
@@ -171,7 +173,7 @@ std::optional<std::string> Team::why_spared(const Call& call) const {
 
 Semantics Team::semantics(const Call& call) const {
   const Backend& backend = context.services.backend;
-  if (context.own_arithmetic) return backend.semantics_on({}, call, size());
+  if (context.own_arithmetic) return all_promised;
   // A forced choice must not depend on the offers, which a rerun of its case alone would not know.
   std::vector<Path> paths;
   if (!setup.algorithm.empty()) {

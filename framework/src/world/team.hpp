@@ -1,12 +1,17 @@
 // What stands behind a World: some ranks of a case, and their communicator.
 #pragma once
 
+#include <algorithm>
+
 #include <dtest/case_handle.hpp>
 #include <dtest/world.hpp>
 
 #include "world/case_context.hpp"
 
 namespace dtest::detail {
+
+/// What is asked of a user's own arithmetic.
+inline constexpr Semantics all_promised{.keeps_subnormals = true, .nan_loses_min_max = true};
 
 /// The same for equal calls.
 u64 signature_of(const Call& call);
@@ -54,6 +59,9 @@ class Team {
   void note_ungated(const Call& call);
 
   [[nodiscard]] std::shared_ptr<void> add_observer(CallObserver observer);
+  [[nodiscard]] bool has_observers() const {
+    return std::ranges::any_of(observers_, [](const auto& entry) { return !entry.expired(); });
+  }
   template <class Visit>
   void each_observer(Visit visit) const {
     for (const auto& entry : observers_) {

@@ -173,7 +173,8 @@ Trial::Trial(World& world, const Call& call, Allocator allocator, Pattern patter
   detail::CaseContext& context = state_->context;
   static_cast<void>(context.proceed());
   context.dispatcher.require_outside("making a Trial");
-  team.skip_if_unsupported(state_->call, false);
+  // A user's collective may do what the library cannot.
+  if (context.test.subject == nullptr) team.skip_if_unsupported(state_->call, false);
   if (layout.in_place && !has_in_place_form(call.collective))
     context.skip_unsupported(fmt::format("{} has no in-place form", name(call.collective)));
   if (const auto reason = oracle::why_untestable(call.dtype, state_->call.op, world.size(), pattern)) {

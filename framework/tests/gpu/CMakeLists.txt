@@ -13,7 +13,8 @@ foreach(program gpu_devices gpu_oracle gpu_bandwidth)
 endforeach()
 
 if(NOT DTEST_SANITIZE)
-  add_executable(gpu_user_kernels user_kernels.cu device_faults.cu)
+  add_executable(gpu_user_kernels user_kernels.cu device_faults.cu
+    "${PROJECT_SOURCE_DIR}/fixtures/examples/one_shot_all_reduce.cu")
   target_link_libraries(gpu_user_kernels PRIVATE dtest::main dtest::cuda)
   set_target_properties(gpu_user_kernels PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

@@ -7,7 +7,7 @@
 #include <dtest/monitor.hpp>
 
 #include "stats/quantile.hpp"
-#include "world/call_records.hpp"
+#include "world/monitoring/call_records.hpp"
 
 using namespace dtest;
 using stats::median;

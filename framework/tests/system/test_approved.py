@@ -23,6 +23,7 @@ ONE_SIZE = ["-b", "1K", "-e", "1K", "--trials", 1, "-n", 1]
 # What differs between two runs or two machines, and what stands in its place.
 VOLATILE = [
     (re.escape(str(BUILD)), "BUILD"),
+    (re.escape(str(APPROVED.parent)), "TESTS"),
     (re.escape(f" --launcher {MPIRUN}"), ""),
     (rf'(?<=[(" ]){re.escape(socket.gethostname())}(?=[)",]|  )', "HOST"),
     (r"HOST  +", "HOST  "),

@@ -1,4 +1,4 @@
-"""What docs/guide/ci.md promises: templates, shards, --fail-fast, --fail-on-skip, reruns, and GitHub's reports."""
+"""What docs/guide/ci.md promises: templates, shards, ways to fail, reruns, and GitHub's reports."""
 
 import re
 import shlex

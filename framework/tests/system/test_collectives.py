@@ -84,7 +84,8 @@ def test_a_duration_is_shared_by_cases_of_different_sizes(shell):
 
 
 def test_expected_failures_are_known_but_not_under_strict(shell):
-    (shell.folder / "known.txt").write_text("*/ignores the root/*root=1*  # ticket 7\nnothing/*\n")
+    known = ["*/ignores the root/*root=1*  # ticket 7", "nothing/*", "*/ignores the root/sequence/*"]
+    (shell.folder / "known.txt").write_text("\n".join(known))
     arguments = ["--case", "*ignores the root*", "--level", "smoke", "--expected-failures", "known.txt"]
     job = shell.mpirun(2, SECTIONS, *arguments)
     assert job.code == 0 and "known" in job.statuses and "line 1 of known.txt: ticket 7" in job.out, job

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD
+from harness import BACKENDS, BUILD, assert_refused
 
 EXAMPLES = BUILD / "fixtures/examples"
 RING = EXAMPLES / "ring_all_reduce"
@@ -28,13 +28,13 @@ def test_the_tutorial_passes(shell, backend):
 
 
 @on_each_backend
-def test_the_ring_passes_what_it_supports_and_skips_the_rest(shell, backend):
-    sweep = ["--dtype", "float32", "--op", "sum,max", "--count", "0,1,2,1021,4097"]
-    job = shell.mpirun(3, RING, *sweep, "--fail-on-skip", backend=backend)
-    assert job.code == 1 and "the collective under test does not support it" in job.out, job
-    assert [each["message"].split(",")[0] for each in job.failures] == ["never tested: --op max"], job
-    outcomes = {("op=sum" in case["id"], case["status"]) for case in job.results["cases"][:-1]}
-    assert outcomes == {(True, "passed"), (False, "skipped")}, job
+def test_the_ring_passes_what_it_supports(shell, backend):
+    job = shell.mpirun(3, RING, "--count", "0,1,2,1021,4097", backend=backend)
+    assert job.code == 0 and set(job.statuses) == {"passed"}, job
+
+
+def test_what_the_ring_does_not_support_cannot_be_asked_for(shell):
+    assert_refused(shell.mpirun(3, RING, "--op", "sum,max"), "--op max has no case")
 
 
 @on_each_backend
@@ -44,6 +44,41 @@ def test_the_race_is_caught_and_explained(shell, backend):
     assert job.code == 1 and "the output was never written" in job.out, job
     assert {failure["kind"] for failure in job.failures} == {"wrong_data"}, job
     assert all("ranks=3" in failure["rerun"] for failure in job.failures), job
+
+
+@pytest.mark.parametrize(
+    ("example", "backend"),
+    [("one_shot_all_reduce", "mpi"), ("quantised_all_reduce", "mpi")]
+    + [(example, backend) for example in ("fused_norm", "dispatch_combine") for backend in BACKENDS],
+)
+def test_the_custom_collective_passes(shell, example, backend):
+    job = shell.mpirun(3, EXAMPLES / example, backend=backend)
+    assert job.code == 0 and set(job.statuses) == {"passed"}, job
+
+
+@pytest.mark.parametrize(
+    ("example", "flaw", "words"),
+    [
+        ("one_shot_all_reduce", "frozen_size", "frozen_size/one shot/graphs"),
+        ("one_shot_all_reduce", "frozen_stage", "frozen_stage/one shot/graphs"),
+        ("one_shot_all_reduce", "two_stages", "inside a kernel at one_shot_all_reduce.cpp"),
+        ("one_shot_all_reduce", "unordered", "unordered/one shot/two streams"),
+        ("one_shot_all_reduce", "subnormal_as_zero", "subnormal_as_zero/one shot/special"),
+        ("quantised_all_reduce", "via_float16", "(zeros in "),
+        ("quantised_all_reduce", "seven_bits", "(lost precision in "),
+        ("fused_norm", "squares_in_bfloat16", "(lost precision in "),
+        ("fused_norm", "last_rank_left_out", "the contribution of the group's rank 2 is missing"),
+        ("dispatch_combine", "rare_row", "which has 8 tokens, lacks the result of expert"),
+        ("dispatch_combine", "idle_rank", "and that rank sends 0"),
+        ("dispatch_combine", "small_capacity", "never reached expert"),
+    ],
+)
+def test_its_flaw_is_caught_and_described(shell, example, flaw, words):
+    options = ["--suite", flaw, "--experiment-time", 0]
+    # These flaws can end in a poll that never returns.
+    options += ["--timeout", 8] if example == "one_shot_all_reduce" else []
+    job = shell.start(3, EXAMPLES / example, *options).wait_for_ranks()
+    assert job.code in (1, 3) and words in job.out, job
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,23 @@ def test_a_moved_installation_serves_a_project(shell, prefix):
         assert test["command"][1:6] == ["launch", "-np", str(ranks), "--launcher", MPIRUN]
 
 
+def test_an_installation_runs_and_discovers_googletests(shell, prefix):
+    (shell.folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(user CXX)
+        find_package(dtest REQUIRED)
+        find_package(GTest REQUIRED)
+        enable_testing()
+        add_executable(mine "{ROOT}/framework/tests/programs/googletests.cpp")
+        target_link_libraries(mine PRIVATE dtest::gtest GTest::gtest)
+        dtest_discover_tests(mine RANKS 2 ARGS --backend mpi)
+    """)
+    succeed(shell, *CONFIGURE, "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}")
+    succeed(shell, CMAKE, "--build", "build")
+    job = shell.run(CTEST, "--test-dir", "build", "-R", "AddUp|Fails/OnRank1")
+    assert re.findall(r"#\d+: mine\S+ [.]* *\**(\w+)", job.out) == ["Passed", "Failed"], job
+
+
 @pytest.mark.skipif(not NEWER.exists(), reason="ci/release installs these")
 def test_a_project_with_its_own_newer_fmt_and_doctest(shell, prefix):
     build = check_consumer(
@@ -199,7 +216,7 @@ def test_fetch_content_builds_only_the_libraries_and_installs_nothing(shell):
     for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "dtest"]):
         succeed(shell, *git, *words, env={"GIT_CONFIG_GLOBAL": os.devnull})
 
-    # File by file, as a project builds it by default. That also shows whether each has the includes that it needs.
+    # File by file, as a project builds it by default, which shows whether each has its includes.
     options = ["-DDTEST_WERROR=ON", *([f"-DOWN_LIBRARIES={NEWER}"] if NEWER.exists() else [])]
     options += [f"-D{name}={cached(BUILD, name)}" for name in ("MPI_CXX_COMPILER", "MPIEXEC_EXECUTABLE")]
     build = check_consumer(

@@ -58,7 +58,7 @@ def test_conformance_catches_an_average_that_is_a_sum(bad):
 
 def test_junit_has_a_testcase_for_each_test_and_each_distinct_failure(bad):
     names = [testcase.get("name") for testcase in bad.junit.iter("testcase")]
-    assert [name for name in names if name.startswith("unscaled/exact")] == [
+    assert [name for name in names if name.startswith("unscaled/exact") and "[known " not in name] == [
         "unscaled/exact",
         "unscaled/exact [wrong_data: unscaled average]",
     ]

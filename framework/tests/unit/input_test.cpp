@@ -128,11 +128,9 @@ TEST_SUITE("input") {
   }
 
   TEST_CASE("every option that bears on a verdict reads back from its rerun line") {
-    const std::map<std::string, std::string> samples{{"backend", "mpi"},
-                                                     {"surplus-ranks", "idle"},
-                                                     {"level", "full"},
-                                                     {"comm-option", "name=a b"},
-                                                     {"shard", "2/3"}};
+    const std::map<std::string, std::string> samples{{"backend", "mpi"},    {"surplus-ranks", "idle"},
+                                                     {"level", "full"},     {"comm-option", "name=a b"},
+                                                     {"axis", "chunk=1,4"}, {"shard", "2/3"}};
     for (const Section& section : common_sections()) {
       for (const OptionSpec& option : section.options) {
         if (option.effect == Effect::none) continue;

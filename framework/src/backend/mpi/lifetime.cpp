@@ -31,10 +31,10 @@ bool mpi_is_started() {
   return started != 0;
 }
 
-void start_mpi() {
+void start_mpi(bool thread_multiple) {
   const LongNaps naps;
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(nullptr, nullptr, thread_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
 }
 
 void finish_mpi() {

@@ -6,12 +6,11 @@
 namespace dtest {
 
 inline constexpr const char* started_before_main =
-    "MPI_Init was called before main, by a static object of this program or of a library that it loads. "
-    "Remove "
-    "that call: dtest starts and ends MPI.";
+    "MPI_Init was called before main or run_main, by this program or a library that it loads. "
+    "Remove that call: dtest starts and ends MPI.";
 
 bool mpi_is_started();
-void start_mpi();
+void start_mpi(bool thread_multiple = false);
 void finish_mpi();
 
 /// For a communicator that ends without its peers. Their messages may be under way, and would reach the next

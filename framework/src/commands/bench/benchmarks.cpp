@@ -25,8 +25,10 @@ std::string call_key(std::string_view dtype, std::string_view op, std::uint64_t 
 std::map<std::string, std::uint64_t> greatest_checked_counts(const Test& bench, const Scope& scope) {
   std::vector<Test> tests = tests_as_written();
   name_tests(tests);
-  const std::string exact = bench.name.substr(0, bench.name.rfind("bench")) + "exact";
-  std::erase_if(tests, [&](const Test& test) { return test.suite != bench.suite || test.name != exact; });
+  const std::string stem = bench.name.substr(0, bench.name.rfind("bench"));
+  std::erase_if(tests, [&](const Test& test) {
+    return test.suite != bench.suite || (test.name != stem + "exact" && test.name != stem + "bounded");
+  });
   std::map<std::string, std::uint64_t> counts;
   for (const Case& each :
        tests.empty() ? std::vector<Case>{} : make_plan(tests, {.suites = {bench.suite}}, scope)) {

@@ -38,7 +38,9 @@ double bytes_of_buffers(const Point& point) {
 
 bool has_data(const Target& target) { return target.collective != Collective::barrier; }
 bool has_type(const Target& target) { return has_data(target) && !target.is_copy(); }
-bool is_rooted(const Target& target) { return has_type(target) && has_root(target.collective); }
+bool is_rooted(const Target& target) {
+  return has_type(target) && !target.is_operation() && has_root(target.collective);
+}
 
 /// The one place that knows which axes a target has, and their order. `visit(name, member, usually_zero)`
 template <class Visit>
@@ -133,8 +135,9 @@ class Sweeper {
       if (point.problem > 0 && point.call.count == 0) continue;  // too small to share out
       for (const Layout layout : workload.layouts) {
         point.layout = layout;
-        const bool possible = has_type(target_) ? !layout.in_place || has_in_place_form(target_.collective)
-                                                : layout == Layout{};
+        const bool possible = has_type(target_) && !target_.is_operation()
+                                  ? !layout.in_place || has_in_place_form(target_.collective)
+                                  : layout == Layout{};
         if (possible) add_point(point);
       }
     }
@@ -177,11 +180,12 @@ std::vector<Target> all_targets() {
   add("copy", "to_device", Target::Type::to_device, Collective::broadcast);
   add("copy", "to_host", Target::Type::to_host, Collective::broadcast);
   for (const Subject& subject : subjects())
-    targets.push_back({subject.test, Target::Type::own, subject.collective, subject.make});
+    targets.push_back(
+        {subject.test, Target::Type::own, subject.collective.value_or(Collective::broadcast), &subject});
 
   std::vector<Test> tests;
   for (Target& target : targets) {
-    target.test.variant = "bench";
+    target.test.variant += "bench";
     tests.push_back(target.test);
   }
   name_tests(tests);

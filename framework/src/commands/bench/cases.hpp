@@ -12,10 +12,11 @@ struct Target {
 
   Test test;  ///< Without a sweep or a body.
   Type type = Type::library;
-  Collective collective = Collective::broadcast;  ///< A copy counts as a broadcast.
-  detail::Attempt (*make)() = nullptr;            ///< Set for Type::own.
+  Collective collective = Collective::broadcast;  ///< A copy or an operation counts as a broadcast.
+  const Subject* subject = nullptr;               ///< Set for Type::own.
 
   [[nodiscard]] bool is_copy() const { return type == Type::to_device || type == Type::to_host; }
+  [[nodiscard]] bool is_operation() const { return subject != nullptr && !subject->collective; }
   /// Only the library's calls can be grouped, captured, waited for or registered.
   [[nodiscard]] bool allows(const Issue& issue) const { return type == Type::library || issue == Issue{}; }
 };

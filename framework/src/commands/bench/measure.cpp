@@ -56,10 +56,10 @@ void measure_collective(World& whole, const Target& target, const Point& point, 
                         point.layout);
     if (made) register_buffers(world, trials.back(), point.layout.in_place);
   }
-  const detail::Attempt attempt = is_own ? target.make() : nullptr;
+  const auto own_call = is_own ? target.subject->make(world, call, point.layout) : nullptr;
   const auto make_call = [&](std::size_t index) {
     if (trials.empty()) return world.library_barrier();
-    is_own ? attempt(world, trials[index], call) : trials[index].run();
+    is_own ? own_call(trials[index]) : trials[index].run();
   };
   const Turn turn = [&](std::size_t set) {
     const auto calls = [&] {
@@ -88,6 +88,34 @@ void measure_collective(World& whole, const Target& target, const Point& point, 
   if (!point.layout.in_place) verify_sets();  // In place, each call has fed on the one before.
   if (!trials.empty()) sampler.check([&] { trials.back().verify(); });
   sampler.finish(call.collective == Collective::all_to_all_v ? bytes_sent(trials.front()) : bytes);
+}
+
+void measure_operation(World& world, const Target& target, const Point& point, const Method& method,
+                       Timing timing) {
+  detail::Team& team = detail::Team::of(world);
+  int timings = 0;
+  Bench bench{point.call.dtype, point.call.count, size_of_call(point.call, point.ranks),
+              target.is_operation() ? 1 : bus_factor(point.call.collective, point.ranks)};
+  bench.timer = [&](const Bench& own, const std::function<void()>& operation,
+                    const std::function<void()>& check) {
+    if (++timings > 1) throw Error("a benchmark may call bench.time only once in a case");
+    Method used = method;
+    if (!check) used.checks = 0;
+    if (target.is_operation()) timing.covered = static_cast<bool>(check);
+    timing.bytes = own.bytes;
+    timing.bus_factor = own.bus_factor;
+    Sampler sampler{team, used, {"the timed operation"}, timing};
+    team.context.checks_waived = !check;
+    for (u64 done = 0; done < used.checks; ++done) {
+      operation();
+      sampler.check(check);
+    }
+    sampler.sample(*own_loop(team, [&](std::size_t) { operation(); }, 1));
+    sampler.check(check);
+    sampler.finish(own.bytes);
+  };
+  target.subject->body(world, bench, point.call, point.layout);
+  if (timings == 0) throw Error("the benchmark never called bench.time");
 }
 
 /// All ranks copy at once, between their devices and pinned memory.
@@ -167,7 +195,10 @@ void measure_copy(World& world, const Target& target, const Point& point, const 
 void measure(World& world, const Target& target, const Point& point, const Method& method, Timing timing) {
   if (!target.allows(point.issue))
     detail::Team::of(world).context.skip_unsupported("-m, -G, -z and -R are for the library's own calls");
-  (target.is_copy() ? measure_copy : measure_collective)(world, target, point, method, std::move(timing));
+  const bool has_body = target.subject != nullptr && target.subject->body;
+  (target.is_copy() ? measure_copy
+   : has_body       ? measure_operation
+                    : measure_collective)(world, target, point, method, std::move(timing));
 }
 
 }  // namespace dtest::bench

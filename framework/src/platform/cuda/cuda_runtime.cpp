@@ -188,6 +188,27 @@ std::size_t CudaRuntime::available_memory() const {
   return free / sharers_ + memory_stats().cached;
 }
 
+Runtime::Shared CudaRuntime::allocate_shared(std::size_t bytes) {
+  const DeviceGuard guard{*this, device_};
+  // A handle stands for whole pages, so a smaller block would share its neighbours too.
+  constexpr std::size_t page = std::size_t{2} << 20;
+  Memory memory = pool().allocate((bytes + page - 1) / page * page);
+  check_cuda(cudaMemsetAsync(memory.data(), 0, bytes, own_stream()), "cudaMemsetAsync");
+  wait();
+  cudaIpcMemHandle_t handle{};
+  check_cuda(cudaIpcGetMemHandle(&handle, memory.data()), "cudaIpcGetMemHandle");
+  return {std::move(memory), {reinterpret_cast<const char*>(&handle), sizeof handle}};
+}
+
+Memory CudaRuntime::map_shared(const std::string& handle, std::size_t /*bytes*/) {
+  const DeviceGuard guard{*this, device_};
+  cudaIpcMemHandle_t native{};
+  handle.copy(reinterpret_cast<char*>(&native), sizeof native);
+  void* block = nullptr;
+  check_cuda(cudaIpcOpenMemHandle(&block, native, cudaIpcMemLazyEnablePeerAccess), "cudaIpcOpenMemHandle");
+  return Memory{{block, cudaIpcCloseMemHandle}};
+}
+
 void CudaRuntime::fill_with_poison(void* block, std::size_t bytes) {
   const DeviceGuard guard{*this, device_};
   for (std::size_t done = 0; done < bytes; done += staging_bytes) {

@@ -50,6 +50,9 @@ class CudaRuntime final : public Runtime {
   }
   [[nodiscard]] std::size_t available_memory() const override;
 
+  [[nodiscard]] Shared allocate_shared(std::size_t bytes) override;
+  [[nodiscard]] Memory map_shared(const std::string& handle, std::size_t bytes) override;
+
   // In cuda_streams.cpp.
   [[nodiscard]] bool has_streams() const override { return true; }
   [[nodiscard]] void* stream(int number) override { return native_stream(number); }
@@ -57,7 +60,7 @@ class CudaRuntime final : public Runtime {
   void queue_copy(void* to, const void* from, std::size_t bytes, int stream) override;
   void queue_delay(double seconds, int stream) override;
   [[nodiscard]] bool is_idle() const override;
-  [[nodiscard]] std::shared_ptr<void> capture(const std::function<void()>& body) override;
+  [[nodiscard]] Captured capture(const std::function<void()>& body) override;
   void launch_graph(void* graph, int stream) override;
   void mark_collective(int stream) override;
   [[nodiscard]] Memory allocate_pinned(std::size_t bytes) override;

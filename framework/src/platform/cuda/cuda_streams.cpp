@@ -54,7 +54,7 @@ void CudaRuntime::wait() const {
   poll([this] { return is_done(own_stream()); });
 }
 
-std::shared_ptr<void> CudaRuntime::capture(const std::function<void()>& body) {
+Runtime::Captured CudaRuntime::capture(const std::function<void()>& body) {
   // Relaxed, as NCCL allocates when it first connects an algorithm: from 2.28.3 on this very thread.
   check_cuda(cudaStreamBeginCapture(own_stream(), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
   cudaGraph_t graph = nullptr;
@@ -67,9 +67,11 @@ std::shared_ptr<void> CudaRuntime::capture(const std::function<void()>& body) {
   }
   check_cuda(cudaStreamEndCapture(own_stream(), &graph), "cudaStreamEndCapture");
   const Owner<cudaGraph_t> owner{graph, cudaGraphDestroy};
+  std::size_t nodes = 0;
+  check_cuda(cudaGraphGetNodes(graph, nullptr, &nodes), "cudaGraphGetNodes");
   cudaGraphExec_t executable = nullptr;
   check_cuda(cudaGraphInstantiateWithFlags(&executable, graph, 0), "cudaGraphInstantiateWithFlags");
-  return Owner<cudaGraphExec_t>{executable, cudaGraphExecDestroy};
+  return {Owner<cudaGraphExec_t>{executable, cudaGraphExecDestroy}, nodes == 0};
 }
 
 void CudaRuntime::launch_graph(void* graph, int stream) {

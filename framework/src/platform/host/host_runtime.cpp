@@ -9,6 +9,8 @@
 
 #include "oracle/host.hpp"
 #include "platform/host/memory.hpp"
+#include "platform/host/shared_memory.hpp"
+#include "platform/host/streams.hpp"
 #include "platform/registry.hpp"
 
 namespace dtest {
@@ -40,7 +42,7 @@ class HostRuntime final : public Runtime {
   [[nodiscard]] int device_count() const override { return 1; }
   [[nodiscard]] int current_device() const override { return 0; }
   void select_device(int device) override { require_device_zero(device); }
-  void synchronize() override {}
+  void synchronize() override { streams_.run(); }
 
   [[nodiscard]] DeviceProperties properties(int device) const override {
     require_device_zero(device);
@@ -66,13 +68,28 @@ class HostRuntime final : public Runtime {
     return available_host_memory() / sharers_ + memory_stats().cached;
   }
 
-  void queue_copy(void* to, const void* from, std::size_t bytes, int /*stream*/) override {
-    copy(to, from, bytes);
+  void queue_copy(void* to, const void* from, std::size_t bytes, int stream) override {
+    streams_.is_idle() ? copy(to, from, bytes) : streams_.add([=] { copy(to, from, bytes); }, stream);
   }
+  void queue_function(const std::function<void()>& function, int stream) override {
+    streams_.add(function, stream);
+  }
+  void queue_delay(double seconds, int stream) override { streams_.delay(seconds, stream); }
+  void make_wait(int waiting, int awaited) override { streams_.make_wait(waiting, awaited); }
+  void discard_queued() override { streams_ = {}; }
+
   void copy_to_device(void* device, const void* host, std::size_t bytes) override {
+    synchronize();
     copy(device, host, bytes);
   }
-  void copy_to_host(void* host, const void* device, std::size_t bytes) override { copy(host, device, bytes); }
+  void copy_to_host(void* host, const void* device, std::size_t bytes) override {
+    synchronize();
+    copy(host, device, bytes);
+  }
+  [[nodiscard]] Shared allocate_shared(std::size_t bytes) override { return allocate_shared_memory(bytes); }
+  [[nodiscard]] Memory map_shared(const std::string& handle, std::size_t bytes) override {
+    return map_shared_memory(handle, bytes);
+  }
   [[nodiscard]] Memory allocate_pinned(std::size_t bytes) override { return allocate(bytes); }
 
   void fill(const oracle::Job& job) override { oracle::fill_on_host(job); }
@@ -83,6 +100,7 @@ class HostRuntime final : public Runtime {
     std::fill_n(static_cast<std::uint16_t*>(block), bytes / 2, poison);
   }
 
+  HostStreams streams_;
   std::size_t physical_memory_ = physical_memory();
   int neighbours_ = 1;
   std::size_t sharers_ = 1;

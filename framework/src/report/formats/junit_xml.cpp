@@ -35,6 +35,7 @@ pugi::xml_node add_testcase(pugi::xml_node suite, const TestRecord& test, const 
   pugi::xml_node testcase = suite.append_child("testcase");
   set(testcase, "classname", test.suite);
   set(testcase, "name", name);
+  if (!test.file.empty()) set(testcase, "file", test.file);
   set(testcase, "time", fmt::format("{:.3f}", seconds));
   return testcase;
 }

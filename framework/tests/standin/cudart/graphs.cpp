@@ -73,6 +73,16 @@ cudaError_t cudaStreamEndCapture(cudaStream_t handle, cudaGraph_t* graph) {
   });
 }
 
+cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count) {
+  return runtime_call([&] {
+    if (graph == nullptr || count == nullptr) return cudaErrorInvalidValue;
+    if (nodes != nullptr) misuse("cudaGraphGetNodes: only counting is modelled");
+    *count = 0;
+    for (const Graph::Node& node : graphs().at(graph)->nodes) *count += node.work ? 1U : 0U;
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long flags) {
   return runtime_call([&] {

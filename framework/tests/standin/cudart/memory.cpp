@@ -1,6 +1,8 @@
 #include "cudart/memory.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -29,7 +31,21 @@ struct Allocation {
   std::size_t size;
   int device;
   bool shareable;
+  int file = -1;  ///< Holds the bytes of a block that is shared between processes.
+  bool is_imported = false;
 };
+
+/// What a cudaIpcMemHandle_t holds.
+struct IpcHandle {
+  pid_t process;
+  int file;
+  std::size_t size;
+};
+
+std::byte* map_file(int file, std::size_t size) {
+  void* const bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  return bytes == MAP_FAILED ? nullptr : static_cast<std::byte*>(bytes);
+}
 
 struct HeldPage {
   int device;
@@ -71,21 +87,59 @@ class Memory {
     return address;
   }
 
-  bool release(Space space, const void* pointer, bool shareable) {
+  bool release(Space space, const void* pointer, bool shareable, bool is_imported = false) {
     const std::lock_guard lock(mutex_);
     const auto found = allocations_.find(static_cast<const std::byte*>(pointer));
-    if (found == allocations_.end() || found->second.space != space || found->second.shareable != shareable)
+    if (found == allocations_.end() || found->second.space != space || found->second.shareable != shareable ||
+        found->second.is_imported != is_imported)
       return false;
-    std::free(found->second.bytes);
+    if (const Allocation& block = found->second; block.file < 0) {
+      std::free(block.bytes);
+    } else {
+      munmap(block.bytes, block.size);
+      close(block.file);
+    }
     allocations_.erase(found);
     return true;
+  }
+
+  /// Moves a block of cudaMalloc into a file.
+  bool export_block(const void* pointer, IpcHandle& handle) {
+    const std::lock_guard lock(mutex_);
+    const auto found = allocations_.find(static_cast<const std::byte*>(pointer));
+    if (found == allocations_.end()) return false;
+    Allocation& block = found->second;
+    if (block.space != Space::device || block.shareable || block.is_imported) return false;
+    if (block.file < 0) {
+      block.file = memfd_create("standin", MFD_CLOEXEC);
+      std::byte* const bytes = ftruncate(block.file, static_cast<off_t>(block.size)) == 0
+                                   ? map_file(block.file, block.size)
+                                   : nullptr;
+      if (bytes == nullptr) misuse("cannot share {} bytes with another process", block.size);
+      std::memcpy(bytes, block.bytes, block.size);
+      std::free(std::exchange(block.bytes, bytes));
+    }
+    handle = {getpid(), block.file, block.size};
+    return true;
+  }
+
+  void* import_block(const IpcHandle& handle, int device) {
+    const std::string path = "/proc/" + std::to_string(handle.process) + "/fd/" + std::to_string(handle.file);
+    const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    std::byte* const bytes = map_file(file, handle.size);
+    if (bytes == nullptr) return nullptr;
+    const std::lock_guard lock(mutex_);
+    std::byte* const address = find_addresses(handle.size);
+    allocations_.emplace(address, Allocation{Space::device, bytes, handle.size, device, false, file, true});
+    return address;
   }
 
   std::size_t allocated_bytes(int device) {
     const std::lock_guard lock(mutex_);
     std::size_t used = 0;
     for (const auto& [address, allocation] : allocations_) {
-      if (allocation.space == Space::device && allocation.device == device) used += allocation.size;
+      if (allocation.space == Space::device && allocation.device == device && !allocation.is_imported)
+        used += allocation.size;
     }
     return std::min(used, settings().memory);
   }
@@ -226,6 +280,32 @@ cudaError_t cudaFree(void* pointer) {
 
 cudaError_t cudaFreeHost(void* pointer) {
   return runtime_call([&] { return release(Space::pinned, pointer); });
+}
+
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* pointer) {
+  return runtime_call([&] {
+    IpcHandle own{};
+    if (handle == nullptr || !memory().export_block(pointer, own)) return cudaErrorInvalidValue;
+    std::memcpy(handle, &own, sizeof own);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaIpcOpenMemHandle(void** pointer, cudaIpcMemHandle_t handle, unsigned flags) {
+  return runtime_call([&] {
+    IpcHandle own{};
+    std::memcpy(&own, &handle, sizeof own);
+    if (pointer == nullptr || flags != cudaIpcMemLazyEnablePeerAccess) return cudaErrorInvalidValue;
+    if (own.process == getpid()) return cudaErrorDeviceUninitialized;
+    *pointer = memory().import_block(own, current_device());
+    return *pointer != nullptr ? cudaSuccess : cudaErrorInvalidResourceHandle;
+  });
+}
+
+cudaError_t cudaIpcCloseMemHandle(void* pointer) {
+  return runtime_call([&] {
+    return memory().release(Space::device, pointer, false, true) ? cudaSuccess : cudaErrorInvalidValue;
+  });
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {

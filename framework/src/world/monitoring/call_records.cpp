@@ -1,4 +1,4 @@
-#include "world/call_records.hpp"
+#include "world/monitoring/call_records.hpp"
 
 #include <algorithm>
 #include <map>
@@ -26,7 +26,7 @@ struct Open {
 struct State {
   std::vector<Open> open;
   std::size_t launched = 0;  ///< The first so many of `open`.
-  std::map<const Action*, u64> captured;
+
   std::map<u64, std::string_view> names;
   Choice forced;  ///< Where only one is allowed.
 };
@@ -72,8 +72,7 @@ void publish(bool abandoned) {
 }  // namespace
 
 void capture(const Action& action) {
-  if (monitor::call_profiler != nullptr)
-    state().captured[&action] = monitor::call_profiler->expect_own_call();
+  if (monitor::call_profiler != nullptr) action.ticket = monitor::call_profiler->expect_own_call();
 }
 
 void start(const Action& action, int stream, bool of_graph) {
@@ -84,7 +83,7 @@ void start(const Action& action, int stream, bool of_graph) {
       needs_algorithm(call, team.size()) || (call.collective == Collective::barrier && team.size() > 1);
   u64 ticket = 0;
   if (monitor::call_profiler != nullptr && is_tuned)
-    ticket = of_graph ? own.captured[&action] : monitor::call_profiler->expect_own_call();
+    ticket = of_graph ? action.ticket : monitor::call_profiler->expect_own_call();
   if (!monitor::is_on()) return;
   if (own.open.size() == most_open) return monitor::count_lost_call();
   if (own.open.size() == own.launched) monitor::device_tracer.open_window();
@@ -125,7 +124,7 @@ void begin_case(const Services& services, const CommSetup& setup) {
   State& own = state();
   own.open.clear();
   own.launched = 0;
-  own.captured.clear();
+
   own.names.clear();
   const Path path = services.backend.certain_path(setup);
   own.forced = {monitor::intern(path.algorithm), monitor::intern(path.protocol)};

@@ -6,7 +6,7 @@
 
 #include "util/errors.hpp"
 #include "util/text.hpp"
-#include "world/call_records.hpp"
+#include "world/monitoring/call_records.hpp"
 #include "world/team.hpp"
 
 namespace dtest {
