@@ -78,7 +78,7 @@ endforeach()
 set_property(TEST unit.channel unit.gate unit.monitor APPEND PROPERTY LABELS tsan)
 
 # All that the tests with the label asan run.
-add_custom_target(asan_programs DEPENDS dtest faults fixtures samples sections unit_tests)
+add_custom_target(asan_programs DEPENDS dtest faults faulty_mpi fixtures samples sections unit_tests)
 if(DTEST_WITH_NCCL)
   add_dependencies(asan_programs gpu_bandwidth gpu_oracle lifecycle native standin_nccl)
 endif()

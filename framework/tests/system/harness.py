@@ -68,6 +68,9 @@ class Job:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
         environment = inherited | ENVIRONMENT | {"TEST_TAG": self.tag}
         environment |= {k: str(v) for k, v in (env or {}).items()}
+        # The loader only warns, and the job would run without its planted fault.
+        preloaded = (env or {}).get("LD_PRELOAD")
+        assert not preloaded or Path(preloaded).exists(), f"{preloaded} is not built"
         self.logs = [folder / f"{self.tag}.{stream}" for stream in ("out", "err")]
         with open(self.logs[0], "w") as out, open(self.logs[1], "w") as err:
             self.process = subprocess.Popen(
