@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include <dtest/runtime.hpp>
+
 #include "platform/gpu_hardware.hpp"
 #include "util/text.hpp"
 

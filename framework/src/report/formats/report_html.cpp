@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "core/json.hpp"
+#include "core/timing.hpp"
 #include "report/culprits.hpp"
 #include "report/formats/formats.hpp"
 #include "report/formats/page.hpp"
