@@ -17,6 +17,8 @@ if(PROJECT_IS_TOP_LEVEL)
   # Line tables are all that stack traces need. Most code runs once for a case, and what runs for each element
   # or timed call asks for more than -O1 itself.
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  # Compressed, they take a third off the installed libraries. Programs keep them plain, for a quick stack trace.
+  add_compile_options("$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-gz>")
   find_program(CCACHE_PROGRAM ccache)
   if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     # Relative paths let checkouts in different folders share the cache.
