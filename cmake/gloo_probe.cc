@@ -1,5 +1,6 @@
 // Uses all that the Gloo backend needs of Gloo. It is run without arguments, only to see that it loads.
 #include <gloo/allgather.h>
+#include <gloo/allgatherv.h>
 #include <gloo/allreduce.h>
 #include <gloo/alltoall.h>
 #include <gloo/alltoallv.h>
@@ -9,6 +10,7 @@
 #include <gloo/gather.h>
 #include <gloo/math.h>
 #include <gloo/reduce.h>
+#include <gloo/reduce_scatter.h>
 #include <gloo/scatter.h>
 #include <gloo/transport/tcp/device.h>
 #include <mpi.h>

@@ -27,7 +27,7 @@ dtest_library(oracle FOLDERS oracle USES dtest_base)
 dtest_hot(dtest_oracle)
 
 dtest_library(backend FOLDERS os monitor platform hardware preflight backend
-  EXCEPT "/(cuda|gloo|plugin|profiler)/|/nccl/nccl_|/without_"
+  EXCEPT "/(ascend|cuda|gloo|hccl|hip|ucc|plugin|profiler)/|/nccl/nccl_|/without_"
   USES dtest_oracle MPI::MPI_CXX Boost::stacktrace_backtrace Threads::Threads ${CMAKE_DL_LIBS})
 dtest_optimise(-O2 dtest_backend)  # Benchmarks time the calls of a backend.
 set_source_files_properties(src/os/stack.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_STACKTRACE_LINK)
@@ -80,3 +80,7 @@ endif()
 if(DTEST_WITH_GLOO)
   add_subdirectory(src/backend/gloo)
 endif()
+if(DTEST_WITH_UCC)
+  add_subdirectory(src/backend/ucc)
+endif()
+target_sources(dtest_backend PRIVATE src/platform/without_hip.cpp)

@@ -3,6 +3,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "extensions.hpp"
 #include "real_jobs.hpp"
 
 using namespace dtest;
@@ -15,7 +16,7 @@ struct LibraryAllGather : BuiltIn {
 
 }  // namespace
 
-DTEST_CASE("lists the ranks in order", no_blame{}) {
+DTEST_CASE("lists the ranks in order", no_blame{}, only_calls{Collective::all_gather}) {
   std::vector<int> ranks(static_cast<std::size_t>(world.size()), -1);
   auto all = world.upload(ranks);
   world.all_gather(world.upload(std::vector{world.rank()}), all);
@@ -25,3 +26,11 @@ DTEST_CASE("lists the ranks in order", no_blame{}) {
 
 DTEST_CONFORMANCE("allgather", LibraryAllGather);
 TESTS_OF_REAL_JOBS("", Collective::all_gather);
+
+DTEST_SWEEP("uneven",
+            extensions::matrix(scope, Extension::uneven_all_gather, dtypes(scope.moved_dtypes),
+                               dtypes(Dtype::float32)),
+            only_calls{Collective::all_gather_v}) {
+  const auto [dtype, count, ranks, layout, mode] = point;
+  extensions::check(world, AllGatherV{dtype, count}, layout);
+}

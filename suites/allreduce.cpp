@@ -16,7 +16,7 @@ struct LibraryAllReduce : BuiltIn {
 }  // namespace
 
 // Needs no oracle, so it holds even if the oracle's kernels do not. Each suite starts with such a test.
-DTEST_CASE("adds every rank's value", no_blame{}) {
+DTEST_CASE("adds every rank's value", no_blame{}, only_calls{Collective::all_reduce}) {
   auto data = world.upload(std::vector{world.rank() + 1});
   world.all_reduce(data, Op::sum);
   const auto n = static_cast<long>(world.size());

@@ -1,6 +1,7 @@
 #include <dtest/dtest.hpp>
 
 #include "built_in.hpp"
+#include "extensions.hpp"
 #include "real_jobs.hpp"
 
 using namespace dtest;
@@ -20,7 +21,7 @@ struct Uneven : BuiltIn {
 
 }  // namespace
 
-DTEST_CASE("transposes", no_blame{}) {
+DTEST_CASE("transposes", no_blame{}, only_calls{Collective::all_to_all}) {
   std::vector<long> row;
   std::vector<long> column;
   for (long peer = 0; peer < world.size(); ++peer) {
@@ -33,7 +34,7 @@ DTEST_CASE("transposes", no_blame{}) {
 }
 
 // The matrix below leaves gaps between the blocks. This has none, as in a mixture of experts.
-DTEST_CASE("packs uneven blocks", no_blame{}) {
+DTEST_CASE("packs uneven blocks", no_blame{}, only_calls{Collective::all_to_all_v}) {
   std::vector<int> input;
   std::vector<int> expected;
   Blocks sent;
@@ -54,3 +55,11 @@ DTEST_CONFORMANCE("alltoall", LibraryAllToAll);
 DTEST_CONFORMANCE("uneven", Uneven);
 TESTS_OF_REAL_JOBS("", Collective::all_to_all);
 TESTS_OF_REAL_JOBS("uneven ", Collective::all_to_all_v);
+
+DTEST_SWEEP("in place",
+            extensions::matrix(scope, Extension::in_place_all_to_all, dtypes(scope.moved_dtypes),
+                               dtypes(Dtype::float32), {{true}, {true, 1}}),
+            only_calls{Collective::all_to_all}) {
+  const auto [dtype, count, ranks, layout, mode] = point;
+  extensions::check(world, AllToAll{dtype, count}, layout);
+}

@@ -15,7 +15,7 @@ struct LibraryBroadcast : BuiltIn {
 
 }  // namespace
 
-DTEST_SWEEP("gives every rank the root's value", all_roots, no_blame{}) {
+DTEST_SWEEP("gives every rank the root's value", all_roots, no_blame{}, only_calls{Collective::broadcast}) {
   const auto [root] = point;
   auto data = world.upload(std::vector{world.rank() + 1});
   world.broadcast(data, root);

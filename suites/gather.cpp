@@ -15,7 +15,7 @@ struct LibraryGather : BuiltIn {
 
 }  // namespace
 
-DTEST_SWEEP("lists the ranks on the root alone", all_roots, no_blame{}) {
+DTEST_SWEEP("lists the ranks on the root alone", all_roots, no_blame{}, only_calls{Collective::gather}) {
   const auto [root] = point;
   std::vector<int> ranks(static_cast<std::size_t>(world.size()), -1);
   auto all = world.upload(ranks);

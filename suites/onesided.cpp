@@ -68,7 +68,8 @@ DTEST_SWEEP("put and wait",
             dtypes(Dtype::uint8, Dtype::bfloat16, Dtype::float32, Dtype::int64) *
                 counts(0, 1, 13, 4099, large(scope)) *
                 spread(all_shifts * edge_group_sizes *
-                       layouts(Layout{}, Layout{false, 1, 0}, Layout{false, 2, 3}) * its_modes(scope))) {
+                       layouts(Layout{}, Layout{false, 1, 0}, Layout{false, 2, 3}) * its_modes(scope)),
+            one_algorithm{}) {
   const auto [dtype, count, shift, n, layout, mode] = point;
   Puts puts{world};
   if (count > 1U << 22) world.require_memory(2 * count * size_of(dtype));
@@ -78,7 +79,8 @@ DTEST_SWEEP("put and wait",
 }
 
 DTEST_SWEEP("all pairs at once",
-            counts(1, 4099) * axis("grouped", {0, 1}) * edge_group_sizes * spread(its_modes(scope))) {
+            counts(1, 4099) * axis("grouped", {0, 1}) * edge_group_sizes * spread(its_modes(scope)),
+            one_algorithm{}) {
   const auto [count, grouped, n, mode] = point;
   Puts puts{world};
   for (int shift = 0; shift < n; ++shift) puts.add(Dtype::float32, count, shift);
@@ -87,9 +89,10 @@ DTEST_SWEEP("all pairs at once",
 }
 
 // NVIDIA/nccl 2119: a put was dropped beyond 256 in flight.
-DTEST_SWEEP("many puts in flight", counts(61) * axis("grouped", {0, 1}) *
-                                       group_sizes(std::min(scope.ranks, 2), scope.ranks) *
-                                       spread(its_modes(scope))) {
+DTEST_SWEEP("many puts in flight",
+            counts(61) * axis("grouped", {0, 1}) * group_sizes(std::min(scope.ranks, 2), scope.ranks) *
+                spread(its_modes(scope)),
+            one_algorithm{}) {
   Puts puts{world};
   while (puts.trials.size() < 600) puts.add(Dtype::int32, std::get<0>(point), 1);
   puts.exchange(std::get<1>(point) != 0);
@@ -98,7 +101,7 @@ DTEST_SWEEP("many puts in flight", counts(61) * axis("grouped", {0, 1}) *
 
 // NVIDIA/nccl 2375: the wait returned before the data. What counts is what the next work in the stream sees.
 DTEST_SWEEP("a signal comes after its data",
-            counts(13, large(scope)) * edge_group_sizes * spread(its_modes(scope))) {
+            counts(13, large(scope)) * edge_group_sizes * spread(its_modes(scope)), one_algorithm{}) {
   const std::size_t count = std::get<0>(point);
   Puts puts{world};
   if (count > 1U << 22) world.require_memory(24 * count);
@@ -125,8 +128,9 @@ DTEST_SWEEP("a signal comes after its data",
 }
 
 // Another trial's data goes to the same place first.
-DTEST_SWEEP("the later put wins", counts(13, large(scope)) * axis("grouped", {0, 1}) *
-                                      spread(edge_group_sizes * its_modes(scope))) {
+DTEST_SWEEP("the later put wins",
+            counts(13, large(scope)) * axis("grouped", {0, 1}) * spread(edge_group_sizes * its_modes(scope)),
+            one_algorithm{}) {
   const std::size_t count = std::get<0>(point);
   Puts puts{world};
   if (count > 1U << 22) world.require_memory(16 * count);
@@ -144,7 +148,8 @@ DTEST_SWEEP("the later put wins", counts(13, large(scope)) * axis("grouped", {0,
 }
 
 // Nothing but a bare signal tells the sender that the receiver's buffer is ready again.
-DTEST_SWEEP("a signal lets the next put go", counts(4099) * edge_group_sizes * spread(its_modes(scope))) {
+DTEST_SWEEP("a signal lets the next put go", counts(4099) * edge_group_sizes * spread(its_modes(scope)),
+            one_algorithm{}) {
   Puts puts{world};
   Trial& trial = puts.add(Dtype::float32, std::get<0>(point), 1);
   for (int round = 0; round < 8; ++round) {

@@ -6,7 +6,7 @@
 
 using namespace dtest;
 
-DTEST_CASE("describes its devices") {
+DTEST_CASE("describes its devices", one_algorithm{}) {
   const Platform& platform = world.platform();
   REQUIRE(platform.available());
   std::set<std::string> uuids;
@@ -23,7 +23,7 @@ DTEST_CASE("describes its devices") {
 }
 
 // Only its own device is selected, as selecting another would take memory from that one's rank.
-DTEST_CASE("keeps its device") {
+DTEST_CASE("keeps its device", one_algorithm{}) {
   Platform& platform = world.platform();
   const int own = platform.current_device();
   CHECK_THROWS_AS(DeviceGuard(platform, platform.device_count()), const Error&);
@@ -32,7 +32,7 @@ DTEST_CASE("keeps its device") {
 
 // Above 1 MiB, a copy to or from a GPU goes in pieces.
 DTEST_SWEEP("copies there, across and back",
-            counts(0, 1, 4097, 1'048'576, 3'000'017) * axis("offset", {0, 1})) {
+            counts(0, 1, 4097, 1'048'576, 3'000'017) * axis("offset", {0, 1}), one_algorithm{}) {
   const auto [count, offset] = point;
   std::mt19937_64 random{world.seed() + static_cast<std::uint64_t>(world.rank())};
   std::vector<std::uint8_t> values(count + 2);
@@ -47,7 +47,7 @@ DTEST_SWEEP("copies there, across and back",
   CHECK(world.download(from) == values);
 }
 
-DTEST_CASE("counts its memory") {
+DTEST_CASE("counts its memory", one_algorithm{}) {
   constexpr std::size_t bytes = 3'000'017;
   Platform& platform = world.platform();
   platform.empty_cache();

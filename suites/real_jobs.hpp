@@ -33,24 +33,25 @@ void check_many_calls(World& world, const std::vector<Collective>& collectives, 
 }  // namespace real_jobs
 
 /// Declares these tests for one collective. `prefix` starts their names.
-#define TESTS_OF_REAL_JOBS(prefix, collective)                                                             \
-  DTEST_SWEEP(prefix "sentinel values", real_jobs::sentinel_calls(collective, scope),                      \
-              from_level(Level::standard)) {                                                               \
-    real_jobs::check_sentinels(world, collective, point);                                                  \
-  }                                                                                                        \
-  DTEST_SWEEP(prefix "watched memory", real_jobs::watched_calls(collective, scope),                        \
-              from_level(Level::standard)) {                                                               \
-    real_jobs::check_watched(world, collective, point);                                                    \
-  }                                                                                                        \
-  DTEST_SWEEP(prefix "small after large", real_jobs::shrinking_runs(scope), from_level(Level::standard)) { \
-    real_jobs::check_small_after_large(world, collective, std::get<0>(point));                             \
-  }                                                                                                        \
-  DTEST_SWEEP(prefix "several types in a group", real_jobs::typed_groups(collective, scope),               \
-              from_level(Level::standard)) {                                                               \
-    real_jobs::check_types_in_a_group(world, collective, std::get<0>(point));                              \
-  }                                                                                                        \
-  DTEST_SWEEP(prefix "many calls", real_jobs::long_runs(collective, std::min(scope.ranks, 3)),             \
-              from_level(Level::standard), one_algorithm{}) {                                              \
-    real_jobs::check_many_calls(world, {collective}, std::get<0>(point));                                  \
-  }                                                                                                        \
+#define TESTS_OF_REAL_JOBS(prefix, collective)                                                           \
+  DTEST_SWEEP(prefix "sentinel values", real_jobs::sentinel_calls(collective, scope),                    \
+              from_level(Level::standard), only_calls{collective}) {                                     \
+    real_jobs::check_sentinels(world, collective, point);                                                \
+  }                                                                                                      \
+  DTEST_SWEEP(prefix "watched memory", real_jobs::watched_calls(collective, scope),                      \
+              from_level(Level::standard), only_calls{collective}) {                                     \
+    real_jobs::check_watched(world, collective, point);                                                  \
+  }                                                                                                      \
+  DTEST_SWEEP(prefix "small after large", real_jobs::shrinking_runs(scope), from_level(Level::standard), \
+              only_calls{collective}) {                                                                  \
+    real_jobs::check_small_after_large(world, collective, std::get<0>(point));                           \
+  }                                                                                                      \
+  DTEST_SWEEP(prefix "several types in a group", real_jobs::typed_groups(collective, scope),             \
+              from_level(Level::standard), only_calls{collective}) {                                     \
+    real_jobs::check_types_in_a_group(world, collective, std::get<0>(point));                            \
+  }                                                                                                      \
+  DTEST_SWEEP(prefix "many calls", real_jobs::long_runs(collective, std::min(scope.ranks, 3)),           \
+              from_level(Level::standard), one_algorithm{}) {                                            \
+    real_jobs::check_many_calls(world, {collective}, std::get<0>(point));                                \
+  }                                                                                                      \
   static_assert(true)

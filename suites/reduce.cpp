@@ -15,7 +15,7 @@ struct LibraryReduce : BuiltIn {
 
 }  // namespace
 
-DTEST_SWEEP("gives only the root the sum", all_roots, no_blame{}) {
+DTEST_SWEEP("gives only the root the sum", all_roots, no_blame{}, only_calls{Collective::reduce}) {
   const auto [root] = point;
   auto data = world.upload(std::vector{world.rank() + 1});
   world.reduce(data, data, Op::sum, root);

@@ -15,7 +15,8 @@ struct LibraryScatter : BuiltIn {
 
 }  // namespace
 
-DTEST_SWEEP("gives each rank its block of the root's", all_roots, no_blame{}) {
+DTEST_SWEEP("gives each rank its block of the root's", all_roots, no_blame{},
+            only_calls{Collective::scatter}) {
   const auto [root] = point;
   std::vector<int> values(static_cast<std::size_t>(world.size()));
   std::iota(values.begin(), values.end(), 100 * world.rank());

@@ -24,7 +24,7 @@ auto sizes(const Scope& scope) {
 
 }  // namespace
 
-DTEST_CASE("passes a token around the ring", min_ranks(2), no_blame{}) {
+DTEST_CASE("passes a token around the ring", min_ranks(2), no_blame{}, one_algorithm{}) {
   const int n = world.size();
   auto token = world.upload(std::vector{0});
   if (world.rank() > 0) world.recv(token, world.rank() - 1);
@@ -37,7 +37,7 @@ DTEST_CASE("passes a token around the ring", min_ranks(2), no_blame{}) {
 DTEST_SWEEP("one at a time",
             in_any_memory(dtypes(Dtype::float32, Dtype::uint8) * sizes(scope) * edge_group_sizes * all_modes,
                           scope),
-            min_ranks(2)) {
+            min_ranks(2), one_algorithm{}) {
   const auto [dtype, count, n, mode, memory] = point;
   Trial trial{world, SendRecv{dtype, count, 1}};
   if (world.rank() == 0) world.recv(trial.output(), n - 1);
@@ -48,7 +48,8 @@ DTEST_SWEEP("one at a time",
 
 DTEST_SWEEP("all pairs at once",
             in_any_memory(dtypes(Dtype::float32, Dtype::uint8) * sizes(scope) * edge_group_sizes * all_modes,
-                          scope)) {
+                          scope),
+            one_algorithm{}) {
   const auto [dtype, count, n, mode, memory] = point;
   world.require_memory(2 * count * size_of(dtype) * static_cast<std::size_t>(n));
   std::deque<Trial> trials;
@@ -60,7 +61,8 @@ DTEST_SWEEP("all pairs at once",
 }
 
 // The messages have one size and one route, so only their order tells them apart.
-DTEST_SWEEP("keeps the order", sizes(scope) * spread(all_shifts) * edge_group_sizes * all_modes) {
+DTEST_SWEEP("keeps the order", sizes(scope) * spread(all_shifts) * edge_group_sizes * all_modes,
+            one_algorithm{}) {
   const auto [count, shift, n, mode] = point;
   std::deque<Trial> trials;
   while (trials.size() < 4) trials.emplace_back(world, SendRecv{Dtype::int32, count, shift});
@@ -75,7 +77,7 @@ DTEST_SWEEP("keeps the order", sizes(scope) * spread(all_shifts) * edge_group_si
 // so the ring cannot deadlock.
 DTEST_SWEEP("a long queue to one peer",
             counts(1, 61) * axis("grouped", {0, 1}) * group_sizes(2, scope.ranks) * spread(all_modes),
-            min_ranks(2), from_level(Level::standard)) {
+            min_ranks(2), from_level(Level::standard), one_algorithm{}) {
   const auto [count, grouped, n, mode] = point;
   std::deque<Trial> trials;
   while (trials.size() < 1100) trials.emplace_back(world, SendRecv{Dtype::int32, count, 1});

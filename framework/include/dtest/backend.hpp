@@ -84,9 +84,9 @@ struct Operation {
   bool in_place = false;
   /// Between `begin_group` and `end_group`, where a `send` or `recv` must not wait for its peer.
   bool grouped = false;
-  Blocks sent;  ///< For `all_to_all_v`, as is `received`.
+  Blocks sent;  ///< For an uneven collective, as is `received`. Its `call.count` is 0.
   Blocks received;
-  void* stream = nullptr;  ///< A cudaStream_t on the platform "cuda".
+  void* stream = nullptr;  ///< From `Runtime::stream`: a cudaStream_t on the platform "cuda".
   // Each of the rest comes only to a backend with its Extension.
   /// For `wait_signals`, how many from each rank. The output of a `put` is the place in this rank's own
   /// window.
@@ -115,6 +115,12 @@ class Communicator {
   /// As the library sees them.
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
+
+  /// Why its algorithm cannot make the call on these ranks, which skips the case. The answer must be the same
+  /// on all of them, so `in_place` is false for a call with a root.
+  [[nodiscard]] virtual std::optional<std::string> why_unable(const Call& /*call*/, bool /*in_place*/) const {
+    return std::nullopt;
+  }
 
   /// May return before the operation is complete. Outside a group, dtest then polls `test`.
   virtual void start(const Operation& operation) = 0;
@@ -173,8 +179,10 @@ struct Library {
 struct Circumstances {
   std::string_view mode;
   Call call;
-  int ranks = 1;
-  std::string_view step = {};  ///< In place of a call, such as "register_memory()".
+  int ranks = 1;                    ///< For the wrong output of a scan, only those that contribute to it.
+  std::string_view step = {};       ///< In place of a call, such as "register_memory()".
+  std::string_view algorithm = {};  ///< As for --algo; empty if the library chooses.
+  bool in_place = false;            ///< Known for a wrong output, and for a crash in a call without a root.
 };
 
 /// One wrong element of an output. Values are the bits of the call's type.
@@ -184,6 +192,7 @@ struct WrongElement {
   std::uint64_t before = 0;                      ///< What the output held before the call.
   bool is_written = true;                        ///< Whether the call should write it.
   std::function<std::uint64_t(int rank)> input;  ///< A rank's contribution to it.
+  std::function<double(int rank)> scalar = {};   ///< What premulsum multiplies that by.
 };
 
 /// A bug of the loaded library. A case that fails by it alone counts as known, so each test must be as narrow
@@ -237,20 +246,32 @@ class Backend {
   /// What --algo and --proto can choose, in lower case.
   [[nodiscard]] virtual std::vector<std::string> algorithms() const { return {}; }
   [[nodiscard]] virtual std::vector<std::string> protocols() const { return {}; }
+  /// Whether --algo chooses the code of this collective.
+  [[nodiscard]] virtual bool has_algorithms_for(Collective collective) const {
+    return traits_of(collective).has_algorithm;
+  }
+  /// Whether non-blocking calls have algorithms of their own, so that `--algo all` takes both forms.
+  [[nodiscard]] virtual bool has_nonblocking_algorithms() const { return false; }
+  /// The environment in which a program without dtest gets the algorithm of `setup` for this collective.
+  [[nodiscard]] virtual std::map<std::string, std::string> variables_for(Collective /*collective*/,
+                                                                         const CommSetup& /*setup*/) const {
+    return {};
+  }
   [[nodiscard]] virtual std::vector<PinnedChoice> pinned_choices() const { return {}; }
   /// The algorithm and the protocol that every call on such a communicator takes, spelt as for --algo and
   /// --proto. Each is empty where the library may choose.
   [[nodiscard]] virtual Path certain_path(const CommSetup& /*setup*/) const { return {}; }
   [[nodiscard]] virtual std::vector<KnownDefect> known_defects() const { return {}; }
-  /// Whether the member of CommOptions with this name reaches the library.
+  /// Whether the communicator option with this name reaches the library.
   [[nodiscard]] virtual bool heeds(std::string_view /*option*/) const { return false; }
 
   /// A reason becomes a skip.
   [[nodiscard]] virtual std::optional<std::string> why_unsupported(const Call& call, int ranks,
                                                                    const CommSetup& setup) const = 0;
   [[nodiscard]] virtual std::optional<std::string> why_lacking(Feature feature) const = 0;
-  [[nodiscard]] virtual std::optional<std::string> why_without(Extension /*extension*/) const {
-    return library().name + " lacks this feature of NCCL";
+  [[nodiscard]] virtual std::optional<std::string> why_without(Extension extension) const {
+    if (extension < Extension::in_place_all_to_all) return library().name + " lacks this feature of NCCL";
+    return library().name + " has no " + std::string{name(extension)};
   }
   [[nodiscard]] virtual Semantics semantics(const Call& /*call*/, int /*ranks*/) const { return {}; }
   /// The same for a call that takes one of these paths. With none, a user's own code does the arithmetic.
@@ -303,6 +324,9 @@ struct BackendSetup {
   std::map<std::string, std::string> settings;
   int device = 0;
   bool wants_profiler = false;  ///< The run has --nccl-profiler.
+  /// Otherwise no case of the run names an algorithm, and `Backend::algorithms` may leave out those that are
+  /// costly to find.
+  bool names_algorithms = false;
 };
 
 struct BackendEntry {
@@ -310,6 +334,7 @@ struct BackendEntry {
   std::string platform;  ///< Where its buffers are: "host", "cuda", or one from `register_platform`.
   /// The platform outlives the backend. It has no memory to give under --list, or on an idle rank.
   std::function<std::unique_ptr<Backend>(Platform&, const BackendSetup&)> make;
+  std::vector<CommOptionKey> options = {};  ///< The keys of its own in `CommOptions::own`.
 };
 
 /// Call it before `main`, as the initialiser of a constant. Returns true.

@@ -26,6 +26,10 @@ enum class Collective : std::uint8_t {
   put,  ///< One-sided, as are the next two.
   signal,
   wait_signals,
+  all_gather_v,
+  reduce_scatter_v,
+  scan,
+  exscan,
 };
 
 struct Call {
@@ -69,7 +73,25 @@ struct SendRecv : Call {
   SendRecv(Dtype type, std::size_t n, int shift) : Call{Collective::send_recv, type, Op::sum, n, shift} {}
 };
 
-/// The elements of a buffer that go to, or come from, one rank in an uneven all-to-all.
+/// Each rank gives its own number of elements, from 0 to `most`.
+struct AllGatherV : Call {
+  AllGatherV(Dtype type, std::size_t most) : Call{Collective::all_gather_v, type, Op::sum, most} {}
+};
+/// Each rank gets its own number of elements, from 0 to `most`.
+struct ReduceScatterV : Call {
+  ReduceScatterV(Dtype type, Op how, std::size_t most)
+      : Call{Collective::reduce_scatter_v, type, how, most} {}
+};
+/// Rank r gets the reduction over the ranks 0 to r.
+struct Scan : Call {
+  Scan(Dtype type, Op how, std::size_t n) : Call{Collective::scan, type, how, n} {}
+};
+/// Rank r gets the reduction over the ranks 0 to r - 1, and rank 0 nothing.
+struct Exscan : Call {
+  Exscan(Dtype type, Op how, std::size_t n) : Call{Collective::exscan, type, how, n} {}
+};
+
+/// The elements of a buffer that go to, or come from, one rank in an uneven collective.
 struct Block {
   std::size_t offset = 0;
   std::size_t count = 0;
@@ -90,7 +112,7 @@ struct CollectiveTraits {
   BufferTraits input = {};
   BufferTraits output = {};
   bool reduces = false;
-  bool has_algorithm = false;  ///< A library chooses one. NCCL makes the others of sends and receives.
+  bool has_algorithm = false;  ///< NCCL chooses one. It makes the others of sends and receives.
   std::string_view peer = {};  ///< For a call between two ranks, what `Call::root` means there.
   std::string_view test = {};  ///< Its name within a suite that is named after another collective.
 
@@ -126,13 +148,21 @@ struct CollectiveTraits {
     case Collective::put: return {"put", "", whole, whole, false, false, "to"};
     case Collective::signal: return {"signal", "", whole, whole, false, false, "to"};
     case Collective::wait_signals: return {"wait_signals", "", whole, whole, false, false, "from"};
+    case Collective::all_gather_v:
+      return {"all_gather_v", "allgather", whole, blocks, false, false, "", "uneven"};
+    case Collective::reduce_scatter_v:
+      return {"reduce_scatter_v", "reducescatter", blocks, whole, true, false, "", "uneven"};
+    case Collective::scan: return {"scan", "scan", whole, whole, true};
+    case Collective::exscan: return {"exscan", "scan", whole, whole, true, false, "", "exclusive"};
   }
   return {};
 }
 
 constexpr bool reduces(Collective collective) { return traits_of(collective).reduces; }
 
-constexpr bool is_one_sided(Collective collective) { return collective >= Collective::put; }
+constexpr bool is_one_sided(Collective collective) {
+  return collective >= Collective::put && collective <= Collective::wait_signals;
+}
 
 constexpr std::string_view name(Collective collective) { return traits_of(collective).name; }
 

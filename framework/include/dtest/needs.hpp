@@ -36,6 +36,10 @@ enum class Extension : std::uint8_t {
   suspend,
   scalable_start,
   cliques,
+  in_place_all_to_all,
+  uneven_all_gather,
+  uneven_reduce_scatter,
+  scans,
 };
 /// "one-sided calls"
 std::string_view name(Extension extension);

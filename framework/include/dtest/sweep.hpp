@@ -5,12 +5,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include <dtest/calls.hpp>
+#include <dtest/needs.hpp>
 
 namespace dtest {
 
@@ -24,6 +26,7 @@ struct Choice {
   std::size_t algorithm = 0;
   std::size_t protocol = 0;
   std::vector<Collective> collectives;
+  std::optional<bool> blocking = {};  ///< Set if only the modes of one kind have it.
 };
 
 }  // namespace detail
@@ -40,7 +43,8 @@ struct Scope {
   bool on_gpus = false;
   std::vector<detail::Choice> choices;                  ///< What `--algo all` stands for.
   std::vector<MemoryKind> memories{MemoryKind::plain};  ///< Those that the backend's collectives can use.
-  int host_gpus = 0;  ///< The fewest different GPUs that the job's ranks have on one host.
+  int host_gpus = 0;                  ///< The fewest different GPUs that the job's ranks have on one host.
+  std::vector<Extension> extensions;  ///< Those that the backend has.
 };
 
 namespace detail {

@@ -32,6 +32,12 @@ struct from_level {
 /// A decorator: `--algo all` and the level `full` do not repeat the test for each algorithm.
 struct one_algorithm {};
 
+/// A decorator: the test makes no other call of the library, so `--algo all` gives it only this one's
+/// algorithms.
+struct only_calls {
+  Collective collective;
+};
+
 /// A decorator: the ranks exchange data in a way that dtest cannot see, so a failed check convicts nobody.
 struct no_blame {};
 
@@ -96,11 +102,14 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   int least = 1;
   Level lowest = Level::smoke;
   std::vector<needs> needed = {};
+  std::optional<Collective> only_call;
   [[maybe_unused]] const auto apply = [&]<class Decorator>(const Decorator& decorator) {
     if constexpr (std::is_same_v<Decorator, min_ranks>) {
       least = decorator.count;
     } else if constexpr (std::is_same_v<Decorator, needs>) {
       needed.push_back(decorator);
+    } else if constexpr (std::is_same_v<Decorator, only_calls>) {
+      only_call = decorator.collective;
     } else if constexpr (std::is_same_v<Decorator, from_level>) {
       lowest = decorator.level;
     } else if constexpr (!std::is_same_v<Decorator, opt_in> && !std::is_same_v<Decorator, no_blame> &&
@@ -112,6 +121,7 @@ Test declare(const char* file, unsigned line, const doctest::detail::TestSuite& 
   Test test = from_doctest(data);
   test.min_ranks = least;
   test.from_level = lowest;
+  test.only_call = only_call;
   test.one_algorithm = (std::is_same_v<Decorators, one_algorithm> || ...);
   test.no_blame = (std::is_same_v<Decorators, no_blame> || ...);
   test.needed = std::move(needed);

@@ -40,7 +40,7 @@ class Trial {
   [[nodiscard]] View input() const;
   /// In place, it shares the input's memory.
   [[nodiscard]] View output() const;
-  /// For an uneven all-to-all.
+  /// For an uneven collective.
   [[nodiscard]] Blocks sent() const;
   [[nodiscard]] Blocks received() const;
 

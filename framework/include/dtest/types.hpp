@@ -88,6 +88,7 @@ struct Layout {
 struct Semantics {
   bool keeps_subnormals = true;
   bool nan_loses_min_max = false;  ///< As fmin and fmax.
+  bool rounds_to_nearest = true;   ///< Otherwise a result may be cut off, which doubles the error bound.
 
   friend bool operator==(const Semantics&, const Semantics&) = default;
 };

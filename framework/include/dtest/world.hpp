@@ -139,9 +139,18 @@ class World {
   void all_gather(View input, View output, Place place = Place{});
   /// In place, the rest of the input is undefined afterwards.
   void reduce_scatter(View input, View output, Op op, Place place = Place{});
+  /// Only MPI has it in place.
   void all_to_all(View input, View output, Place place = Place{});
   void all_to_all_v(View input, const Blocks& sent, View output, const Blocks& received,
                     Place place = Place{});
+  /// `received` has each rank's part of the output.
+  void all_gather_v(View input, View output, const Blocks& received, Place place = Place{});
+  /// `sent` has each rank's part of the input. The parts fill it, in the order of the ranks.
+  void reduce_scatter_v(View input, const Blocks& sent, View output, Op op, Place place = Place{});
+  /// Over the ranks up to this one, with sum, prod, min or max.
+  void scan(View input, View output, Op op, Place place = Place{});
+  /// Over the ranks before this one. Rank 0's output is undefined, but in place it stays.
+  void exscan(View input, View output, Op op, Place place = Place{});
   void gather(View input, View output, int root, Place place = Place{});
   void scatter(View input, View output, int root, Place place = Place{});
   /// It may wait for its `recv`, so ranks that send to each other need a `group`.
@@ -278,9 +287,9 @@ class World {
 /// The `world` of the case that is running, for a fixture or a plain TEST_CASE. Throws Error outside any.
 World& current_world();
 
-// X(method, arguments...) for each collective that a Trial describes, given `world`, `trial` and its `call`.
-// Trial::run and DTEST_CONFORMANCE both make their calls from this list.
-#define DTEST_DETAIL_EACH_TRIAL_CALL(X)                                                  \
+// X(method, arguments...) for each collective that DTEST_CONFORMANCE takes, given `world`, `trial` and its
+// `call`.
+#define DTEST_DETAIL_EACH_SUBJECT_CALL(X)                                                \
   X(all_reduce, trial.input(), trial.output(), call.op)                                  \
   X(broadcast, trial.input(), trial.output(), call.root)                                 \
   X(reduce, trial.input(), trial.output(), call.op, call.root)                           \
@@ -292,5 +301,13 @@ World& current_world();
   X(scatter, trial.input(), trial.output(), call.root)                                   \
   X(send_recv, trial.input(), (world.rank() + call.root) % world.size(), trial.output(), \
     (world.rank() + world.size() - call.root) % world.size())
+
+// The same for each collective that a Trial describes.
+#define DTEST_DETAIL_EACH_TRIAL_CALL(X)                                     \
+  DTEST_DETAIL_EACH_SUBJECT_CALL(X)                                         \
+  X(all_gather_v, trial.input(), trial.output(), trial.received())          \
+  X(reduce_scatter_v, trial.input(), trial.sent(), trial.output(), call.op) \
+  X(scan, trial.input(), trial.output(), call.op)                           \
+  X(exscan, trial.input(), trial.output(), call.op)
 
 }  // namespace dtest

@@ -9,6 +9,7 @@ namespace dtest {
 std::unique_ptr<Dialect> make_dialect(const std::string& backend, const CallScript& script) {
   if (backend == "mpi") return mpi_dialect(script);
   if (backend == "nccl") return nccl_dialect(script);
+  if (backend == "ucc") return ucc_dialect();
   return backend == "gloo" ? gloo_dialect(script) : nullptr;
 }
 

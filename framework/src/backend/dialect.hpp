@@ -17,7 +17,8 @@ struct CallText {
   std::string output;
   std::string peer;
   /// Starts the names of an uneven all-to-all's tables: `_sent`, `_sent_at`, `_received` and `_received_at`.
-  /// Each has a row for each rank.
+  /// Each has a row for each rank. A call with shares has `_counts` and `_starts`, with an entry for each
+  /// rank.
   std::string tables;
   bool in_place = false;
   bool grouped = false;
@@ -59,6 +60,7 @@ class Dialect {
 std::unique_ptr<Dialect> mpi_dialect(const CallScript& script);
 std::unique_ptr<Dialect> nccl_dialect(const CallScript& script);
 std::unique_ptr<Dialect> gloo_dialect(const CallScript& script);
+std::unique_ptr<Dialect> ucc_dialect();
 
 /// Null for a backend from outside dtest.
 std::unique_ptr<Dialect> make_dialect(const std::string& backend, const CallScript& script);

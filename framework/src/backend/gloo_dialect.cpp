@@ -5,6 +5,7 @@
 
 #include "core/calls.hpp"
 #include "core/format.hpp"
+#include "util/text.hpp"
 
 namespace dtest {
 namespace {
@@ -37,15 +38,31 @@ auto comm = std::make_shared<gloo::rendezvous::Context>(rank, ranks);
 Store store{members};
 comm->connectFullMesh(store, device);)";
 
+constexpr const char* gloo_class_runner =
+    R"(// An object must outlive its last messages. They have arrived once every pair of ranks has exchanged one more.
+static void run_class(const std::shared_ptr<gloo::Context> &comm, gloo::Algorithm &&algorithm) {
+  algorithm.run();
+  char sent[ranks] = {}, received[ranks];
+  gloo::AlltoallOptions options{comm};
+  options.setInput(sent, ranks);
+  options.setOutput(received, ranks);
+  gloo::alltoall(options);
+})";
+
+std::string gloo_type(Dtype dtype) { return dtype == Dtype::float16 ? "gloo::float16" : c_type(dtype); }
+std::string_view gloo_op(Op op) { return op == Op::prod ? "product" : name(op); }
+
 class GlooDialect final : public Dialect {
  public:
   explicit GlooDialect(const CallScript& script) : algorithm_(script.algorithm) {
     build = "mpicxx {} -lgloo";
     for (const char* header : {"allgather", "allreduce", "alltoall", "broadcast", "gather", "math", "reduce",
-                               "rendezvous/context", "scatter", "transport/tcp/device"})
+                               "reduce_scatter", "rendezvous/context", "scatter", "transport/tcp/device"})
       includes += fmt::format("#include <gloo/{}.h>\n", header);
+    if (has_class()) includes += fmt::format("#include <gloo/{}.h>\n", algorithm_);
     helpers = {
         {"Store store", gloo_store},
+        {"run_class(", gloo_class_runner},
         {"messages",
          "static std::vector<std::pair<std::unique_ptr<gloo::transport::UnboundBuffer>, bool>> messages;"},
         {"wait_for_all",
@@ -56,11 +73,12 @@ class GlooDialect final : public Dialect {
   }
 
   [[nodiscard]] std::string why_not(const Call& call) const override {
-    const bool is_narrow = format_of(call.dtype).is_float && size_of(call.dtype) < 4;
+    const bool is_lacking =
+        format_of(call.dtype).is_float && size_of(call.dtype) < 4 && call.dtype != Dtype::float16;
     const bool is_dtests =
-        call.op == Op::avg || call.op == Op::premulsum || (reduces(call.collective) && is_narrow) ||
-        call.collective == Collective::reduce_scatter || call.collective == Collective::all_to_all_v ||
-        (is_pairwise(call.collective) && call.root == 0);
+        call.op == Op::avg || call.op == Op::premulsum || (reduces(call.collective) && is_lacking) ||
+        call.collective == Collective::all_gather_v || call.collective == Collective::all_to_all_v ||
+        is_scan(call.collective) || (call.collective == Collective::send_recv && call.root == 0);
     return is_dtests ? "dtest does a part of that call itself on Gloo" : "";
   }
 
@@ -76,6 +94,7 @@ class GlooDialect final : public Dialect {
           sends ? text.input : text.output, count * size_of(dtype), sends, name(collective), text.peer,
           text.grouped ? "" : "\nwait_for_all();");
     }
+    if (has_class() || (reduces(collective) && input_has_blocks(collective))) return start_class(text);
     const auto elements = [&](bool has_blocks) {
       return fmt::format("{}{}ul", has_blocks ? "ranks * " : "", text.call.count);
     };
@@ -96,7 +115,7 @@ class GlooDialect final : public Dialect {
       body += fmt::format(
           "  options.setReduceFunction([](void *c, const void *a, const void *b, size_t n) {{ "
           "gloo::{}<{}>(c, a, b, n); }});\n",
-          op == Op::prod ? "product" : name(op), c_type(dtype));
+          gloo_op(op), gloo_type(dtype));
     }
     if (collective == Collective::all_reduce && algorithm_ == "bcube")
       body += "  options.setAlgorithm(gloo::AllreduceOptions::BCUBE);\n";
@@ -107,6 +126,39 @@ class GlooDialect final : public Dialect {
   }
 
  private:
+  [[nodiscard]] bool has_class() const { return algorithm_.find('_') != std::string::npos; }
+
+  [[nodiscard]] std::string start_class(const CallText& text) const {
+    const auto [collective, dtype, op, count, root] = text.call;
+    const std::string type = gloo_type(dtype);
+    const std::string function = fmt::format("gloo::ReductionFunction<{}>::{}", type, gloo_op(op));
+    const std::string copy =
+        fmt::format("memmove({0}, {1}, {2} * sizeof *{0});\n", text.output, text.input, count);
+    std::string class_name;
+    for (const std::string_view word : split(
+             input_has_blocks(collective) ? "reduce_scatter_halving_doubling" : std::string_view{algorithm_},
+             '_'))
+      class_name += static_cast<char>(std::toupper(word.front())) + std::string{word.substr(1)};
+    const auto run = [&](const std::string& arguments) {
+      return fmt::format("run_class(comm, gloo::{}<{}>(comm, {}));", class_name, type, arguments);
+    };
+    const std::string output = fmt::format("({} *){}", type, text.output);
+    if (collective == Collective::all_reduce)
+      return copy + run(fmt::format("{{{}}}, {}, {}", output, count, function));
+    if (collective == Collective::broadcast)
+      return fmt::format("if (rank == {}) ", root) + copy +
+             run(fmt::format("{{{}}}, {}, {}", output, count, root));
+    if (collective == Collective::all_gather)
+      return run(fmt::format("{{({} *){}}}, {}, {}", type, text.input, output, count));
+    return fmt::format(
+        "{{\n  std::vector<int> counts({0});\n  int total = 0;\n  for (int each : counts) total += each;\n"
+        "  auto *all = ({1} *)memcpy(new_buffer(total * sizeof({1}), 0), {2}, total * sizeof({1}));\n  {3}\n"
+        "  memcpy({4}, all, counts[rank] * sizeof *all);\n}}",
+        has_shares(collective) ? fmt::format("{0}_counts, {0}_counts + ranks", text.tables)
+                               : fmt::format("ranks, {}", count),
+        type, text.input, run("{all}, total, counts, " + function), text.output);
+  }
+
   std::string algorithm_;
 };
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "backend/registry.hpp"
+#include "core/comm_options.hpp"
 #include "platform/registry.hpp"
 
 namespace dtest {
@@ -22,11 +23,13 @@ std::string_view name(Extension extension) {
   constexpr auto names = std::to_array<std::string_view>(
       {"collectives on windows", "copy-engine collectives", "choice of a kernel for one call",
        "one-sided calls", "scalar on the device", "shrink that aborts", "revoke", "grow",
-       "suspend and resume", "scalable start", "communicator for several GPUs of one process"});
+       "suspend and resume", "scalable start", "communicator for several GPUs of one process",
+       "in-place all-to-all", "uneven all-gather", "uneven reduce-scatter", "scans"});
   return names.at(static_cast<std::size_t>(extension));
 }
 
 bool register_backend(BackendEntry entry) {
+  for (const CommOptionKey& key : entry.options) add_comm_option_key(key);
   entries().push_back(std::move(entry));
   return true;
 }

@@ -48,6 +48,19 @@ void TrialLog::forget(std::uint64_t number) {
   if (Entry* entry = find(number)) entry->step.times = 0;
 }
 
+void TrialLog::announce(CallScript script) const {
+  constexpr std::size_t latest = 4;  // This rank may be ahead of the one that dies.
+  if (!on_trial) return;
+  for (std::size_t at = entries_.size() - std::min(latest, entries_.size()); at < entries_.size(); ++at) {
+    ScriptStep& step = script.steps.emplace_back(entries_[at].step);
+    step.section = 0;
+    step.times = 1;
+    step.grouped = is_pairwise(step.call.collective);
+  }
+  script.failing = script.steps.size() - 1;
+  on_trial(script);
+}
+
 void TrialLog::fail(std::uint64_t number, CallScript script) {
   const Entry* const failing = find(number);
   if (script_ || failing == nullptr) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -23,6 +24,11 @@ class TrialLog {
   void forget(std::uint64_t number);
   /// `script` has all but the steps. Only the first failure counts.
   void fail(std::uint64_t number, CallScript script);
+  /// Hands the latest few Trials to `on_trial`, as the process may not outlive them. `script` is as for
+  /// `fail`.
+  void announce(CallScript script) const;
+
+  std::function<void(const CallScript&)> on_trial;
 
   [[nodiscard]] const std::optional<CallScript>& script() const { return script_; }
 

@@ -122,6 +122,9 @@ Ranks suspects_of(const Facts& facts) {
   if (facts.clue.ranks < 2) return {};
   if (facts.guess.cause == Diagnosis::unused_buffer)
     return std::ssize(facts.seen) < facts.clue.ranks ? facts.seen : Ranks{};
+  // A scan passes each error on, and shares may be empty, so who saw the error says nothing of who made it.
+  if (is_scan(facts.clue.collective) || has_shares(facts.clue.collective))
+    return facts.guess.suspect >= 0 && !facts.ambiguous ? Ranks{facts.guess.suspect} : Ranks{};
   return reduces(facts.clue.collective) ? suspects_in_reduction(facts) : suspects_in_move(facts);
 }
 
@@ -179,8 +182,7 @@ std::vector<Damage> picture(const std::vector<WrongOutputSeen>& sightings, const
   std::vector<Damage> kept;
   for (const auto& [priority, sighting] : ranked) {
     const WrongOutput& clue = sighting->finding->clue;
-    const u64 blocks = output_has_blocks(clue.collective) ? static_cast<u64>(clue.ranks) : 1;
-    kept.push_back({sighting->rank, clue.count * blocks, clue.first, clue.last, clue.wrong, clue.map});
+    kept.push_back({sighting->rank, clue.elements, clue.first, clue.last, clue.wrong, clue.map});
   }
   std::ranges::sort(kept, {}, &Damage::rank);
   return kept;

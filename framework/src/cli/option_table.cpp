@@ -9,6 +9,7 @@
 #include "core/comm_options.hpp"
 #include "core/spelling.hpp"
 #include "plan/shard.hpp"
+#include "platform/vendor.hpp"
 #include "util/errors.hpp"
 
 namespace dtest {
@@ -105,13 +106,18 @@ std::string parse_transport(std::string_view text) { return printable_line(trimm
 
 std::string parse_backend(std::string_view value) {
   // dtest's own are always names, so that a build without one can say so.
-  std::vector<std::string_view> names{"auto", "nccl", "mpi", "gloo"};
+  std::vector<std::string_view> names{"auto", "nccl", "mpi", "gloo", "ucc", "hccl"};
   for (const BackendEntry& entry : backends()) {
     if (std::ranges::count(names, entry.name) == 0) names.emplace_back(entry.name);
   }
-  std::string backend{names.at(parse_choice("backend", value, names))};
+  // RCCL has NCCL's interface, and takes its place in a build for HIP.
+  std::string backend{names.at(parse_choice(
+      "backend", normalized(value) == "rccl" && gpu_vendor.library == "RCCL" ? "nccl" : value, names))};
   if (backend != "auto" && backend != "nccl" && find_backend(backend) == nullptr)
-    throw UsageError("this dtest was built without Gloo; install libgloo-dev and build it again");
+    throw UsageError(
+        backend == "gloo"  ? "this dtest was built without Gloo; install libgloo-dev and build it again"
+        : backend == "ucc" ? "this dtest was built without UCC; build it again with UCC_ROOT set"
+                           : "this dtest was built without HCCL; build it again with -DDTEST_ASCEND=ON");
   return backend;
 }
 
@@ -237,6 +243,7 @@ Sections make_sections() {
            add_items(options.varied, value);
          }}},
         {"record-trials", nullptr, nullptr, tests, Effect::none, kept_in(&Options::record_trials)},
+        {"record-last-trials", nullptr, nullptr, tests, Effect::none, kept_in(&Options::record_last_trials)},
         {"watch-gpus", nullptr, nullptr, job, Effect::none, kept_in(&Options::watch_gpus)},
         {"scratch-results", nullptr, nullptr, job, Effect::none, kept_in(&Options::scratch_results)}}}};
   for (const AxisSpec& axis : built_in_axes()) {

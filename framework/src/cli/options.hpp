@@ -70,6 +70,7 @@ struct Options {
   std::string nccl_from;  ///< The folder of --nccl-lib.
   bool scratch_results = false;
   bool record_trials = false;       ///< For `dtest reproduce`.
+  bool record_last_trials = false;  ///< With it, the journal has the latest Trials before each is run.
   bool watch_gpus = false;          ///< For `dtest qualify`.
   std::vector<std::string> varied;  ///< The variables of --env-matrix.
 

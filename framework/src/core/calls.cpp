@@ -23,7 +23,7 @@ std::string describe(const Call& call) {
   if (collective == Collective::wait_signals)
     return fmt::format("wait_signals({}, the first from {})", call.count, call.root);
   const std::string_view role = has_root(collective) ? "root" : traits_of(collective).peer;
-  const bool has_count = collective != Collective::all_to_all_v || call.count > 0;
+  const bool has_count = !is_uneven(collective) || call.count > 0;
   return fmt::format("{}({}{}{}{})", name(collective), name(call.dtype),
                      reduces(collective) ? fmt::format(", {}", name(call.op)) : "",
                      has_count ? fmt::format(", {}", call.count) : "",

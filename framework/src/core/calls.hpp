@@ -1,9 +1,11 @@
 // Shorthands for CollectiveTraits. Those that the oracle uses test one bit, as they run for each element.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include <dtest/calls.hpp>
+#include <dtest/needs.hpp>
 
 #include "util/portable.hpp"
 
@@ -38,6 +40,25 @@ DTEST_HD constexpr bool output_has_blocks(Collective collective) {
 DTEST_HD constexpr bool only_root_sends(Collective collective) { return is_in(collective, sent_by_root); }
 DTEST_HD constexpr bool only_root_receives(Collective collective) {
   return is_in(collective, received_by_root);
+}
+
+/// Whether each rank has a share of its own size, and the shares lie side by side in the larger buffer.
+DTEST_HD constexpr bool has_shares(Collective collective) {
+  return collective == Collective::all_gather_v || collective == Collective::reduce_scatter_v;
+}
+DTEST_HD constexpr bool is_scan(Collective collective) {
+  return collective == Collective::scan || collective == Collective::exscan;
+}
+constexpr bool is_uneven(Collective collective) {
+  return collective == Collective::all_to_all_v || has_shares(collective);
+}
+
+/// What a backend must have for this collective, if not all have it.
+constexpr std::optional<Extension> extension_of(Collective collective) {
+  if (is_one_sided(collective)) return Extension::one_sided;
+  if (is_scan(collective)) return Extension::scans;
+  if (!has_shares(collective)) return std::nullopt;
+  return reduces(collective) ? Extension::uneven_reduce_scatter : Extension::uneven_all_gather;
 }
 
 constexpr bool has_root(Collective collective) { return traits_of(collective).has_root(); }

@@ -9,6 +9,12 @@
 
 namespace dtest {
 
+/// For a backend that registers itself.
+void add_comm_option_key(const CommOptionKey& own);
+
+/// Whether it names a member of CommOptions.
+bool is_built_in_comm_option(std::string_view name);
+
 /// Takes "key=value". Throws UsageError, naming the key.
 void set_comm_option(CommOptions& options, std::string_view assignment);
 

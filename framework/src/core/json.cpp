@@ -6,7 +6,7 @@
 namespace dtest {
 
 DTEST_JSON_FIELDS(Hypothesis, cause, strong, suspect, detail, foreign, local)
-DTEST_JSON_FIELDS(WrongOutput, team, trial, collective, ranks, count, first, last, at_edge, sources,
+DTEST_JSON_FIELDS(WrongOutput, team, trial, collective, ranks, count, elements, first, last, at_edge, sources,
                   hypotheses, wrong, map)
 DTEST_JSON_FIELDS(Damage, rank, count, first, last, wrong, map)
 DTEST_JSON_FIELDS(SourceLocation, file, line)

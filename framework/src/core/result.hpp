@@ -24,6 +24,7 @@ inline constexpr auto status_names =
     std::to_array<std::string_view>({"passed", "failed", "skipped", "known", "not_run"});
 
 inline std::string_view name(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
+inline bool ends_job(Kind kind) { return kind == Kind::hang || kind == Kind::crash || kind == Kind::lost; }
 inline std::string_view name(Status status) { return status_names.at(static_cast<std::size_t>(status)); }
 
 namespace exit_code {

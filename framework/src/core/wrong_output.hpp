@@ -53,7 +53,8 @@ struct WrongOutput {
   Collective collective = Collective::all_reduce;
   int ranks = 0;
   std::uint64_t count = 0;
-  std::uint64_t first = 0;  ///< The range of the wrong elements.
+  std::uint64_t elements = 0;  ///< Of the whole output.
+  std::uint64_t first = 0;     ///< The range of the wrong elements.
   std::uint64_t last = 0;
   bool at_edge = false;                ///< They are few, and touch an end of the output.
   std::vector<int> sources;            ///< The ranks whose blocks are wrong here, or the first few.

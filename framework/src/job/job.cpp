@@ -23,6 +23,7 @@
 #include "job/start_up_step.hpp"
 #include "job/trace.hpp"
 #include "os/build_id.hpp"
+#include "plan/fatal_cases.hpp"
 #include "plan/shard.hpp"
 #include "preflight/checks.hpp"
 #include "preflight/json.hpp"
@@ -44,6 +45,25 @@ std::string show_options(const Options& options) {
   for (const auto& [name, value] : options.given)
     words.push_back(fmt::format("--{} {}", name, shell_word(value)));
   return words.empty() ? "no options" : printable(fmt::format("{}", fmt::join(words, " ")));
+}
+
+bool names_algorithms(const Options& options) {
+  const auto in_id = [](const std::string& id) { return id.find("algo") != std::string::npos; };
+  return options.selection.axes.contains("algo") || options.level == Level::full ||
+         !options.rerun_failed.empty() || std::ranges::any_of(options.selection.cases, in_id);
+}
+
+/// The failed cases that ended an earlier attempt.
+std::vector<std::size_t> fatal_cases(const Run& run) {
+  std::vector<std::size_t> fatal;
+  for (std::size_t index = 0, end = run.next_case(); index < end; ++index) {
+    const Outcome& outcome = run.cases[index].outcome;
+    const auto is_fatal = [](const Failure& failure) { return ends_job(failure.kind); };
+    if (outcome.status == Status::failed && !outcome.interrupted &&
+        std::ranges::any_of(outcome.failures, is_fatal))
+      fatal.push_back(index);
+  }
+  return fatal;
 }
 
 /// Fails a run for what no single case shows.
@@ -202,6 +222,7 @@ std::size_t Job::agree_on_plan() {
       setup_.settings[name] = setting.file.empty() ? environment(name.c_str()) : setting.value;
     setup_.times_calls = invocation_.job_command && invocation_.job_command->times_calls();
     setup_.device = device_;
+    setup_.names_algorithms = names_algorithms(options_);
     setup_.wants_profiler = options_.nccl_profiler && !options_.list;
     backend_ = entry_->make(*runtime_, setup_);
     paths_.attach(*backend_);
@@ -234,7 +255,7 @@ std::size_t Job::agree_on_plan() {
       for (const Case& planned : plan_) ids += (ids.empty() ? "" : "\n") + planned.id;
       if (options_.doctest.query != DoctestFlags::Query::none) ids = chosen->listing(plan_, tests_);
       if (!print_lines(ids)) throw UsageError("cannot write the list to standard output");
-      return 0;
+      return Json{{"first", 0}, {"fatal", Json::array()}};
     }
     for (const Case& planned : options_.expected_failures.empty() ? std::span<const Case>{} : plan_)
       expected_.consider(planned.id, path_of(*planned.test));
@@ -250,10 +271,13 @@ std::size_t Job::agree_on_plan() {
     const std::size_t first = log_->open(planned_run(std::move(info), plan_, options_));
     warn_of_set_up(all);
     if (invocation_.job_command) invocation_.job_command->opened(*log_);
-    return first;
+    return Json{{"first", first}, {"fatal", fatal_cases(log_->run())}};
   };
-  return gather_and_decide(peers_, recorder_, "setting up the device and the plan", prepare, open)
-      .get<std::size_t>();
+  const Json start =
+      gather_and_decide(peers_, recorder_, "setting up the device and the plan", prepare, open);
+  const auto first = start.at("first").get<std::size_t>();
+  skip_cases_like(start.at("fatal").get<std::vector<std::size_t>>(), plan_, first);
+  return first;
 }
 
 void Job::watch_gpu() {
@@ -344,6 +368,10 @@ void Job::execute(std::size_t first_case) {
                     !options_.trace.empty()};
 
   if (options_.record_trials) services.trial_log.emplace();
+  if (options_.record_last_trials && log_)
+    services.trial_log.value().on_trial = [&](const CallScript& script) {
+      log_->set_section(recording_section, to_line(script));
+    };
   if (!options_.trace.empty()) {
     // CUPTI would slow down what a command times.
     const bool kernels = runtime_->has_streams() && !invocation_.job_command;

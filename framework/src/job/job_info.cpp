@@ -14,8 +14,10 @@
 namespace dtest {
 namespace {
 
-/// Each algorithm with each protocol that the library has for some collective, on any hardware.
-std::vector<detail::Choice> choices_of(const Backend& backend, const Scope& scope, CommSetup setup) {
+/// Each algorithm with each protocol that the library has in this mode for some collective, on any hardware.
+std::vector<detail::Choice> choices_in(const std::string& mode, const Backend& backend, const Scope& scope) {
+  CommSetup setup{.mode = mode, .options = {.blocking = is_blocking(mode)}};
+  const auto only_if = backend.has_nonblocking_algorithms() ? setup.options.blocking : std::nullopt;
   std::vector<detail::Choice> choices;
   for (std::size_t algorithm = 1; algorithm < scope.algorithms.size(); ++algorithm) {
     for (std::size_t protocol = scope.protocols.size() > 1 ? 1 : 0; protocol < scope.protocols.size();
@@ -24,13 +26,21 @@ std::vector<detail::Choice> choices_of(const Backend& backend, const Scope& scop
       setup.protocol = protocol == 0 ? "" : scope.protocols[protocol];
       std::vector<Collective> collectives = all_collectives();
       std::erase_if(collectives, [&](Collective collective) {
-        return !traits_of(collective).has_algorithm ||
+        return !backend.has_algorithms_for(collective) ||
                backend.why_unsupported({.collective = collective, .count = 1}, scope.ranks, setup)
                    .has_value();
       });
-      if (!collectives.empty()) choices.push_back({algorithm, protocol, std::move(collectives)});
+      if (!collectives.empty()) choices.push_back({algorithm, protocol, std::move(collectives), only_if});
     }
   }
+  return choices;
+}
+
+std::vector<detail::Choice> choices_of(const Backend& backend, const Scope& scope) {
+  std::vector<detail::Choice> choices = choices_in(scope.modes.front(), backend, scope);
+  const auto other = std::ranges::find(scope.modes, !is_blocking(scope.modes.front()), is_blocking);
+  if (backend.has_nonblocking_algorithms() && other != scope.modes.end())
+    std::ranges::move(choices_in(*other, backend, scope), std::back_inserter(choices));
   return choices;
 }
 
@@ -66,6 +76,10 @@ Scope Job::scope() const {
     if (!why_no_collectives_on(kind, *backend_)) scope.memories.push_back(kind);
   }
   scope.host_gpus = host_gpus_;
+  for (auto number = 0; number <= static_cast<int>(Extension::scans); ++number) {
+    if (!backend_->why_without(static_cast<Extension>(number)))
+      scope.extensions.push_back(static_cast<Extension>(number));
+  }
   // A site may have turned a path off for a reason, so only an option that names it overrules that.
   const std::vector<PinnedChoice> pinned = backend_->pinned_choices();
   for (const auto& [axis, assignment, in_environment] : pinned) {
@@ -74,7 +88,7 @@ Scope Job::scope() const {
       throw UsageError(fmt::format("--{} would overrule {}; leave out one of them",
                                    is_named ? axis : "algo all", assignment));
   }
-  if (pinned.empty()) scope.choices = choices_of(*backend_, scope, setup);
+  if (pinned.empty()) scope.choices = choices_of(*backend_, scope);
   return scope;
 }
 

@@ -247,6 +247,7 @@ void fill_on_host(const Job& job, Vectors vectors) {
     if (has_guard(job, region))
       memcpy(start_of(job, region), guard_of(job, region, vectors).data(), guard_bytes);
   }
+  if (is_scan(job.collective)) return fill_elements(job, {0, 1, job.elements()});
   job.recipe.format.bytes == 8 ? Walk<u64>{job, vectors}.fill() : Walk<u32>{job, vectors}.fill();
 }
 
@@ -259,8 +260,12 @@ Summary verify_on_host(const Job& job, Vectors vectors) {
       break;
     }
   }
-  job.recipe.format.bytes == 8 ? Walk<u64>{job, vectors}.verify(summary)
-                               : Walk<u32>{job, vectors}.verify(summary);
+  if (is_scan(job.collective)) {
+    verify_elements(job, {0, 1, job.elements()}, summary);
+  } else {
+    job.recipe.format.bytes == 8 ? Walk<u64>{job, vectors}.verify(summary)
+                                 : Walk<u32>{job, vectors}.verify(summary);
+  }
   return summary;
 }
 

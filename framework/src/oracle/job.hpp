@@ -28,14 +28,41 @@ struct Job {
 
   [[nodiscard]] DTEST_HD bool in_place() const { return nested || input.data == output.data; }
 
+  /// Where the share with this number starts, for a call with shares. Each has from 0 to `count` elements,
+  /// and the number `ranks` gives their end.
+  [[nodiscard]] DTEST_HD u64 share_start(u32 number) const {
+    if (number == 0) return 0;
+    const u64 bits = combine(recipe.key1, number);
+    // Empty and full shares are the likeliest to go wrong.
+    const u64 lead = (bits & 3) == 0 ? 0 : (bits & 3) == 1 ? count : (bits >> 2) % (count + 1);
+    return (number * count + lead) / 2;
+  }
+  /// The number of a rank's share, and the other way round. Half of the all-gathers have them in reverse.
+  [[nodiscard]] DTEST_HD u32 share_number(u32 of) const {
+    return collective == Collective::all_gather_v && (recipe.key1 & 1) != 0 ? recipe.ranks - 1 - of : of;
+  }
+  /// Where this rank's part of a buffer with blocks starts.
+  [[nodiscard]] DTEST_HD u64 own_start() const {
+    return has_shares(collective) ? share_start(share_number(rank)) : rank * count;
+  }
+  [[nodiscard]] DTEST_HD u64 count_of(bool has_blocks) const {
+    if (!has_shares(collective)) return has_blocks ? count * recipe.ranks : count;
+    return has_blocks ? share_start(recipe.ranks) : share_start(share_number(rank) + 1) - own_start();
+  }
+
+  /// Rank 0 gets nothing from an exclusive scan.
+  [[nodiscard]] DTEST_HD bool has_undefined_output() const {
+    return collective == Collective::exscan && rank == 0;
+  }
+
   /// In place, one buffer of a rooted call is only an input or only an output on all ranks but the root.
   [[nodiscard]] DTEST_HD u64 input_count() const {
     if (only_root_sends(collective) && rank != root && in_place()) return 0;
-    return input_has_blocks(collective) ? count * recipe.ranks : count;
+    return count_of(input_has_blocks(collective));
   }
   [[nodiscard]] DTEST_HD u64 output_count() const {
-    if (only_root_receives(collective) && rank != root && in_place()) return 0;
-    return output_has_blocks(collective) ? count * recipe.ranks : count;
+    const bool gets_nothing = (only_root_receives(collective) && rank != root) || has_undefined_output();
+    return gets_nothing && in_place() ? 0 : count_of(output_has_blocks(collective));
   }
   /// Of the larger buffer.
   [[nodiscard]] DTEST_HD u64 elements() const {
@@ -46,7 +73,7 @@ struct Job {
   /// The index in the input of the memory that holds an output element, in place.
   [[nodiscard]] DTEST_HD u64 input_under(u64 index) const {
     if (!nested) return index;
-    return input_has_blocks(collective) ? index + rank * count : index - rank * count;
+    return input_has_blocks(collective) ? index + own_start() : index - own_start();
   }
   [[nodiscard]] DTEST_HD bool lies_on_input(u64 index) const {
     return in_place() && input_under(index) < input_count();
@@ -54,7 +81,8 @@ struct Job {
 
   /// In place, MPI may use all of a reduce-scatter's input as scratch space.
   [[nodiscard]] DTEST_HD bool keeps_input() const {
-    return !in_place() || collective == Collective::scatter || output_count() == 0;
+    return !in_place() || collective == Collective::scatter ||
+           (output_count() == 0 && !has_shares(collective));
   }
 };
 

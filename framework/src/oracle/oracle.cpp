@@ -21,6 +21,11 @@ u64 output_before(const Job& job, u64 index) {
 Blocks blocks_of(const Job& job, Region buffer) {
   Blocks blocks;
   for (u32 peer = 0; peer < job.recipe.ranks; ++peer) {
+    if (has_shares(job.collective)) {
+      const u32 number = job.share_number(peer);
+      blocks.push_back({job.share_start(number), job.share_start(number + 1) - job.share_start(number)});
+      continue;
+    }
     const Share share = buffer == input ? share_of(job, job.rank, peer) : share_of(job, peer, job.rank);
     blocks.push_back({buffer == input ? share.sent_at : share.received_at, share.count});
   }

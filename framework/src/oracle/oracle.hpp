@@ -47,7 +47,7 @@ Expectation expected_at(const Recipe& recipe, u64 index);
 Expectation expected_output(const Job& job, u64 index);
 u64 output_before(const Job& job, u64 index);
 
-/// For an uneven all-to-all: the parts of this rank's `input` or `output`, by peer.
+/// For an uneven collective: the parts of this rank's `input` or `output`, by peer.
 Blocks blocks_of(const Job& job, Region buffer);
 
 /// What `rank` has to pass as its premulsum scalar; 1 for other ops.

@@ -42,13 +42,25 @@ DTEST_HD inline Share share_of(const Job& job, u32 from, u32 to) {
           block_of(job, to, output, from) * job.count + combine(bits, 2) % places};
 }
 
+DTEST_HD inline Origin origin_in_shares(const Job& job, u64 index) {
+  if (job.collective == Collective::reduce_scatter_v)
+    return {true, 0, job.own_start() + index, job.count_of(false) - index};
+  // Share n starts between n and n + 1 times half the count.
+  const u64 guess = (2 * index + 1) / job.count;
+  auto number = static_cast<u32>(guess < job.recipe.ranks ? guess : job.recipe.ranks - 1);
+  while (job.share_start(number) > index) --number;
+  return {true, job.share_number(number), index - job.share_start(number),
+          job.share_start(number + 1) - index};
+}
+
 DTEST_HD inline Origin origin_of(const Job& job, u64 index) {
+  if (has_shares(job.collective)) return origin_in_shares(job, index);
   const bool has_blocks = output_has_blocks(job.collective);
   const auto block = static_cast<u32>(has_blocks ? index / job.count : 0);
   const u64 within = index - block * job.count;
   const u64 own_block = input_has_blocks(job.collective) ? job.rank * job.count : 0;
-  Origin origin{job.rank == job.root || !only_root_receives(job.collective), has_blocks ? block : job.root,
-                own_block + within, job.count - within};
+  Origin origin{(job.rank == job.root || !only_root_receives(job.collective)) && !job.has_undefined_output(),
+                has_blocks ? block : job.root, own_block + within, job.count - within};
   if (job.collective == Collective::send_recv)
     origin.rank = (job.rank + job.recipe.ranks - job.root) % job.recipe.ranks;
   if (job.collective != Collective::all_to_all_v) return origin;

@@ -12,6 +12,7 @@ inline constexpr u32 pack_bytes = 16;
 
 DTEST_HD inline bool can_pack(const Job& job) {
   const Recipe& recipe = job.recipe;
+  if (is_scan(job.collective)) return false;
   return (recipe.rule == Rule::move && recipe.sentinels == 0) || recipe.rule == Rule::extreme ||
          (recipe.rule == Rule::sum && (recipe.format.bytes < 4 || is_plain_sum(recipe)));
 }

@@ -43,7 +43,8 @@ void choose_bound(Recipe& recipe) {
   const bool scaled = recipe.op == Op::avg || recipe.op == Op::premulsum;
   const u32 roundings = recipe.contributors - (scaled ? 0 : 1);
   // The extra 1/64 admits rounding twice, through a wider type.
-  const double unit = power_of_two(-static_cast<int>(recipe.format.digits())) * (1 + 1.0 / 64);
+  const double unit = power_of_two(-static_cast<int>(recipe.format.digits())) * (1 + 1.0 / 64) *
+                      (recipe.semantics.rounds_to_nearest ? 1 : 2);
   const double own_error = roundings == 0 ? 0 : (roundings + 3) * power_of_two(-53);
   recipe.rounding = std::expm1(roundings * std::log1p(unit)) + own_error;
 }

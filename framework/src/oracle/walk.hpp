@@ -3,6 +3,7 @@
 
 #include "oracle/oracle.hpp"
 #include "oracle/origin.hpp"
+#include "oracle/scan.hpp"
 
 namespace dtest::oracle {
 
@@ -51,6 +52,10 @@ DTEST_HD DTEST_CALLED inline Expectation expectation_of(const Job& job, u64 inde
   const Origin origin = origin_of(job, index);
   if (!origin.written) return Expectation::exactly(filler_at(job, index));
   if (recipe.rule == Rule::move) return Expectation::exactly(input_of(recipe, origin.rank, origin.index));
+  if (is_scan(job.collective)) {
+    return Expectation::exactly(scanned(recipe.format, job.collective, recipe.op, job.rank,
+                                        [&](u32 rank) { return input_of(recipe, rank, index); }));
+  }
   if (recipe.sentinels != 0) return Sentinels::expect(recipe, origin.index);
   return visit_reduction(recipe, [&](auto rule) { return rule.expect(recipe, Site{recipe, origin.index}); });
 }
@@ -59,7 +64,7 @@ DTEST_HD DTEST_CALLED inline u64 poison_of(const Job& job, u64 index) {
   const Recipe& recipe = job.recipe;
   const Origin origin = origin_of(job, index);
   if (!origin.written) return filler_at(job, index);
-  if (recipe.rule == Rule::move || recipe.sentinels != 0)
+  if (recipe.rule == Rule::move || recipe.sentinels != 0 || is_scan(job.collective))
     return poison_for(recipe.format, expectation_of(job, index).bits);
   return visit_reduction(recipe,
                          [&](auto rule) -> u64 { return rule.poison(recipe, Site{recipe, origin.index}); });
@@ -86,6 +91,7 @@ DTEST_HD inline bool has_digest(const Job& job) {
 }
 
 DTEST_HD inline void verify_output(const Job& job, Stride stride, Summary& summary) {
+  if (job.has_undefined_output()) return;
   const Recipe& recipe = job.recipe;
   for (u64 i = stride.first, end = stride.end_within(job.output_count()); i < end; i += stride.step) {
     const u64 actual = load(recipe.format, job.output.data, i);

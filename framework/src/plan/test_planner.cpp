@@ -109,13 +109,19 @@ std::vector<Case> TestPlanner::forced(const std::vector<Case>& cases, const Repl
   std::vector<Case> copies;
   if (test_.one_algorithm || cases.empty()) return copies;
   const int largest = std::ranges::max(cases, {}, &Case::ranks).ranks;
-  for (const auto& [algorithm, protocol, collectives] : scope_.choices) {
+  for (const auto& [algorithm, protocol, collectives, blocking] : scope_.choices) {
+    const auto has_it = [wanted = blocking](const std::string& mode) {
+      return wanted.value_or(is_blocking(mode)) == is_blocking(mode);
+    };
+    const auto usual_mode =
+        static_cast<std::size_t>(std::ranges::find_if(scope_.modes, has_it) - scope_.modes.begin());
     if (test_.only_call && std::ranges::count(collectives, *test_.only_call) == 0) continue;
     for (const Case& each : cases) {
       // A library picks the kernels for windows by other rules.
       if (!each.skip_reason.empty() || each.ranks == 1 || each.memory == MemoryKind::window ||
           each.variant.algorithm != 0 || (each.ranks < largest && !named.contains("ranks")) ||
-          (each.variant.mode != 0 && !named.contains("mode")) ||
+          (each.variant.mode != usual_mode && !named.contains("mode")) ||
+          !has_it(scope_.modes.at(each.variant.mode)) ||
           (each.variant.protocol != 0 && each.variant.protocol != protocol))
         continue;
       std::vector<Value> point = each.point;

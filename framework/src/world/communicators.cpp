@@ -151,7 +151,7 @@ void Communicators::close_all() {
 
 bool is_allowed_by(const CommSetup& setup, const Path& path) {
   const auto fits = [](const std::string& forced, const std::string& taken) {
-    return forced.empty() || taken == unknown_path || forced == normalized(taken);
+    return forced.empty() || taken == unknown_path || normalized(forced) == normalized(taken);
   };
   return fits(setup.algorithm, path.algorithm) && fits(setup.protocol, path.protocol);
 }

@@ -38,6 +38,17 @@ int checked_stream(int stream) {
   return stream;
 }
 
+/// Whether the call moves data, or is a barrier, in code that --algo chooses.
+bool runs_algorithm(const Operation& operation, int ranks, const Backend& backend) {
+  const Call& call = operation.call;
+  const auto has_elements = [](const Blocks& blocks) {
+    return std::ranges::any_of(blocks, [](const Block& block) { return block.count > 0; });
+  };
+  return ranks > 1 && backend.has_algorithms_for(call.collective) &&
+         (call.count > 0 || call.collective == Collective::barrier || has_elements(operation.sent) ||
+          has_elements(operation.received));
+}
+
 /// A call that is put off can outlive its buffers.
 void require_buffers(const Script& script, const Runtime& runtime) {
   for (const Action& action : script) {
@@ -72,8 +83,8 @@ void Dispatcher::submit(Team& team, Operation operation, Place place) {
   context_.require_own_thread(place);
   if (!context_.proceed()) return;
   team.each_observer([&](const CallObserver& observer) { observer.on_submit(call); });
-  if (!(gated ? team.gate({"", call, place}) : context_.proceed())) return;
-  team.skip_if_unsupported(call, true);
+  if (!(gated ? team.gate({"", call, place}, agreement_of(operation)) : context_.proceed())) return;
+  team.skip_if_unsupported(call, operation.in_place, true);
   gated_ = gated;
   add({Action::Type::operation, &team, std::move(operation), place, stream_});
 }
@@ -332,7 +343,7 @@ void Dispatcher::start(const Action& action, bool grouped, bool captured) {
     // A later mark could be stuck behind another rank's fault.
     if (in_flight_.empty()) runtime.mark_collective(action.stream);
   }
-  needs_algorithm_ |= needs_algorithm(action.operation.call, action.team->size());
+  needs_algorithm_ |= runs_algorithm(action.operation, action.team->size(), context_.services.backend);
   context_.services.paths.expect(*action.team, action.operation.call,
                                  action.team->communicator().intent(action.operation));
   involve(*action.team);

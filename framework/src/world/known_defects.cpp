@@ -28,7 +28,8 @@ std::string KnownDefects::of_wrong_output(const Circumstances& circumstances,
         return oracle::input_at(job.recipe, static_cast<u32>(rank), origin.index);
       };
       return defect.gives(circumstances,
-                          {index, bits, oracle::output_before(job, index), origin.written, input});
+                          {index, bits, oracle::output_before(job, index), origin.written, input,
+                           [&](int rank) { return oracle::scalar_of(job.recipe, static_cast<u32>(rank)); }});
     });
   });
 }

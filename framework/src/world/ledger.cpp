@@ -31,6 +31,15 @@ void account_for_signals(Team& team, const Operation& operation) {
 
 }  // namespace
 
+std::uint64_t agreement_of(const Operation& operation) {
+  const Collective collective = operation.call.collective;
+  if (!has_shares(collective)) return collective == Collective::all_to_all && operation.in_place ? 1 : 0;
+  u64 hash = 0;
+  for (const Block& share : reduces(collective) ? operation.sent : operation.received)
+    hash = combine(hash, share.count);
+  return hash;
+}
+
 void account_for(const Action& action, bool gated) {
   Team& team = *action.team;
   const Operation& operation = action.operation;
@@ -43,7 +52,8 @@ void account_for(const Action& action, bool gated) {
     team.context.gate.add_to_balance(combine(combine(route, team.next_message(from, to, sending)),
                                              count * 16 + static_cast<u64>(call.dtype)));
   };
-  for (std::size_t peer = 0; peer < operation.sent.size(); ++peer) {
+  for (std::size_t peer = 0; peer < operation.sent.size() && call.collective == Collective::all_to_all_v;
+       ++peer) {
     message(static_cast<int>(peer), operation.sent[peer].count, true);
     message(static_cast<int>(peer), operation.received[peer].count, false);
   }
@@ -51,7 +61,7 @@ void account_for(const Action& action, bool gated) {
   team.context.gate.raise(Gate::skipped_a_gate);
   if (is_one_sided(call.collective)) return account_for_signals(team, operation);
   is_pairwise(call.collective) ? message(call.root, call.count, call.collective == Collective::send)
-                               : team.note_ungated(call);
+                               : team.note_ungated(call, agreement_of(operation));
 }
 
 }  // namespace dtest::detail

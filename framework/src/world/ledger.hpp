@@ -6,6 +6,9 @@
 
 namespace dtest::detail {
 
+/// A hash of what the ranks must agree on beyond the Call, or 0 if there is nothing.
+std::uint64_t agreement_of(const Operation& operation);
+
 void account_for(const Action& action, bool gated);
 
 }  // namespace dtest::detail

@@ -102,9 +102,10 @@ void Team::abort() {
   context.services.communicators.discard_of_backend(members_, context.variant);
 }
 
-void Team::note_ungated(const Call& call) {
-  if (is_whole_) return context.gate.extend_path(signature_of(call));
-  ungated_ = combine(ungated_, signature_of(call));
+void Team::note_ungated(const Call& call, u64 extra) {
+  const u64 signature = signature_of(call) ^ extra;
+  if (is_whole_) return context.gate.extend_path(signature);
+  ungated_ = combine(ungated_, signature);
 }
 
 bool Team::gate(const Step& step, u64 extra) {
@@ -168,9 +169,11 @@ void Team::skip_for(const std::optional<std::string>& reason) const {
   throw Cancelled{};
 }
 
-void Team::skip_if_unsupported(const Call& call, bool reaches_library) const {
+void Team::skip_if_unsupported(const Call& call, bool in_place, bool reaches_library) const {
+  in_place = in_place && !traits_of(call.collective).has_root();  // Only the root would know.
   auto reason = why_unsupported(call);
-  if (!reason && reaches_library && !context.services.strict) reason = why_spared(call);
+  if (!reason && communicator_ != nullptr) reason = communicator_->why_unable(call, in_place);
+  if (!reason && reaches_library && !context.services.strict) reason = why_spared(call, in_place);
   if (!reason) return;
   context.give_up(*reason, is_whole_ && (!traits_of(call.collective).is_pairwise() ||
                                          call.collective == Collective::send_recv));
@@ -179,16 +182,18 @@ void Team::skip_if_unsupported(const Call& call, bool reaches_library) const {
 
 std::optional<std::string> Team::why_unsupported(const Call& call) const {
   const Services& services = context.services;
-  if (is_one_sided(call.collective)) {
-    if (auto reason = services.backend.why_without(Extension::one_sided)) return reason;
+  if (const auto extension = extension_of(call.collective)) {
+    if (auto reason = services.backend.why_without(*extension)) return reason;
   }
   if (auto reason = services.backend.why_unsupported(call, size(), setup)) return reason;
 
   return is_whole_ ? services.communicators.refusal(members_, context.variant, call) : std::nullopt;
 }
 
-std::optional<std::string> Team::why_spared(const Call& call) const {
-  if (const std::string crash = context.services.defects.of_crash(circumstances(call)); !crash.empty())
+std::optional<std::string> Team::why_spared(const Call& call, bool in_place) const {
+  Circumstances around = circumstances(call);
+  around.in_place = in_place;
+  if (const std::string crash = context.services.defects.of_crash(around); !crash.empty())
     return "a known crash, which --strict runs: " + crash;
   const std::string defect =
       is_whole_ ? context.services.communicators.breakage(members_, context.variant, call) : "";
@@ -213,6 +218,8 @@ Semantics Team::semantics(const Call& call) const {
   return paths.empty() ? backend.semantics(call, size()) : backend.semantics_on(paths, call, size());
 }
 
-Circumstances Team::circumstances(const Call& call) const { return {setup.mode, call, size()}; }
+Circumstances Team::circumstances(const Call& call) const {
+  return {.mode = setup.mode, .call = call, .ranks = size(), .algorithm = setup.algorithm};
+}
 
 }  // namespace dtest::detail

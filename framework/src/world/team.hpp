@@ -64,7 +64,7 @@ class Team {
   /// Every member's text, on every member. It passes a gate first, and gives nothing if that ends the case.
   [[nodiscard]] std::vector<std::string> exchange(const Step& step, const std::string& text);
   /// For a collective that passes no gate: the next one compares it.
-  void note_ungated(const Call& call);
+  void note_ungated(const Call& call, u64 extra = 0);
 
   [[nodiscard]] std::shared_ptr<void> add_observer(CallObserver observer);
   [[nodiscard]] bool has_observers() const {
@@ -82,7 +82,7 @@ class Team {
   void skip_for(const std::optional<std::string>& reason) const;
   void skip_without(Extension extension) const { skip_for(context.services.backend.why_without(extension)); }
   /// A Trial's call need not reach the library, as a test may make it of other calls.
-  void skip_if_unsupported(const Call& call, bool reaches_library) const;
+  void skip_if_unsupported(const Call& call, bool in_place, bool reaches_library) const;
   /// What the library promises for a reduction on this communicator. The same on all its ranks.
   [[nodiscard]] Semantics semantics(const Call& call) const;
   [[nodiscard]] Circumstances circumstances(const Call& call) const;
@@ -100,7 +100,7 @@ class Team {
 
  private:
   [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call) const;
-  [[nodiscard]] std::optional<std::string> why_spared(const Call& call) const;
+  [[nodiscard]] std::optional<std::string> why_spared(const Call& call, bool in_place) const;
   void gate_among_members(const Step& step, u64 signature);
   void close();
 

@@ -28,6 +28,7 @@ Call checked(Call call, int ranks, Place place) {
   if (traits_of(call.collective).suite.empty() || call.collective == Collective::barrier)
     refuse("use SendRecv, or no Trial");
   if (has_root(call.collective) && (call.root < 0 || call.root >= ranks)) refuse("there is no such root");
+  if (is_scan(call.collective) && call.op > Op::max) refuse("a scan has only sum, prod, min and max");
   if (call.count > (u64{1} << 62) / static_cast<u64>(ranks)) refuse("the elements are too many");
   call.root =
       has_root(call.collective) || is_pairwise(call.collective) ? (call.root % ranks + ranks) % ranks : 0;
@@ -106,8 +107,9 @@ struct Trial::State {
       memory = allocate(count + offset + 2 * guard);
       return static_cast<std::byte*>(memory.data()) + (guard + offset) * size;
     };
+    // Registered buffers have one size on all ranks.
     const auto elements = [&](bool has_blocks) {
-      return has_blocks ? call.count * job.recipe.ranks : call.count;
+      return has_blocks || kind == MemoryKind::plain ? job.count_of(has_blocks) : call.count;
     };
     if (!layout.in_place) {
       job.input.data = place_in(input, elements(input_has_blocks(call.collective)), layout.send_offset);
@@ -115,6 +117,10 @@ struct Trial::State {
       return;
     }
     const bool has_blocks = input_has_blocks(call.collective) || output_has_blocks(call.collective);
+    if (call.collective == Collective::all_to_all) {
+      job.input.data = job.output.data = place_in(input, elements(true), layout.send_offset);
+      return;
+    }
     job.nested = has_blocks && (!has_root(call.collective) || job.rank == job.root);
     // Registered buffers have one size on all ranks, and the root finds a rank's block where that rank would
     // have it as the root.
@@ -125,7 +131,7 @@ struct Trial::State {
     if (job.nested) (input_has_blocks(call.collective) ? job.output : job.input).data += own_block();
   }
 
-  [[nodiscard]] std::size_t own_block() const { return job.rank * call.count * size_of(call.dtype); }
+  [[nodiscard]] std::size_t own_block() const { return job.own_start() * size_of(call.dtype); }
 
   void fill() {
     in_history = context.services.history.add(job);
@@ -135,7 +141,20 @@ struct Trial::State {
       if (watched.at(region)) watched.at(region)->watch(region == oracle::input && !job.in_place());
     }
     step.keys = {job.recipe.key0, job.recipe.key1, job.recipe.key2};
-    if (auto& log = context.services.trial_log) in_log = log->add(step, job.input.data, job.output.data);
+    if (auto& log = context.services.trial_log) {
+      in_log = log->add(step, job.input.data, job.output.data);
+      log->announce(script_without_steps({team.members().begin(), team.members().end()}));
+    }
+  }
+
+  [[nodiscard]] CallScript script_without_steps(std::vector<int> members) const {
+    return {.members = std::move(members),
+            .mode = team.setup.mode,
+            .algorithm = team.setup.algorithm,
+            .protocol = team.setup.protocol,
+            .obstacle = seat                        ? "several GPUs in one process"
+                        : kind == MemoryKind::plain ? ""
+                                                    : "registered memory or windows"};
   }
 
   /// Ends the watch on the buffers, and gives what it has found.
@@ -160,6 +179,7 @@ struct Trial::State {
   /// In place, all ranks but the root have one buffer only. With blocks, they pass nothing for the other. But
   /// NCCL's copy engines take its place in a window for that of the root's.
   [[nodiscard]] View view_of(const oracle::Span& span, u64 count, bool has_blocks) const {
+    if (has_shares(call.collective)) return {span.data, count, call.dtype};
     if (count == 0 && call.count > 0 && has_blocks)
       return {kind == MemoryKind::window ? span.data - (step.layout.in_place ? own_block() : 0) : nullptr, 0,
               call.dtype};
@@ -177,21 +197,15 @@ struct Trial::State {
         [&](void* to, const void* from, std::size_t bytes) { runtime.copy_to_host(to, from, bytes); },
         context.services.history.around(in_history), members};
     Circumstances circumstances = team.circumstances(call);
+    circumstances.in_place = step.layout.in_place;
     circumstances.ranks = static_cast<int>(members.size());
+    if (is_scan(call.collective))
+      circumstances.ranks = static_cast<int>(job.rank) + (call.collective == Collective::scan ? 1 : 0);
     const std::string known = summary.regions[oracle::output].wrong == 0
                                   ? ""
                                   : context.services.defects.of_wrong_output(circumstances, scene);
-    if (auto& log = context.services.trial_log) {
-      known.empty()
-          ? log->fail(in_log, {.members = members,
-                               .mode = team.setup.mode,
-                               .algorithm = team.setup.algorithm,
-                               .protocol = team.setup.protocol,
-                               .obstacle = seat                        ? "several GPUs in one process"
-                                           : kind == MemoryKind::plain ? ""
-                                                                       : "registered memory or windows"})
-          : log->forget(in_log);
-    }
+    if (auto& log = context.services.trial_log)
+      known.empty() ? log->fail(in_log, script_without_steps(members)) : log->forget(in_log);
     if (context.count)
       return known.empty() ? context.count_wrong(combine(number, oracle::symptom_of(scene))) : void();
     for (const oracle::Tally& tally : summary.regions) context.wrong_elements += tally.wrong;
@@ -237,9 +251,14 @@ Trial::Trial(World& world, const Call& call, Allocator allocator, Pattern patter
   static_cast<void>(context.proceed());
   context.dispatcher.require_outside("making a Trial");
   // A user's collective may do what the library cannot.
-  if (context.test.subject == nullptr) team.skip_if_unsupported(state_->call, false);
-  if (layout.in_place && !has_in_place_form(call.collective))
+  const bool is_librarys = context.test.subject == nullptr;
+  if (is_librarys) team.skip_if_unsupported(state_->call, layout.in_place, false);
+  const bool transposes = is_librarys && call.collective == Collective::all_to_all &&
+                          !context.services.backend.why_without(Extension::in_place_all_to_all);
+  if (layout.in_place && !has_in_place_form(call.collective) && !transposes)
     context.skip_unsupported(fmt::format("{} has no in-place form", name(call.collective)));
+  if (is_scan(call.collective) && pattern != Pattern::exact)
+    context.skip_unsupported("a Trial of a scan has only the exact pattern");
   if (const auto reason = oracle::why_untestable(call.dtype, state_->call.op, world.size(), pattern)) {
     context.give_up(*reason, team.is_whole());
     throw Cancelled{};

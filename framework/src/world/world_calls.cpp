@@ -34,6 +34,8 @@ class CheckedCall {
 
   CheckedCall& op(Op how) {
     operation_.call.op = how;
+    if (is_scan(operation_.call.collective) && how > Op::max)
+      refuse("a scan has only sum, prod, min and max");
     const View& input = operation_.input;
     if (how == Op::premulsum && !fits(input.dtype, input.scalar))
       refuse(fmt::format("the scalar {} is no {}", input.scalar, name(input.dtype)));
@@ -58,12 +60,25 @@ class CheckedCall {
   CheckedCall& blocks(const Blocks& sent, const Blocks& received) {
     check_blocks(operation_.sent = sent, operation_.input, "input");
     check_blocks(operation_.received = received, operation_.output, "output");
-    Blocks sorted = received;
-    std::erase_if(sorted, [](const Block& block) { return block.count == 0; });
-    std::ranges::sort(sorted, {}, &Block::offset);
-    const auto runs_into = [](const Block& a, const Block& b) { return a.offset + a.count > b.offset; };
-    if (std::ranges::adjacent_find(sorted, runs_into) != sorted.end())
-      refuse("two blocks of the output overlap");
+    require_apart(received);
+    return *this;
+  }
+
+  /// Each rank's part of the larger buffer.
+  CheckedCall& shares(const Blocks& all) {
+    const bool of_input = input_has_blocks(operation_.call.collective);
+    const View& whole = of_input ? operation_.input : operation_.output;
+    check_blocks(of_input ? operation_.sent = all : operation_.received = all, whole,
+                 of_input ? "input" : "output");
+    require_apart(all);
+    share_ = all[static_cast<std::size_t>(team_.rank())];
+    if (const std::size_t own = (of_input ? operation_.output : operation_.input).count; own != share_.count)
+      refuse(fmt::format("this rank's block has {} elements, and its {} has {}", share_.count,
+                         of_input ? "output" : "input", own));
+    if (!of_input) return *this;
+    std::size_t end = 0;
+    for (const Block& block : all) end = block.offset == end ? end + block.count : SIZE_MAX;
+    if (end != whole.count) refuse("the blocks must fill the input, in the order of the ranks");
     return *this;
   }
 
@@ -82,8 +97,10 @@ class CheckedCall {
     const bool by_input = reads && !(writes && input_has_blocks(call.collective));
     call.dtype = by_input ? input.dtype : output.dtype;
     call.count = by_input ? input.count : output.count / blocks_in(output_has_blocks(call.collective));
-    if (call.collective == Collective::all_to_all_v) call.count = 0;
-    operation_.in_place = has_in_place_form(call.collective) &&
+    if (is_uneven(call.collective)) call.count = 0;
+    const bool transposes = call.collective == Collective::all_to_all && call.count > 0 &&
+                            !team_.context.services.backend.why_without(Extension::in_place_all_to_all);
+    operation_.in_place = (has_in_place_form(call.collective) || transposes) &&
                           address_of(input) + own_block(input_has_blocks(call.collective)) ==
                               address_of(output) + own_block(output_has_blocks(call.collective));
     if (reads && writes) check_both();
@@ -99,7 +116,18 @@ class CheckedCall {
     return has_blocks ? static_cast<std::size_t>(team_.size()) : 1;
   }
 
+  void require_apart(Blocks blocks) const {
+    std::erase_if(blocks, [](const Block& block) { return block.count == 0; });
+    std::ranges::sort(blocks, {}, &Block::offset);
+    const auto runs_into = [](const Block& a, const Block& b) { return a.offset + a.count > b.offset; };
+    if (std::ranges::adjacent_find(blocks, runs_into) != blocks.end())
+      refuse(fmt::format("two blocks of the {} overlap",
+                         reduces(operation_.call.collective) ? "input" : "output"));
+  }
+
   [[nodiscard]] std::size_t own_block(bool has_blocks) const {
+    if (has_blocks && has_shares(operation_.call.collective))
+      return share_.offset * size_of(operation_.call.dtype);
     return has_blocks ? static_cast<std::size_t>(team_.rank()) * operation_.call.count *
                             size_of(operation_.call.dtype)
                       : 0;
@@ -122,8 +150,7 @@ class CheckedCall {
     const std::size_t from = blocks_in(input_has_blocks(collective));
     const std::size_t to = blocks_in(output_has_blocks(collective));
     const std::size_t count = operation_.call.count;
-    const bool shaped =
-        collective == Collective::all_to_all_v || (input.count == from * count && output.count == to * count);
+    const bool shaped = is_uneven(collective) || (input.count == from * count && output.count == to * count);
     if (input.dtype != output.dtype || !shaped) {
       refuse(fmt::format(
           "the input is {} of {}, and the output {} of {}{}", input.count, name(input.dtype), output.count,
@@ -131,7 +158,8 @@ class CheckedCall {
           shaped || from * to == 1 ? "" : fmt::format("; they hold {} and {} equal blocks", from, to)));
     }
     const bool is_remote = collective == Collective::put && operation_.call.root != team_.rank();
-    if (overlap(input, output) && !operation_.in_place && !is_remote)
+    const bool is_empty = input.count == 0 || output.count == 0;
+    if (!is_empty && overlap(input, output) && !operation_.in_place && !is_remote)
       refuse(has_in_place_form(collective) ? "the buffers overlap in part"
                                            : "the buffers overlap, and it has no in-place form");
   }
@@ -139,6 +167,7 @@ class CheckedCall {
   Team& team_;
   Place place_;
   Operation operation_;
+  Block share_;  ///< This rank's, in a call with shares.
 };
 
 }  // namespace
@@ -169,6 +198,22 @@ void World::all_to_all(View input, View output, Place place) {
 
 void World::all_to_all_v(View input, const Blocks& sent, View output, const Blocks& received, Place place) {
   CheckedCall{*team_, Collective::all_to_all_v, input, output, place}.blocks(sent, received).submit();
+}
+
+void World::all_gather_v(View input, View output, const Blocks& received, Place place) {
+  CheckedCall{*team_, Collective::all_gather_v, input, output, place}.shares(received).submit();
+}
+
+void World::reduce_scatter_v(View input, const Blocks& sent, View output, Op op, Place place) {
+  CheckedCall{*team_, Collective::reduce_scatter_v, input, output, place}.op(op).shares(sent).submit();
+}
+
+void World::scan(View input, View output, Op op, Place place) {
+  CheckedCall{*team_, Collective::scan, input, output, place}.op(op).submit();
+}
+
+void World::exscan(View input, View output, Op op, Place place) {
+  CheckedCall{*team_, Collective::exscan, input, output, place}.op(op).submit();
 }
 
 void World::gather(View input, View output, int root, Place place) {

@@ -41,6 +41,10 @@ std::unique_ptr<World> derive(Team& parent, const Step& step, Membership members
   CommSetup setup = parent.setup;
   setup.options = overlaid(setup.options, changes);
   check_comm_options(setup.options);
+  for (const auto& [key, value] : changes.own) {
+    if (!context.services.backend.heeds(key))
+      parent.skip_for(fmt::format("{} has no option {}", context.services.library.name, key));
+  }
   if (!parent.gate(step, membership.agreement)) return nullptr;
 
   const u64 key = combine(combine(~parent.key(), parent.next_child()), static_cast<u64>(membership.colour));

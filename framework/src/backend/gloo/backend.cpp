@@ -3,11 +3,14 @@
 #include <gloo/common/error.h>
 #include <gloo/config.h>
 
+#include <algorithm>
+#include <climits>
 #include <utility>
 
 #include <dtest/backend.hpp>
 
-#include "collectives.hpp"
+#include "classes.hpp"
+#include "defects.hpp"
 #include "mesh.hpp"
 #include "messages.hpp"
 #include "worker.hpp"
@@ -35,15 +38,73 @@ Algorithm algorithm_named(const std::string& name) {
   return name == "bcube" ? Algorithm::BCUBE : Algorithm::UNSPECIFIED;
 }
 
+const AlgorithmClass* class_named(std::string_view name) {
+  const auto found = std::ranges::find(algorithm_classes(), name, &AlgorithmClass::name);
+  return found == algorithm_classes().end() ? nullptr : &*found;
+}
+
+bool is_reduce_scatter(Collective collective) {
+  return reduces(collective) && traits_of(collective).has_blocks();
+}
+
+/// What a communicator's own thread works with.
+struct Engine {
+  Engine(const Device& device, MPI_Comm members, const CommSetup& setup)
+      : mesh(std::make_shared<Mesh>(device, members)),
+        algorithm(algorithm_named(setup.algorithm)),
+        chosen_class(class_named(setup.algorithm)),
+        messages(*mesh) {}
+
+  [[nodiscard]] bool needs_class(Collective collective) const {
+    return is_reduce_scatter(collective) ||
+           (chosen_class != nullptr && chosen_class->collective == collective);
+  }
+
+  void run(const Operation& operation) {
+    if (chosen_class != nullptr && chosen_class->collective == operation.call.collective)
+      return chosen_class->run(mesh, operation);
+    switch (operation.call.collective) {
+      case Collective::all_reduce: return all_reduce(mesh, operation, algorithm);
+      case Collective::reduce_scatter:
+      case Collective::reduce_scatter_v: return reduce_scatter(mesh, operation);
+      case Collective::reduce: return reduce(mesh, operation);
+      case Collective::broadcast: return broadcast(mesh, operation);
+      case Collective::all_gather: return all_gather(mesh, operation);
+      case Collective::all_gather_v: return all_gather_v(mesh, operation);
+      case Collective::all_to_all: return all_to_all(mesh, operation);
+      case Collective::all_to_all_v: return all_to_all_v(mesh, operation);
+      case Collective::gather: return gather(mesh, operation);
+      case Collective::scatter: return scatter(mesh, operation);
+      case Collective::barrier: return barrier(mesh);
+      case Collective::send: return messages.send(operation.input, operation.call.root);
+      case Collective::recv: return messages.recv(operation.output, operation.call.root);
+      case Collective::send_recv: throw Error("it must be given as a send and a recv");
+      case Collective::scan:
+      case Collective::exscan:
+      case Collective::put:
+      case Collective::signal:
+      case Collective::wait_signals: throw Error("Gloo has no such call");
+    }
+  }
+
+  std::shared_ptr<Mesh> mesh;
+  Algorithm algorithm;
+  const AlgorithmClass* chosen_class;
+  Messages messages;
+  Worker worker;  ///< Last, so that it ends before what its tasks use.
+};
+
 /// Every call of Gloo's blocks, so a thread of the communicator's own makes them. That leaves the rank free
 /// to be released from a peer that failed, and lets the communicators of a group advance together.
 class GlooCommunicator final : public Communicator {
  public:
   GlooCommunicator(const Device& device, MPI_Comm members, const CommSetup& setup)
-      : mesh_(std::make_shared<Mesh>(device, members)),
-        algorithm_(algorithm_named(setup.algorithm)),
-        messages_(*mesh_) {}
-  ~GlooCommunicator() override { mesh_->abort(); }
+      : engine_(std::make_unique<Engine>(device, members, setup)), mesh_(engine_->mesh) {}
+  ~GlooCommunicator() override {
+    mesh_->abort();
+    if (may_be_in_class_)
+      static_cast<void>(engine_.release());  // Nothing can end that wait, so its thread stays.
+  }
 
   [[nodiscard]] int rank() const override { return mesh_->rank; }
   [[nodiscard]] int size() const override { return mesh_->size; }
@@ -51,16 +112,20 @@ class GlooCommunicator final : public Communicator {
   void start(const Operation& operation) override {
     const Collective collective = operation.call.collective;
     has_messages_ |= collective == Collective::send || collective == Collective::recv;
-    add(name(collective), [this, operation] { run(operation); });
+    may_be_in_class_ |= engine_->needs_class(collective);
+    add(name(collective), [&engine = *engine_, operation] { engine.run(operation); });
   }
 
   [[nodiscard]] bool test() override {
     // Only now are all the messages of a group posted.
-    if (std::exchange(has_messages_, false)) add("send or recv", [this] { messages_.complete(); });
+    if (std::exchange(has_messages_, false))
+      add("send or recv", [&engine = *engine_] { engine.messages.complete(); });
     // A short sleep, since polling would take the core from the threads that do the work.
     constexpr std::chrono::milliseconds pause{2};
     try {
-      return worker_.wait(pause);
+      const bool done = engine_->worker.wait(pause);
+      may_be_in_class_ &= !done;
+      return done;
     } catch (const ConnectionLost& lost) {
       if (!lost.is_recent()) throw;
       std::this_thread::sleep_for(pause);
@@ -85,7 +150,7 @@ class GlooCommunicator final : public Communicator {
  private:
   template <class Task>
   void add(std::string_view what, Task task) {
-    worker_.add([what, task = std::move(task)] {
+    engine_->worker.add([what, task = std::move(task)] {
       try {
         task();
       } catch (const gloo::IoException& error) {
@@ -96,32 +161,10 @@ class GlooCommunicator final : public Communicator {
     });
   }
 
-  void run(const Operation& operation) {
-    switch (operation.call.collective) {
-      case Collective::all_reduce: return all_reduce(mesh_, operation, algorithm_);
-      case Collective::reduce_scatter: return reduce_scatter(mesh_, operation, algorithm_);
-      case Collective::reduce: return reduce(mesh_, operation);
-      case Collective::broadcast: return broadcast(mesh_, operation);
-      case Collective::all_gather: return all_gather(mesh_, operation);
-      case Collective::all_to_all: return all_to_all(mesh_, operation);
-      case Collective::all_to_all_v: return all_to_all_v(mesh_, operation);
-      case Collective::gather: return gather(mesh_, operation);
-      case Collective::scatter: return scatter(mesh_, operation);
-      case Collective::barrier: return barrier(mesh_);
-      case Collective::send: return messages_.send(operation.input, operation.call.root);
-      case Collective::recv: return messages_.recv(operation.output, operation.call.root);
-      case Collective::send_recv: throw Error("it must be given as a send and a recv");
-      case Collective::put:
-      case Collective::signal:
-      case Collective::wait_signals: throw Error("it needs a window");
-    }
-  }
-
+  std::unique_ptr<Engine> engine_;
   std::shared_ptr<Mesh> mesh_;
-  Algorithm algorithm_;
   bool has_messages_ = false;
-  Messages messages_;  ///< Only the worker uses it.
-  Worker worker_;      ///< Last, so that it ends before what its tasks use.
+  bool may_be_in_class_ = false;
 };
 
 class GlooBackend final : public Backend {
@@ -133,20 +176,35 @@ class GlooBackend final : public Backend {
             fmt::format("Gloo {}.{}.{}", GLOO_VERSION_MAJOR, GLOO_VERSION_MINOR, GLOO_VERSION_PATCH)};
   }
 
-  [[nodiscard]] std::vector<std::string> algorithms() const override { return {"ring", "bcube"}; }
-
-  [[nodiscard]] std::vector<KnownDefect> known_defects() const override {
-    return {{KnownDefect::Symptom::crash,
-             "Gloo divides by zero in an all-gather of no elements "
-             "(https://github.com/pytorch/pytorch/issues/85234)",
-             [](const Circumstances& c) {
-               return c.call.collective == Collective::all_gather && c.call.count == 0 && c.ranks > 1;
-             }}};
+  [[nodiscard]] std::vector<std::string> algorithms() const override {
+    std::vector<std::string> names{"ring", "bcube"};
+    for (const AlgorithmClass& each : algorithm_classes()) names.emplace_back(each.name);
+    return names;
+  }
+  [[nodiscard]] bool has_algorithms_for(Collective collective) const override {
+    return std::ranges::count(algorithm_classes(), collective, &AlgorithmClass::collective) > 0;
   }
 
-  [[nodiscard]] std::optional<std::string> why_unsupported(const Call& /*call*/, int /*ranks*/,
-                                                           const CommSetup& /*setup*/) const override {
+  [[nodiscard]] std::vector<KnownDefect> known_defects() const override { return gloo_defects(); }
+
+  [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call, int ranks,
+                                                           const CommSetup& setup) const override {
+    const AlgorithmClass* chosen = class_named(setup.algorithm);
+    const CollectiveTraits traits = traits_of(call.collective);
+    if (!setup.algorithm.empty() && !traits.is_pairwise() &&
+        call.collective != (chosen != nullptr ? chosen->collective : Collective::all_reduce))
+      return fmt::format("Gloo has no {} {}", setup.algorithm, traits.name);
+    const std::size_t bytes =
+        call.count * size_of(call.dtype) * static_cast<std::size_t>(traits.has_blocks() ? ranks : 1);
+    if ((chosen != nullptr || is_reduce_scatter(call.collective)) && bytes > INT_MAX)
+      return "Gloo's algorithm classes take less than 2 GiB";
     return std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<std::string> why_without(Extension extension) const override {
+    const bool has_it =
+        extension == Extension::uneven_all_gather || extension == Extension::uneven_reduce_scatter;
+    return has_it ? std::nullopt : Backend::why_without(extension);
   }
 
   [[nodiscard]] std::optional<std::string> why_lacking(Feature feature) const override {

@@ -12,11 +12,12 @@ using Context = std::shared_ptr<gloo::Context>;
 using Algorithm = gloo::AllreduceOptions::Algorithm;
 
 void all_reduce(const Context& context, const Operation& operation, Algorithm algorithm);
-void reduce_scatter(const Context& context, const Operation& operation, Algorithm algorithm);
+
 void reduce(const Context& context, const Operation& operation);
 
 void broadcast(const Context& context, const Operation& operation);
 void all_gather(const Context& context, const Operation& operation);
+void all_gather_v(const Context& context, const Operation& operation);
 void all_to_all(const Context& context, const Operation& operation);
 void all_to_all_v(const Context& context, const Operation& operation);
 void gather(const Context& context, const Operation& operation);

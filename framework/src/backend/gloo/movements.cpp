@@ -1,5 +1,6 @@
 // The collectives that only move data, which Gloo treats as bytes whatever their type.
 #include <gloo/allgather.h>
+#include <gloo/allgatherv.h>
 #include <gloo/alltoall.h>
 #include <gloo/alltoallv.h>
 #include <gloo/barrier.h>
@@ -13,7 +14,7 @@
 namespace dtest::gloo_backend {
 namespace {
 
-/// Blocks side by side in the order of the ranks, which is the one layout that Gloo's alltoallv takes.
+/// Blocks side by side in the order of the ranks, which is the one layout that Gloo's uneven calls take.
 class Packed {
  public:
   Packed(Dtype dtype, const Blocks& blocks) : blocks_(blocks) {
@@ -77,15 +78,22 @@ void all_gather(const Context& context, const Operation& operation) {
   gloo::allgather(options);
 }
 
-void all_to_all(const Context& context, const Operation& operation) {
-  Scratch scratch;
-  View input = operation.input;
+void all_gather_v(const Context& context, const Operation& operation) {
+  const Packed received{operation.call.dtype, operation.received};
+  gloo::AllgathervOptions options{context};
   if (operation.in_place) {
-    input = scratch.make(input.dtype, input.count);
-    copy(operation.input, input);
+    received.pack(operation.output);
+  } else {
+    set_input(options, operation.input);
   }
+  options.setOutput(received.data(), {received.lengths().begin(), received.lengths().end()});
+  gloo::allgatherv(options);
+  received.unpack(operation.output);
+}
+
+void all_to_all(const Context& context, const Operation& operation) {
   gloo::AlltoallOptions options{context};
-  set_input(options, input);
+  set_input(options, operation.input);
   set_output(options, operation.output);
   gloo::alltoall(options);
 }

@@ -1,40 +1,11 @@
-#include <gloo/math.h>
 #include <gloo/reduce.h>
 
+#include "arithmetic.hpp"
 #include "collectives.hpp"
 #include "scratch.hpp"
 
 namespace dtest::gloo_backend {
 namespace {
-
-using Function = void (*)(void*, const void*, const void*, std::size_t);
-
-template <class T>
-Function own_function(Op op) {
-  if (op == Op::prod) return &gloo::product<T>;
-  if (op == Op::min) return &gloo::min<T>;
-  if (op == Op::max) return &gloo::max<T>;
-  return &gloo::sum<T>;
-}
-
-gloo::AllreduceOptions::Func function_for(Dtype dtype, Op op) {
-  switch (dtype) {
-    case Dtype::int8: return own_function<std::int8_t>(op);
-    case Dtype::uint8: return own_function<std::uint8_t>(op);
-    case Dtype::int16: return own_function<std::int16_t>(op);
-    case Dtype::uint16: return own_function<std::uint16_t>(op);
-    case Dtype::int32: return own_function<std::int32_t>(op);
-    case Dtype::uint32: return own_function<std::uint32_t>(op);
-    case Dtype::int64: return own_function<std::int64_t>(op);
-    case Dtype::uint64: return own_function<std::uint64_t>(op);
-    case Dtype::float32: return own_function<float>(op);
-    case Dtype::float64: return own_function<double>(op);
-    default:
-      return [dtype, op](void* output, const void* left, const void* right, std::size_t count) {
-        host_arithmetic::combine(dtype, op, left, right, output, count);
-      };
-  }
-}
 
 /// Gloo takes only the size of an element from T. Without an input, it reduces the output in place.
 template <class T, class Options>
@@ -58,13 +29,6 @@ void prepare(Options& options, Op op, View input, View output) {
   }
 }
 
-void reduce_everywhere(const Context& context, Op op, View input, View output, Algorithm algorithm) {
-  gloo::AllreduceOptions options{context};
-  options.setAlgorithm(algorithm);
-  prepare(options, op, input, output);
-  gloo::allreduce(options);
-}
-
 void finish(const Context& context, const Operation& operation) {
   if (operation.call.op == Op::avg) host_arithmetic::divide(operation.output, context->size);
 }
@@ -72,18 +36,10 @@ void finish(const Context& context, const Operation& operation) {
 }  // namespace
 
 void all_reduce(const Context& context, const Operation& operation, Algorithm algorithm) {
-  reduce_everywhere(context, operation.call.op, operation.input, operation.output, algorithm);
-  finish(context, operation);
-}
-
-// An all-reduce, of which each rank keeps its block. Gloo's ReduceScatterHalvingDoubling belongs to its older
-// interface, which counts bytes in an int and has waits that cannot be aborted.
-void reduce_scatter(const Context& context, const Operation& operation, Algorithm algorithm) {
-  const Call& call = operation.call;
-  Scratch scratch;
-  const View all = scratch.make(call.dtype, operation.input.count);
-  reduce_everywhere(context, call.op, operation.input, all, algorithm);
-  copy(all.part(static_cast<std::size_t>(context->rank) * call.count, call.count), operation.output);
+  gloo::AllreduceOptions options{context};
+  options.setAlgorithm(algorithm);
+  prepare(options, operation.call.op, operation.input, operation.output);
+  gloo::allreduce(options);
   finish(context, operation);
 }
 

@@ -18,9 +18,9 @@ inline void copy(View from, View to) {
 /// are destroyed.
 class Scratch {
  public:
-  /// Uninitialised. Call it once.
+  /// Full of zeros. Call it once.
   View make(Dtype dtype, std::size_t count) {
-    memory_ = std::make_unique_for_overwrite<std::byte[]>(count * size_of(dtype));
+    memory_ = std::make_unique<std::byte[]>(count * size_of(dtype));
     return {memory_.get(), count, dtype};
   }
 

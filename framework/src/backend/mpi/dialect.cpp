@@ -88,11 +88,13 @@ class MpiDialect final : public Dialect {
   }
 
   [[nodiscard]] std::string finish(const CallText& text) const override {
+    const bool is_uneven = text.call.collective == Collective::reduce_scatter_v;
     const std::string move =
-        fmt::format("memmove({0}, {1}, {2} * sizeof *{0});", text.output, text.input, text.call.count);
+        fmt::format("memmove({0}, {1}, {2} * sizeof *{0});", text.output, text.input,
+                    is_uneven ? text.tables + "_counts[rank]" : std::to_string(text.call.count));
     if (text.call.collective == Collective::broadcast && !text.in_place)
       return fmt::format("if (rank == {}) {}", text.call.root, move);
-    return text.call.collective == Collective::reduce_scatter && text.in_place ? move : "";
+    return (text.call.collective == Collective::reduce_scatter || is_uneven) && text.in_place ? move : "";
   }
 
  private:
@@ -130,7 +132,16 @@ class MpiDialect final : public Dialect {
         return {"Bcast", fmt::format("rank == {0} ? {1} : {2}, {3}, {0}", root, in, out, data)};
       case Collective::all_gather:
         return {"Allgather", fmt::format("{0}, {2}, {1}, {2}", unless_in_place(in), out, data)};
-      case Collective::all_to_all: return {"Alltoall", fmt::format("{0}, {2}, {1}, {2}", in, out, data)};
+      case Collective::all_to_all:
+        return {"Alltoall", fmt::format("{0}, {2}, {1}, {2}", unless_in_place(in), out, data)};
+      case Collective::scan: return {"Scan", reduction};
+      case Collective::exscan: return {"Exscan", reduction};
+      case Collective::all_gather_v:
+        return {"Allgatherv", fmt::format("{0}, {3}_counts[rank], {2}, {1}, {3}_counts, {3}_starts, {2}",
+                                          unless_in_place(in), out, type, text.tables)};
+      case Collective::reduce_scatter_v:
+        return {"Reduce_scatter", fmt::format("{}, {}, {}_counts, {}, {}", unless_in_place(in),
+                                              text.in_place ? in : out, text.tables, type, how)};
       case Collective::all_to_all_v:
         return {"Alltoallv", fmt::format("{0}, {3}_sent[rank], {3}_sent_at[rank], {2},\n    {1}, "
                                          "{3}_received[rank], {3}_received_at[rank], {2}",

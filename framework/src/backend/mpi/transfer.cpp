@@ -58,15 +58,26 @@ void Transfer::start(Platform& platform) {
   switch (operation_.call.collective) {
     case Collective::all_reduce:
     case Collective::reduce:
-    case Collective::reduce_scatter: return start_reduction(platform);
+    case Collective::reduce_scatter:
+    case Collective::reduce_scatter_v:
+    case Collective::scan:
+    case Collective::exscan: return start_reduction(platform);
+    case Collective::all_gather_v:
+      lay_out();
+      return call("Allgatherv", MPI_Allgatherv, MPI_Iallgatherv, operation_.in_place ? MPI_IN_PLACE : input,
+                  static_cast<int>(operation_.input.count), type, output, row(0), row(1), type);
     case Collective::broadcast:
       return call("Bcast", MPI_Bcast, MPI_Ibcast, rank_ == root ? input : output, count_, type, root);
     case Collective::all_gather:
       return call("Allgather", MPI_Allgather, MPI_Iallgather, operation_.in_place ? MPI_IN_PLACE : input,
                   count_, type, output, count_, type);
     case Collective::all_to_all:
-      return call("Alltoall", MPI_Alltoall, MPI_Ialltoall, input, count_, type, output, count_, type);
-    case Collective::all_to_all_v: return start_uneven();
+      return call("Alltoall", MPI_Alltoall, MPI_Ialltoall, operation_.in_place ? MPI_IN_PLACE : input, count_,
+                  type, output, count_, type);
+    case Collective::all_to_all_v:
+      lay_out();
+      return call("Alltoallv", MPI_Alltoallv, MPI_Ialltoallv, input, row(0), row(1), type, output, row(2),
+                  row(3), type);
     case Collective::gather:
       return call("Gather", MPI_Gather, MPI_Igather, in_place_at_root ? MPI_IN_PLACE : input, count_, type,
                   output, count_, type, root);
@@ -103,22 +114,27 @@ void Transfer::start_reduction(Platform& platform) {
     return call("Allreduce", MPI_Allreduce, MPI_Iallreduce, send, receive, count_, type, how);
   if (collective == Collective::reduce)
     return call("Reduce", MPI_Reduce, MPI_Ireduce, send, receive, count_, type, how, root);
+  if (collective == Collective::scan)
+    return call("Scan", MPI_Scan, MPI_Iscan, send, receive, count_, type, how);
+  if (collective == Collective::exscan)
+    return call("Exscan", MPI_Exscan, MPI_Iexscan, send, receive, count_, type, how);
+  if (collective == Collective::reduce_scatter_v) {
+    lay_out();
+    return call("Reduce_scatter", MPI_Reduce_scatter, MPI_Ireduce_scatter, send, receive, row(0), type, how);
+  }
   call("Reduce_scatter_block", MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, send, receive, count_,
        type, how);
 }
 
-void Transfer::start_uneven() {
+void Transfer::lay_out() {
   for (const Blocks* blocks : {&operation_.sent, &operation_.received}) {
     for (const auto member : {&Block::count, &Block::offset}) {
       for (const Block& block : *blocks) {
-        if (block.*member > INT_MAX) throw Error("MPI_Alltoallv takes counts and offsets below 2^31");
+        if (block.*member > INT_MAX) throw Error("MPI takes counts and offsets below 2^31");
         layout_.push_back(static_cast<int>(block.*member));
       }
     }
   }
-  const auto row = [&](std::size_t number) { return &layout_[number * static_cast<std::size_t>(size_)]; };
-  call("Alltoallv", MPI_Alltoallv, MPI_Ialltoallv, operation_.input.data, row(0), row(1), typing_.type,
-       operation_.output.data, row(2), row(3), typing_.type);
 }
 
 void Transfer::start_pairwise() {
@@ -155,7 +171,7 @@ void Transfer::finish() const {
   if (scaled_.data() != nullptr) check_guards(scaled_, operation_.input.bytes());
   // MPI has one buffer for a broadcast, and leaves an in-place block at the start of the input.
   if ((collective == Collective::broadcast && rank_ == root) ||
-      (collective == Collective::reduce_scatter && operation_.in_place))
+      (reduces(collective) && input_has_blocks(collective) && operation_.in_place))
     move_bytes(operation_.output, operation_.input.data);
   if (reduces(collective) && op == Op::avg && (collective != Collective::reduce || rank_ == root))
     host_arithmetic::divide(operation_.output, size_);

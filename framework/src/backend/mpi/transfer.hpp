@@ -33,7 +33,10 @@ class Transfer {
   void call(const char* name, Blocking blocking, Nonblocking nonblocking, Arguments... arguments);
 
   void start_reduction(Platform& platform);
-  void start_uneven();
+  /// Makes rows of counts and offsets: those of the blocks that are sent, and then of those that are
+  /// received.
+  void lay_out();
+  [[nodiscard]] int* row(std::size_t number) { return &layout_[number * static_cast<std::size_t>(size_)]; }
   void start_pairwise();
   [[nodiscard]] bool try_to_receive() const;
   void finish() const;
@@ -47,7 +50,7 @@ class Transfer {
   int count_ = 0;
   MPI_Request request_ = MPI_REQUEST_NULL;
   Memory scaled_;
-  std::vector<int> layout_;  ///< Counts and displacements.
+  std::vector<int> layout_;
 };
 
 }  // namespace dtest::mpi

@@ -70,6 +70,7 @@ class NcclDialect final : public Dialect {
   }
 
   [[nodiscard]] std::string why_not(const Call& call) const override {
+    if (extension_of(call.collective)) return "NCCL has no such call";
     return call.op == Op::premulsum ? "it needs premulsum" : "";
   }
 

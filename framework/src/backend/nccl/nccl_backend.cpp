@@ -144,6 +144,10 @@ class NcclBackend final : public Backend {
           return "NCCL_DISABLE_MEM_MANAGER leaves NCCL without suspend and resume";
         return needs(library_.suspend != nullptr, "2.29.7");
       case Extension::scalable_start: return needs(library_.init_scalable != nullptr, "2.23.4");
+      case Extension::in_place_all_to_all:
+      case Extension::uneven_all_gather:
+      case Extension::uneven_reduce_scatter:
+      case Extension::scans: return Backend::why_without(extension);
       case Extension::device_scalar:
       case Extension::cliques: break;
     }

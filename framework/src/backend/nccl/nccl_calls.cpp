@@ -127,6 +127,10 @@ const char* nccl_name(Collective collective) {
     case Collective::put: return "ncclPutSignal";
     case Collective::signal: return "ncclSignal";
     case Collective::wait_signals: return "ncclWaitSignal";
+    case Collective::all_gather_v:
+    case Collective::reduce_scatter_v:
+    case Collective::scan:
+    case Collective::exscan:
     case Collective::send_recv:
     case Collective::barrier:
     case Collective::all_reduce: break;
@@ -159,6 +163,10 @@ ncclResult_t issue(const NcclTarget& target, const Operation& operation, ncclRed
     case Collective::signal:
     case Collective::wait_signals: return issue_one_sided(target, operation);
     case Collective::send_recv: throw Error("it must be given as a send and a recv");
+    case Collective::all_gather_v:
+    case Collective::reduce_scatter_v:
+    case Collective::scan:
+    case Collective::exscan: throw Error("NCCL has no such call");
     case Collective::all_to_all:
     case Collective::all_to_all_v:
     case Collective::gather:

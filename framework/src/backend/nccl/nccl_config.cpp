@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "backend/nccl/nccl_log.hpp"
+#include "core/comm_options.hpp"
 
 namespace dtest {
 namespace {
@@ -51,6 +52,7 @@ ncclConfig_t make_nccl_config(const CommOptions& options) {
 
 bool nccl_heeds(std::string_view option, int version) {
   if (option == "unique_ids") return version >= 22304;  // It is no field of the header's.
+  if (!is_built_in_comm_option(option)) return false;
   constexpr auto since = std::to_array<std::pair<std::string_view, int>>({{"traffic_class", 22600},
                                                                           {"name", 22700},
                                                                           {"collnet_enable", 22700},

@@ -246,7 +246,7 @@ std::vector<Target> all_targets(const Settings& settings) {
   }
   for (const Collective collective : collectives) {
     const CollectiveTraits traits = traits_of(collective);
-    if (!traits.suite.empty())
+    if (!traits.suite.empty() && !extension_of(collective))
       add(traits.suite, traits.test.empty() ? traits.suite : traits.test, Target::Type::library, collective);
   }
   add("copy", "to_device", Target::Type::to_device, Collective::broadcast);

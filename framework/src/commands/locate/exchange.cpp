@@ -166,7 +166,7 @@ std::vector<Collective> collectives_for(const World& world) {
   std::vector<Collective> all = all_collectives();
   std::erase_if(all, [&](Collective collective) {
     const CollectiveTraits traits = traits_of(collective);
-    if (traits.suite.empty() || collective == Collective::barrier) return true;
+    if (traits.suite.empty() || extension_of(collective) || collective == Collective::barrier) return true;
     // An algorithm that a variable forces may exist only for the all-reduce.
     if (traits.has_algorithm) return is_forced && collective != Collective::all_reduce;
     // These connect every pair of ranks, or every rank with the root.

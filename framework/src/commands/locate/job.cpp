@@ -87,8 +87,8 @@ class Locate final : public JobCommand {
   void search(World& world) {
     if (is_over_) world.skip("the search needed no further attempt");
     const Team& team = Team::of(world);
-    team.skip_if_unsupported(SendRecv{Dtype::float32, settings_.timed_bytes / sizeof(float), 1}, true);
-    for (const Op op : large_ops) team.skip_if_unsupported(AllReduce{Dtype::float32, op, 1}, true);
+    team.skip_if_unsupported(SendRecv{Dtype::float32, settings_.timed_bytes / sizeof(float), 1}, false, true);
+    for (const Op op : large_ops) team.skip_if_unsupported(AllReduce{Dtype::float32, op, 1}, false, true);
     attempt(world, settings_, search_state_ ? &*search_state_ : nullptr);
     is_over_ = true;
   }

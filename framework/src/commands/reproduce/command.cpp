@@ -59,12 +59,17 @@ fs::path output_path(const Options& options, const std::string& backend) {
 
 std::string summary_of(const Shrunk& shrunk) {
   const CallScript& script = shrunk.script;
+  const Showing::Symptom symptom = shrunk.showing.symptom;
   u64 calls = 0;
   for (const ScriptStep& step : script.steps)
     calls += step.times * (shrunk.comes_and_goes ? 1 : script.rounds);
   std::string text =
-      fmt::format("{} on {}; {} goes wrong.", counted(calls, "call"), counted(script.members.size(), "rank"),
-                  describe(script.steps.at(shrunk.showing.step).call));
+      fmt::format("{} on {}; {} {}.", counted(calls, "call"), counted(script.members.size(), "rank"),
+                  describe(script.steps.at(shrunk.showing.step).call),
+                  symptom == Showing::Symptom::error   ? "fails"
+                  : symptom == Showing::Symptom::crash ? "crashes"
+                  : symptom == Showing::Symptom::hang  ? "hangs"
+                                                       : "goes wrong");
   if (!shrunk.comes_and_goes) return text;
   return text + fmt::format("\nThe fault comes and goes: it showed in {} of {} rounds ({:.2g}%).",
                             shrunk.showing.wrong_rounds, script.rounds,
@@ -111,6 +116,20 @@ std::string program_for(Jobs& jobs, const Run& run, std::size_t index, const Fai
   return program;
 }
 
+/// With the index of each one's case. Wrong results come before errors, crashes and hangs.
+std::vector<std::pair<std::size_t, const Failure*>> failures_of(const Run& run) {
+  std::vector<std::pair<std::size_t, const Failure*>> all;
+  for (std::size_t index = 0; index < run.cases.size(); ++index) {
+    const Outcome& outcome = run.cases[index].outcome;
+    for (const Failure& failure : outcome.failures) {
+      if (outcome.status == Status::failed && (failure.kind == Kind::wrong_data || is_death(failure)))
+        all.emplace_back(index, &failure);
+    }
+  }
+  std::ranges::stable_sort(all, {}, [](const auto& each) { return is_death(*each.second); });
+  return all;
+}
+
 int launch_reproduce(const JobSpec& spec, const Options& options) {
   const Run run = read_earlier(spec, options);
   const fs::path output = output_path(options, run.info.backend);
@@ -118,12 +137,9 @@ int launch_reproduce(const JobSpec& spec, const Options& options) {
     throw UsageError("reproduce cannot write the calls of the backend " + run.info.backend);
   Jobs jobs{spec, run};
   std::set<std::size_t> tests;
-  for (std::size_t index = 0; index < run.cases.size() && tests.size() < most_failures_tried; ++index) {
+  for (const auto& [index, wrong] : failures_of(run)) {
     const auto& [id, test, outcome] = run.cases[index];
-    const auto wrong = std::ranges::find_if(
-        outcome.failures, [](const Failure& failure) { return failure.kind == Kind::wrong_data; });
-    if (outcome.status != Status::failed || wrong == outcome.failures.end() || !tests.insert(test).second)
-      continue;
+    if (tests.size() == most_failures_tried || !tests.insert(test).second) continue;
     print_lines("shrinking " + id);
     std::string program;
     try {
@@ -142,7 +158,8 @@ int launch_reproduce(const JobSpec& spec, const Options& options) {
     return exit_code::passed;
   }
   if (tests.empty())
-    throw UsageError(fmt::format("the run in {} has no wrong result", options.paths.front()));
+    throw UsageError(
+        fmt::format("the run in {} has no wrong result, error, crash or hang", options.paths.front()));
   print_lines("NO PROGRAM was written");
   return exit_code::failed;
 }
@@ -161,7 +178,9 @@ Command reproduce_command() {
       .name = "reproduce",
       .synopsis = "{0} launch -np N reproduce",
       .summary = "Write a program that shows a wrong result",
-      .usage = R"(Shrinks the first wrong result of a run, and writes a program that shows it without dtest.
+      .usage =
+          R"(Shrinks the first wrong result of a run, or else its first error, crash or hang, and writes a program that shows it
+without dtest.
 
 Usage:
   {0} launch -np N reproduce DIR --output FILE
@@ -170,7 +189,7 @@ DIR holds the run's results. Start as many ranks as it had, on the same hosts an
       .epilogue = R"(
 Exit code: 0 the program was written, 1 the fault will not repeat in one, 2 bad usage or set-up, 3 interrupted.)",
       .syntax = {.groups = {OptionGroup::console},
-                 .own = {{"output", 'o', "FILE", "The program: NAME.c for MPI, NAME.cpp for NCCL or Gloo"}},
+                 .own = {{"output", 'o', "FILE", "The program: NAME.c for MPI, NAME.cpp for the others"}},
                  .takes_paths = true},
       .main = reproduce::reproduce_main,
       .launch = reproduce::launch_reproduce};

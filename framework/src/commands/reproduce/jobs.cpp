@@ -19,8 +19,31 @@ Command replay_command();
 
 namespace reproduce {
 
-std::string Jobs::run(const Command& command, Arguments arguments, const std::string& input,
-                      const char* section) {
+namespace {
+
+std::string section_of(const Run& run, const char* name) {
+  return run.sections.contains(name) ? run.sections.at(name) : "";
+}
+
+/// How the run's last failed case ended early, if it did.
+std::optional<Showing::Symptom> death_in(const Run& run) {
+  std::optional<Showing::Symptom> symptom;
+  run.each([&](const auto&, const auto&, const Outcome& outcome) {
+    for (const Failure& failure : outcome.failures) {
+      if (symptom || !is_death(failure)) continue;
+      symptom = failure.kind == Kind::exception ? Showing::Symptom::error
+                : failure.kind == Kind::hang    ? Showing::Symptom::hang
+                                                : Showing::Symptom::crash;
+    }
+  });
+  return symptom;
+}
+
+}  // namespace
+
+bool is_death(const Failure& failure) { return ends_job(failure.kind) || failure.kind == Kind::exception; }
+
+Run Jobs::run(const Command& command, Arguments arguments, const std::string& input) {
   const ScratchFolder scratch;
   const std::string results = scratch.path() + "/results";
   arguments.insert(arguments.begin(), {"--results", results, "--scratch-results", "--github=off"});
@@ -42,14 +65,16 @@ std::string Jobs::run(const Command& command, Arguments arguments, const std::st
   }
   ++count_;
   if (supervisor_.was_interrupted()) throw Interrupted{};
-  const Run run = ResultsFolder::has_journal(results) ? ResultsFolder::read(results) : Run{};
+  Run run = ResultsFolder::has_journal(results) ? ResultsFolder::read(results) : Run{};
   if (run.cases.empty() && code == exit_code::usage)
     throw UsageError("a job did not start:\n" + printable(trimmed(errors)));
-  return run.sections.contains(section) ? run.sections.at(section) : "";
+  return run;
 }
 
 std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure) {
   const Command tests{.name = "run", .syntax = test_run_syntax()};
+  seeks_death_ = is_death(failure);
+  sought_.reset();
   const auto attempt = [&](Arguments arguments, std::size_t earlier) -> std::optional<CallScript> {
     std::string cases;
     for (std::size_t at = index - std::min(earlier, index); at <= index; ++at) {
@@ -58,8 +83,10 @@ std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure
     }
     arguments.insert(arguments.end(), {"--record-trials", "--experiment-time=0", "--fail-fast", "--level",
                                        earlier_.info.level});
-    const std::string text = run(tests, std::move(arguments), cases, recording_section);
-    if (text.empty()) return std::nullopt;
+    if (seeks_death_) arguments.emplace_back("--record-last-trials");
+    const Run again = run(tests, std::move(arguments), cases);
+    const std::string text = section_of(again, recording_section);
+    if (text.empty() || (seeks_death_ && Tally{again}[Status::failed] == 0)) return std::nullopt;
     auto script = parse_json(text).get<CallScript>();
     if (!script.obstacle.empty())
       throw UsageError(fmt::format(
@@ -76,6 +103,7 @@ std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure
   as_rerun.erase(std::ranges::find(as_rerun, "--case"), as_rerun.end());
   std::optional<CallScript> script = attempt(as_rerun, 0);
   if (!script && index > 0) script = attempt(with({}), 32);
+  if (seeks_death_) return script;
   if (!script) script = attempt(with({"--repeat=2000", "--duration=10"}), 0);
   if (!script && index > 32) script = attempt(with({}), index);
   return script;
@@ -87,8 +115,15 @@ Showing Jobs::replay(const CallScript& script) {
        {std::pair{"--mode", script.mode}, {"--algo", script.algorithm}, {"--proto", script.protocol}}) {
     if (!value.empty()) arguments.insert(arguments.end(), {option, value});
   }
-  const std::string text = run(replay_command(), std::move(arguments), to_line(script), showing_section);
-  return text.empty() ? Showing{} : parse_json(text).get<Showing>();
+  const Run replayed = run(replay_command(), std::move(arguments), to_line(script));
+  const std::string text = section_of(replayed, showing_section);
+  Showing showing = text.empty() ? Showing{} : parse_json(text).get<Showing>();
+  if (!seeks_death_) return showing;
+  if (const auto death = death_in(replayed))
+    showing = {1, script.rounds - 1, script.steps.size() - 1, 0, *death, showing.variables};
+  // A crash may show as a stray write in other memory. But shrinking must not slip from one fault to another.
+  if (showing.wrong_rounds > 0 && !sought_) sought_ = showing.symptom;
+  return showing.symptom == sought_ ? showing : Showing{};
 }
 
 }  // namespace reproduce

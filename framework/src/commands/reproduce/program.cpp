@@ -52,6 +52,32 @@ static void *fenced_buffer(size_t bytes, int at_end) {
   signal(SIGSEGV, on_stray_access);
   return (char *)memset(start, 0xa5, inside) + (at_end ? inside - bytes : 0);
 })"},
+          {"expect_death(", R"(#include <signal.h>
+#include <unistd.h>
+
+static void on_death(int signal) {
+  const char *text = signal == SIGALRM ? "the call hangs\n" : "the call crashes\n";
+  _exit(write(2, text, strlen(text)) != 0);
+}
+
+static void on_error(MPI_Comm *comm, int *code, ...) {
+  char text[MPI_MAX_ERROR_STRING];
+  int length;
+  (void)comm;
+  MPI_Error_string(*code, text, &length);
+  fprintf(stderr, "the call fails: %s\n", text);
+  _exit(1);
+}
+
+// A crash, an error or 20 seconds without an end give the exit code 1.
+static void expect_death(MPI_Comm members) {
+  static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(on_error, &handler);
+  MPI_Comm_set_errhandler(members, handler);
+  for (int i = 0; i < 5; ++i) signal(signals[i], on_death);
+  alarm(20);
+})"},
           {"set_access(", R"(static void set_access(void *buffer, size_t bytes, int access) {
   const size_t before = (uintptr_t)buffer % sysconf(_SC_PAGESIZE);
   mprotect((char *)buffer - before, before + bytes, access);
@@ -61,7 +87,7 @@ static void *fenced_buffer(size_t bytes, int at_end) {
 constexpr const char* main_text = R"(int main(int argc, char **argv) {{
   static const int job_ranks[ranks] = {{{0}}};  // Those that take part, in their order.
   int job_size;
-  MPI_Init(&argc, &argv);
+{4}  MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &job_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &job_size);
   if (job_size < {1}) {{
@@ -149,12 +175,16 @@ std::string write_program(const Shrunk& shrunk, const Dialect& dialect, const st
   for (std::size_t first = 0; first < script.steps.size(); first = section_end(script, first))
     sections.push_back(section_text(shrunk, first, dialect, preamble));
   const std::string body =
-      fmt::format("{}\n{}\n{}\n{}", dialect.open(), preamble.buffers,
+      fmt::format("{}{}\n{}\n{}\n{}", shrunk.showing.is_wrong_data() ? "" : "expect_death(members);\n",
+                  dialect.open(), preamble.buffers,
                   in_loop("round", script.rounds, fmt::to_string(fmt::join(sections, "\n"))), dialect.close);
   const std::string run =
       boost::replace_all_copy(fmt::format("static void run(MPI_Comm members{}) {{\n  {}\n}}\n\n",
                                           dialect.has_device ? ", int local_rank" : "", indented(body, "  ")),
                               "  \n", "\n");
+  std::string settings;
+  for (const auto& [name, value] : shrunk.showing.variables)
+    settings += fmt::format("  setenv({:?}, {:?}, 1);\n", name, value);
   return fmt::format(
       "// Written by dtest reproduce.\n{}{}#include <math.h>\n#include <mpi.h>\n#include "
       "<stdint.h>\n#include <stdio.h>\n#include "
@@ -163,7 +193,8 @@ std::string write_program(const Shrunk& shrunk, const Dialect& dialect, const st
       as_comment(head), dialect.includes, script.members.size(), helpers_for(run, dialect), preamble.tables,
       run,
       fmt::format(main_text, fmt::join(script.members, ", "), std::ranges::max(script.members) + 1,
-                  dialect.has_device ? local_rank_text : "", dialect.has_device ? ", local_rank" : ""));
+                  dialect.has_device ? local_rank_text : "", dialect.has_device ? ", local_rank" : "",
+                  settings));
 }
 
 }  // namespace dtest::reproduce

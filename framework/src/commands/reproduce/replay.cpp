@@ -18,7 +18,7 @@
 
 namespace dtest::reproduce {
 
-DTEST_JSON_FIELDS(Showing, wrong_rounds, round, step, index, symptom)
+DTEST_JSON_FIELDS(Showing, wrong_rounds, round, step, index, symptom, variables)
 
 namespace {
 
@@ -78,8 +78,7 @@ class Turn {
     buffers_.emplace_back(runtime, (in_place ? std::max(inputs, outputs) : inputs) * size,
                           step.layout.send_offset * size, step.fence);
     if (!in_place) buffers_.emplace_back(runtime, outputs * size, step.layout.recv_offset * size, step.fence);
-    if (in_place && inputs != outputs)
-      (inputs < outputs ? input_at_ : output_at_) = job_.rank * job_.count * size;
+    if (in_place && inputs != outputs) (inputs < outputs ? input_at_ : output_at_) = job_.own_start() * size;
   }
 
   void fill(u64 shift) {
@@ -97,11 +96,12 @@ class Turn {
   }
 
   [[nodiscard]] View input() const {
-    return {buffers_.front().device() + input_at_, data_.input_count(), step_.call.dtype,
-            oracle::scalar_of(job_.recipe, job_.rank)};
+    return {buffers_.front().device() + input_at_, job_.count_of(input_has_blocks(job_.collective)),
+            step_.call.dtype, oracle::scalar_of(job_.recipe, job_.rank)};
   }
   [[nodiscard]] View output() const {
-    return {buffers_.back().device() + output_at_, data_.output_count(), step_.call.dtype};
+    return {buffers_.back().device() + output_at_, job_.count_of(output_has_blocks(job_.collective)),
+            step_.call.dtype};
   }
   [[nodiscard]] Blocks sent() const { return oracle::blocks_of(job_, oracle::input); }
   [[nodiscard]] Blocks received() const { return oracle::blocks_of(job_, oracle::output); }
@@ -114,14 +114,18 @@ class Turn {
     const Format& format = job_.recipe.format;
     const bool in_place = step_.layout.in_place;
     const std::byte* const output = buffers_.back().host() + output_at_;
-    for (u64 first = 0; first < data_.output_count();) {
+    const u64 used = job_.count_of(output_has_blocks(job_.collective));
+    if (!in_place && !std::all_of(output + used * format.bytes, output + data_.output_count() * format.bytes,
+                                  [](std::byte byte) { return byte == blank; }))
+      return {{Symptom::unused_output, shift_}};
+    for (u64 first = 0; first < used && !job_.has_undefined_output();) {
       const oracle::Origin origin = origin_of(job_, first);
       for (u64 i = 0, end = worth_checking(output + first * format.bytes, origin.run); i < end; ++i) {
         const u64 got = load(format, output, first + i);
         const u64 index = origin.index + i + shift_;
         if (!origin.written && !in_place && got != (oracle::stripes & format.mask()))
           return {{Symptom::unused_output, shift_}};
-        if (origin.written && !(reduces(job_.collective) ? data_.result(index).accepts(format, got)
+        if (origin.written && !(reduces(job_.collective) ? data_.result(job_.rank, index).accepts(format, got)
                                                          : got == data_.input(origin.rank, index)))
           return {{Symptom::output, index}};
       }
@@ -129,7 +133,8 @@ class Turn {
     }
     const bool is_root = job_.rank == job_.root;
     const bool keeps_input =
-        !in_place || (is_root ? only_root_sends(job_.collective) : only_root_receives(job_.collective));
+        !in_place || job_.has_undefined_output() ||
+        (is_root ? only_root_sends(job_.collective) : only_root_receives(job_.collective));
     const std::byte* const input = buffers_.front().host() + input_at_;
     for (u64 i = 0, end = keeps_input ? worth_checking(input, data_.input_count()) : 0; i < end; ++i) {
       if (load(format, input, i) != data_.input(job_.rank, i + shift_))
@@ -194,6 +199,12 @@ class Replay final : public JobCommand {
 
  private:
   void play(World& whole) {
+    // This comes first, as the job may not outlive the calls.
+    const detail::Team& team = detail::Team::of(whole);
+    std::map<std::string, std::string> variables;
+    for (const ScriptStep& step : script_.steps)
+      variables.merge(team.context.services.backend.variables_for(step.call.collective, team.setup));
+    if (log_ != nullptr) log_->set_section(showing_section, to_line(Showing{.variables = variables}));
     const Group all = detail::Team::of(whole).members();
     std::vector<int> places;
     places.reserve(script_.members.size());
@@ -222,6 +233,7 @@ class Replay final : public JobCommand {
       rounds.insert(own_rounds.begin(), own_rounds.end());
     }
     showing.wrong_rounds = rounds.size();
+    showing.variables = variables;
     if (log_ != nullptr) log_->set_section(showing_section, to_line(showing));
   }
 

@@ -1,6 +1,7 @@
 // What came of one job that made a script's calls.
 #pragma once
 
+#include <map>
 #include <numeric>
 
 #include "core/script.hpp"
@@ -12,13 +13,25 @@ inline constexpr const char* showing_section = "showing";
 
 /// The rest describes the first wrong call.
 struct Showing {
-  enum class Symptom : std::uint8_t { output, changed_input, unused_output, margin, fence };
+  enum class Symptom : std::uint8_t {
+    output,
+    changed_input,
+    unused_output,
+    margin,
+    fence,
+    error,
+    crash,
+    hang
+  };
 
   std::uint64_t wrong_rounds = 0;
   std::uint64_t round = 0;
   std::size_t step = 0;
   std::uint64_t index = 0;  ///< In the step's data, of what went wrong.
   Symptom symptom = Symptom::output;
+  std::map<std::string, std::string> variables = {};  ///< With which a program gets the script's algorithm.
+
+  [[nodiscard]] bool is_wrong_data() const { return symptom < Symptom::error; }
 };
 
 void to_json(Json& json, const Showing& showing);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/oracle.hpp"
+#include "oracle/scan.hpp"
 
 namespace dtest::reproduce {
 namespace {
@@ -63,7 +64,11 @@ u64 StepData::input(u32 rank, u64 index) const {
                            : inputs_[rank * step_.period + index % step_.period];
 }
 
-oracle::Expectation StepData::result(u64 index) const {
+oracle::Expectation StepData::result(u32 rank, u64 index) const {
+  if (const Call& call = step_.call; is_scan(call.collective)) {
+    return oracle::Expectation::exactly(oracle::scanned(recipe_.format, call.collective, call.op, rank,
+                                                        [&](u32 other) { return input(other, index); }));
+  }
   return step_.period == 0 ? oracle::expected_at(recipe_, index) : results_[index % step_.period];
 }
 

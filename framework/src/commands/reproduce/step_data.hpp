@@ -20,11 +20,12 @@ class StepData {
 
   /// An `index` includes the shift of its turn.
   [[nodiscard]] u64 input(u32 rank, u64 index) const;
-  /// For a reduction.
-  [[nodiscard]] oracle::Expectation result(u64 index) const;
+  /// For a reduction. Only a scan's depends on the rank.
+  [[nodiscard]] oracle::Expectation result(u32 rank, u64 index) const;
 
   /// For `origin_of` and `share_of`. It has no buffers.
   [[nodiscard]] oracle::Job job(int rank) const;
+  /// These two are the same on all ranks. A call with shares uses only a part.
   [[nodiscard]] u64 input_count() const {
     return input_has_blocks(step_.call.collective) ? all_ : step_.call.count;
   }

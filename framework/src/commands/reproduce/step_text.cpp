@@ -59,10 +59,10 @@ StepText::StepText(const CallScript& script, std::size_t at, const Dialect& dial
   // Only bits tell one NaN from another, and C has no narrow floats.
   in_bits_ = format_.is_float && (format_.bytes < 4 || (!step_.is_plain && !reduces(step_.call.collective)));
   for (u64 index = 0; index < period_; ++index) {
-    has_bounds_ |= reduces(step_.call.collective) && data_.result(index).match == Match::within;
+    has_bounds_ |= reduces(step_.call.collective) && data_.result(0, index).match == Match::within;
     for (u32 rank = 0; rank < static_cast<u32>(ranks_); ++rank)
       in_bits_ |= format_.is_nan(data_.input(rank, index));
-    in_bits_ |= reduces(step_.call.collective) && data_.result(index).match == Match::any_nan;
+    in_bits_ |= reduces(step_.call.collective) && data_.result(0, index).match == Match::any_nan;
   }
   if (has_bounds_ && in_bits_) refuse("its result has a bound, and C has no such floats");
   type_ = in_bits_ ? fmt::format("uint{}_t", format_.width()) : c_type(step_.call.dtype);
@@ -88,17 +88,29 @@ std::string StepText::tables() const {
           "// Call {}, {}{}. Each rank's input repeats its row.\nstatic const {} data{}[{}][{}] = ", number_,
           describe(step_.call), in_bits_ ? ", as bits" : "", type_, number_, ranks_, period_) +
       rows(ranks_, period_, [&](u32 rank, u64 at) { return literal(data_.input(rank, at)); });
-  const auto result = [&](u64 at) {
-    const oracle::Expectation expected = data_.result(at);
+  const auto result = [&](u32 rank, u64 at) {
+    const oracle::Expectation expected = data_.result(rank, at);
     return has_bounds_ ? fmt::to_string(expected.center)
                        : literal(expected.match == Match::any_nan ? format_.nan() : expected.bits);
   };
-  if (reduces(step_.call.collective))
+  if (is_scan(step_.call.collective)) {
+    text += fmt::format("static const {} result{}[{}][{}] = {}", type_, number_, ranks, period_,
+                        rows(ranks_, period_, result));
+  } else if (reduces(step_.call.collective)) {
     text += fmt::format("static const {} result{}[{}] = {};\n", has_bounds_ ? "double" : type_, number_,
-                        period_, row(period_, result));
+                        period_, row(period_, [&](u64 at) { return result(0, at); }));
+  }
   if (has_bounds_) {
     text += fmt::format("static const double bound{}[{}] = {};\n", number_, period_,
-                        row(period_, [&](u64 at) { return fmt::to_string(data_.result(at).radius); }));
+                        row(period_, [&](u64 at) { return fmt::to_string(data_.result(0, at).radius); }));
+  }
+  if (has_shares(step_.call.collective)) {
+    const Blocks shares = blocks_of(data_.job(0), oracle::output);
+    for (const auto member : {&Block::count, &Block::offset}) {
+      text += fmt::format("static const int call{}_{}[{}] = {};\n", number_,
+                          member == &Block::count ? "counts" : "starts", ranks,
+                          row(ranks, [&](u64 rank) { return std::to_string(shares[rank].*member); }));
+    }
   }
   if (step_.call.collective != Collective::all_to_all_v) return text;
   for (const oracle::Region buffer : {oracle::input, oracle::output}) {
@@ -156,8 +168,9 @@ std::string StepText::allocate() const {
     if (!step_.layout.in_place) return;
     const std::string outer = buffers().front().name;
     define(prefix + (outer == "in" ? "out" : "in"),
-           name(prefix + outer) + (data_.input_count() == data_.output_count()
-                                       ? ""
+           name(prefix + outer) + (data_.input_count() == data_.output_count() ? ""
+                                   : has_shares(step_.call.collective)
+                                       ? fmt::format(" + call{}_starts[rank]", number_)
                                        : fmt::format(" + rank * {}ul", step_.call.count)));
   };
 
@@ -227,7 +240,8 @@ std::string StepText::check_element(const std::string& got, const std::string& f
                                     const std::string& index) const {
   if (!reduces(step_.call.collective))
     return fmt::format("EXPECT({}, {});", got, element(fmt::format("data{}[{}]", number_, from), index));
-  const std::string expected = element(fmt::format("result{}", number_), index);
+  const std::string expected =
+      element(fmt::format("result{}{}", number_, is_scan(step_.call.collective) ? "[rank]" : ""), index);
   if (has_bounds_)
     return fmt::format("EXPECT_NEAR({}, {}, {});", got, expected,
                        element(fmt::format("bound{}", number_), index));
@@ -249,6 +263,17 @@ std::string StepText::check_output() const {
                         "  ")) +
            "\n";
   }
+  const std::string shares = fmt::format("call{}", number_);
+  if (collective == Collective::reduce_scatter_v)
+    return loop("(size_t)" + shares + "_counts[rank]",
+                check_element(out + "[i]", "", shares + "_starts[rank] + i"));
+  if (collective == Collective::all_gather_v) {
+    const std::string check = check_element(fmt::format("{}[{}_starts[from] + i]", out, shares), "from", "i");
+    return "for (int from = 0; from < ranks; ++from)\n  " +
+           indented(trimmed(loop("(size_t)" + shares + "_counts[from]", check)), "  ") + "\n";
+  }
+  if (collective == Collective::exscan)
+    return loop(fmt::format("(rank > 0 ? {}u : 0)", count), check_element(out + "[i]", "", "i"));
   const std::string within = !output_has_blocks(collective) ? "i"
                              : count == 1                   ? "0"
                                                             : fmt::format("i % {}", count);
@@ -272,12 +297,18 @@ std::string StepText::check(Showing::Symptom symptom) const {
   if (symptom == output) text += check_output();
   if (symptom == Showing::Symptom::margin && step_.fence == Fence::none)
     text += each_buffer("expect_blank((char *){0} - 256, 256);\nexpect_blank((char *){0} + {2}, 256);\n");
-  if (symptom == changed_input && (!in_place || has_root(collective))) {
+  if (symptom == changed_input && (!in_place || has_root(collective) || collective == Collective::exscan)) {
     text += loop(
         !in_place ? std::to_string(data_.input_count())
-                  : fmt::format("(rank {} {} ? {}u : 0)", only_root_sends(collective) ? "==" : "!=", root,
+                  : fmt::format("(rank {} {} ? {}u : 0)", only_root_receives(collective) ? "!=" : "==", root,
                                 data_.input_count()),
         fmt::format("EXPECT({}[i], {});", name("in"), element(fmt::format("data{}[rank]", number_), "i")));
+  }
+  if (symptom == unused_output && !in_place && has_shares(collective)) {
+    const std::string used = reduces(collective) ? fmt::format("call{}_counts[rank]", number_)
+                                                 : std::to_string(data_.job(0).count_of(true));
+    text += fmt::format("expect_blank({0} + {1}, ({2} - {1}) * sizeof({3}));\n", name("out"), used,
+                        data_.output_count(), type_);
   }
   const bool is_uneven = collective == Collective::all_to_all_v;
   if (symptom == unused_output && !in_place && (is_uneven || only_root_receives(collective))) {

@@ -1,5 +1,7 @@
 #include "job/requests/forced_choices.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -34,6 +36,11 @@ void ForcedChoices::note(const CommSetup& setup, bool made, RunLog& log) {
 
 std::optional<Failure> ForcedChoices::untested(const Options& options) const {
   std::map<std::string, bool> tested;
+  const auto as_backend_spells = [&](const std::string& choice) {
+    const auto found =
+        std::ranges::find(made_, choice, [](const auto& entry) { return normalized(entry.first.first); });
+    return found == made_.end() ? choice : found->first.first;
+  };
   // A share of the plan need not have a call for each.
   const bool is_whole_plan = options.selection.shard.count == 1 && options.rerun_failed.empty();
   for (const auto& [axis, values] : options.selection.axes) {
@@ -41,7 +48,7 @@ std::optional<Failure> ForcedChoices::untested(const Options& options) const {
       const std::string choice = normalized(value);
       if (is_whole_plan && axis_named(axis).role == AxisSpec::Role::path && choice != "auto" &&
           choice != "all")
-        tested[fmt::format(" --{} {}", axis, choice)] = false;
+        tested[fmt::format(" --{} {}", axis, as_backend_spells(choice))] = false;
     }
   }
   for (const auto& [choice, made] : made_) {

@@ -20,6 +20,7 @@ WrongOutput diagnose(const Scene& scene) {
   WrongOutput clue{.collective = job.collective,
                    .ranks = static_cast<int>(job.recipe.ranks),
                    .count = job.count,
+                   .elements = job.output_count(),
                    .first = tally.first(),
                    .last = tally.last,
                    .at_edge = tally.wrong <= edge_elements &&
@@ -53,8 +54,8 @@ WrongOutput diagnose(const Scene& scene) {
   }
   guess_at_saturation(scene, samples, clue.hypotheses);
   guess_at_zeros(scene, samples, clue.hypotheses);
-  // Sentinels repeat, so they would fit many ranks and places.
-  if (job.recipe.sentinels == 0) {
+  // Sentinels repeat, so they would fit many ranks and places. These guesses know no partial reductions.
+  if (job.recipe.sentinels == 0 && !is_scan(job.collective)) {
     if (job.recipe.rule != Rule::move) guess_at_contributions(scene, samples, clue.hypotheses);
     guess_at_strays(scene, samples, clue.hypotheses);
   }

@@ -95,7 +95,7 @@ std::vector<Stray> strays_for(const Job& job, const Sample& sample) {
 
 bool explains(const Job& job, Stray stray, const Sample& sample) {
   const u64 index = sample.origin.index + stray.offset;
-  if (index >= (input_has_blocks(job.collective) ? job.count * job.recipe.ranks : job.count)) return false;
+  if (index >= (input_has_blocks(job.collective) ? job.count_of(true) : job.count)) return false;
   if (job.recipe.rule == Rule::move) return input_at(job.recipe, stray.rank, index) == sample.got;
   return expected_at(job.recipe, index).accepts(job.recipe.format, sample.got);
 }

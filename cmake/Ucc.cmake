@@ -1,0 +1,16 @@
+# Sets DTEST_WITH_UCC, and with it the target UCC::ucc. UCC_ROOT names another place to look.
+set(DTEST_WITH_UCC OFF)
+if(DTEST_UCC)
+  set(ucc_hints ${UCC_ROOT} ENV UCC_ROOT ENV HPCX_UCC_DIR)
+  find_path(UCC_INCLUDE_DIR ucc/api/ucc.h HINTS ${ucc_hints} PATH_SUFFIXES include)
+  find_library(UCC_LIBRARY ucc HINTS ${ucc_hints} PATH_SUFFIXES lib lib64)
+  if(UCC_INCLUDE_DIR AND UCC_LIBRARY)
+    set(DTEST_WITH_UCC ON)
+    add_library(UCC::ucc UNKNOWN IMPORTED)
+    set_target_properties(UCC::ucc PROPERTIES
+      IMPORTED_LOCATION "${UCC_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${UCC_INCLUDE_DIR}")
+    file(APPEND "${PROJECT_BINARY_DIR}/dtest-backends" "ucc\n")
+  elseif(NOT DTEST_UCC STREQUAL "AUTO")
+    message(FATAL_ERROR "DTEST_UCC is ON, but UCC was not found; UCC_ROOT names its folder")
+  endif()
+endif()

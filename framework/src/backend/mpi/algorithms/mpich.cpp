@@ -1,0 +1,108 @@
+// MPICH's algorithms. It names them only in the descriptions of its variables, in the order of their numbers.
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/algorithms/routes.hpp"
+#include "util/text.hpp"
+
+namespace dtest::mpi {
+namespace {
+
+bool has_text(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// Each line is "name - words". MPICH 4.0 leaves out the line breaks, so a name there follows the last word
+/// before it.
+std::vector<std::string> names_in(const std::string& description) {
+  std::vector<std::string> names;
+  for (std::size_t dash = 0; (dash = description.find(" - ", dash + 1)) != std::string::npos;) {
+    const std::size_t end = description.find_last_not_of(' ', dash) + 1;
+    std::size_t start = end;
+    while (start > 0 && (std::isalnum(static_cast<unsigned char>(description[start - 1])) != 0 ||
+                         description[start - 1] == '_'))
+      --start;
+    const std::string word = description.substr(start, end - start);
+    std::size_t stem = word.size();
+    for (const char* known :
+         {"auto", "mpir", "nb", "smp", "sched_", "tsp_", "binomial", "brucks", "dissemination", "linear",
+          "noncommutative", "pairwise", "recursive_", "reduce_scatter_", "release_gather", "ring", "scatter"})
+      stem = std::min(stem, word.find(known));
+    if (!has_text(description, "\n")) {
+      names.push_back(word.substr(stem));
+    } else if (start > 0 && description[start - 1] == '\n') {
+      names.push_back(word);
+    }
+  }
+  return names;
+}
+
+/// MPICH's own restrictions, and those that it only asserts.
+std::set<Need> needs_of(std::string_view name, Form form) {
+  using enum Collective;
+  const Collective collective = form.collective;
+  std::set<Need> needs;
+  if (name.ends_with("smp") || name == "release_gather") needs.insert(Need::shared_host);
+  if (name.ends_with("smp") && collective == scan) needs.insert(Need::ranks_by_host);
+  if (name == "ccl" || name == "ipc_read") needs.insert(Need::gpu_memory);
+  if (name.ends_with("noncommutative"))
+    needs.insert(collective == reduce_scatter_v ? Need::equal_counts : Need::power_of_two);
+  if ((name.ends_with("recursive_doubling") && (collective == all_gather || collective == all_gather_v)) ||
+      name == "sched_scatter_recursive_doubling_allgather")
+    needs.insert(Need::power_of_two);
+  if (!name.starts_with("k_") &&
+      (name.ends_with("reduce_scatter_gather") || name.ends_with("reduce_scatter_allgather")))
+    needs.insert({Need::element_for_each_rank, Need::built_in_op});
+  if (collective == all_to_all || collective == all_to_all_v) {
+    const bool takes_both =
+        name == "nb" || name == "sched_auto" || (collective == all_to_all && name.starts_with("tsp_"));
+    if (!takes_both)
+      needs.insert(name.ends_with("inplace") || name.ends_with("replace") ? Need::in_place
+                                                                          : Need::out_of_place);
+  }
+  return needs;
+}
+
+/// A composition says how the network (NM) and shared memory (SHM) share the work. Its line is "number
+/// words".
+void add_compositions(const ControlVariable& variable, Form form, Algorithms& all) {
+  const std::string& text = variable.description;
+  for (int number = 1; has_text(text, fmt::format(" {} ", number)); ++number) {
+    const std::size_t start = text.find(fmt::format(" {} ", number));
+    const std::string words = text.substr(start, text.find(fmt::format(" {} ", number + 1)) - start);
+    Route& route = all[fmt::format("composition_{}", number)][form] = {.settings = {{&variable, number}}};
+    if (!has_text(words, "NM only")) route.needs = {Need::shared_host};
+    if (has_text(words, "SHM only")) route.needs.insert(Need::one_host);
+    if (has_text(words, "Multi leaders"))
+      route.needs.insert({Need::several_hosts, Need::equal_hosts, Need::ranks_by_host});
+  }
+}
+
+}  // namespace
+
+Algorithms mpich_algorithms(const std::vector<ControlVariable>& variables) {
+  constexpr std::string_view prefix = "MPIR_CVAR_";
+  Algorithms all;
+  for (const ControlVariable& variable : variables) {
+    for (const std::string_view suffix : {"_COMPOSITION", "_POSIX_INTRA_ALGORITHM", "_INTRA_ALGORITHM"}) {
+      if (!variable.name.starts_with(prefix) || !variable.name.ends_with(suffix)) continue;
+      const std::string stem = variable.name.substr(0, variable.name.size() - suffix.size());
+      const std::optional<Form> form = form_named(lower_case(stem.substr(prefix.size())));
+      if (!form) continue;
+      if (suffix == "_COMPOSITION") add_compositions(variable, *form, all);
+      for (int value = -1; const std::string& name : names_in(variable.description)) {
+        ++value;
+        if (name == "auto" || name == "mpir" || name.empty()) continue;
+        Route& route = all[name][*form] = {{{&variable, value, name}}, needs_of(name, *form)};
+        // The device would run the general algorithms only for a part of the call, or not at all.
+        const ControlVariable* device = find_variable(variables, stem + "_DEVICE_COLLECTIVE");
+        if (device != nullptr && suffix == "_INTRA_ALGORITHM") route.settings.push_back({device, 0});
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace dtest::mpi

@@ -1,0 +1,162 @@
+// Open MPI's components and algorithms. A plain name is `tuned`'s in a blocking call, and `libnbc`'s in the
+// other form.
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "backend/mpi/algorithms/routes.hpp"
+#include "util/text.hpp"
+
+namespace dtest::mpi {
+namespace {
+
+constexpr int top_priority = 100;
+/// By default `tuned` makes no segments, and `segmented_ring` is then the plain ring.
+constexpr int segment_bytes = 8192;
+
+class OpenMpiCatalogue {
+ public:
+  explicit OpenMpiCatalogue(const std::vector<ControlVariable>& variables) : variables_(variables) {
+    for (const ControlVariable& variable : variables) {
+      if (const auto component = between(variable.name, "coll_", "_priority")) add_component(*component);
+    }
+    for (const ControlVariable& variable : variables) {
+      if (const auto call = between(variable.name, "coll_tuned_", "_algorithm")) add_plain(variable, *call);
+      if (const auto call = between(variable.name, "coll_libnbc_", "_algorithm")) add_plain(variable, *call);
+      if (const auto call = between(variable.name, "coll_adapt_", "_algorithm")) add_adapt(variable, *call);
+      if (const auto call = between(variable.name, "coll_han_use_", "_algorithm")) {
+        for (const auto& [name, value] : variable.choices) {
+          if (value != 0) add_variant("han", name, *call, {&variable, value, name});
+        }
+      }
+    }
+    // Before 5.0 these are switches.
+    for (const std::string call : {"allgather", "allreduce", "bcast", "gather", "reduce", "scatter"}) {
+      add_variant("han", "simple", call, {find_variable(variables, "coll_han_use_simple_" + call), 1});
+      if (call.ends_with("reduce"))
+        add_variant("han", "reproducible", call, {find_variable(variables, "coll_han_reproducible"), 1});
+    }
+  }
+
+  Algorithms all;
+
+ private:
+  static std::optional<std::string> between(const std::string& name, std::string_view start,
+                                            std::string_view end) {
+    if (!name.starts_with(start) || !name.ends_with(end) || name.size() <= start.size() + end.size())
+      return std::nullopt;
+    return name.substr(start.size(), name.size() - start.size() - end.size());
+  }
+
+  void add_setting(Route& route, const std::string& name, int value) const {
+    if (const ControlVariable* variable = find_variable(variables_, name))
+      route.settings.push_back({variable, value});
+  }
+
+  [[nodiscard]] Route route_through(const std::string& component) const {
+    Route route{.at_creation = true};
+    const std::string own = fmt::format("coll_{}_priority", component);
+    for (const ControlVariable& variable : variables_) {
+      if (variable.name.ends_with("_priority") && (variable.name == own || variable.value >= top_priority))
+        route.settings.push_back({&variable, variable.name == own ? top_priority : top_priority - 1});
+    }
+    return route;
+  }
+
+  void add_component(const std::string& component) {
+    // These serve other kinds of communicator, or are in use anyway.
+    for (const char* other : {"inter", "self", "ftagree", "libnbc", "cuda", "accelerator", "monitoring"}) {
+      if (component == other) return;
+    }
+    Route route = route_through(component);
+    std::string calls =
+        "allreduce bcast reduce allgather allgatherv reduce_scatter_block reduce_scatter alltoall alltoallv "
+        "gather scatter barrier";
+    if (component == "basic") {
+      calls += " scan exscan";
+    } else if (component == "sm") {
+      calls = "allreduce barrier bcast reduce";
+      route.needs = {Need::one_host};
+    } else if (component == "han") {
+      calls = "allgather allreduce barrier bcast gather reduce scatter";
+      route.needs = {Need::several_hosts, Need::shared_host};
+    } else if (component == "adapt") {
+      calls = "bcast ibcast reduce ireduce";
+    } else if (component == "sync") {
+      calls = "bcast exscan gather reduce reduce_scatter scan scatter";
+      add_setting(route, "coll_sync_barrier_before", 2);
+      add_setting(route, "coll_sync_barrier_after", 3);
+    } else if (component == "ucc") {
+      calls =
+          "allreduce iallreduce bcast ibcast reduce ireduce allgather iallgather allgatherv iallgatherv "
+          "reduce_scatter_block "
+          "ireduce_scatter_block reduce_scatter ireduce_scatter alltoall ialltoall alltoallv ialltoallv "
+          "gather igather barrier ibarrier";
+      route.needs = {Need::whole_job, Need::built_in_op};  // It makes its context over MPI_COMM_WORLD.
+      add_setting(route, "coll_ucc_enable", 1);
+    } else if (component != "tuned") {
+      route.needs = {Need::known_component};
+    }
+    for (const std::string_view call : split(calls, ' ')) {
+      Route& own = all[component][form_named(call).value()] = route;
+      if (component == "han" && call != "allreduce" && call != "barrier") own.needs.insert(Need::equal_hosts);
+      if (component == "ucc" && call.find("reduce") == std::string_view::npos)
+        own.needs.erase(Need::built_in_op);
+      if (component == "ucc" && call.find("alltoall") != std::string_view::npos)
+        own.needs.insert(Need::out_of_place);
+    }
+  }
+
+  void add_plain(const ControlVariable& variable, const std::string& call) {
+    const std::optional<Form> form = form_named(call);
+    if (!form) return;
+    for (const auto& [spelt, value] : variable.choices) {
+      if (value == 0) continue;
+      Route route = form->blocking ? route_through("tuned") : Route{};
+      route.settings.push_back({&variable, value, spelt});
+      if (form->blocking) add_setting(route, "coll_tuned_use_dynamic_rules", 1);
+      if (spelt == "segmented_ring" || spelt == "pipeline" || spelt == "chain" ||
+          spelt == "split_binary_tree")
+        add_setting(route, variable.name + "_segmentsize", segment_bytes);
+      if (spelt == "two_proc") route.needs.insert(Need::two_ranks);
+      if (spelt == "neighbor") route.needs.insert(Need::even_ranks);
+      if (spelt == "recursive_doubling" && form->collective == Collective::all_gather)
+        route.needs.insert(Need::power_of_two);
+      if (spelt == "rabenseifner") route.needs.insert(Need::element_for_each_rank);
+      if (form->collective == Collective::all_to_all) route.needs.insert(Need::out_of_place);
+      std::string name = spelt == "non-overlapping" ? "nonoverlapping" : spelt;
+      std::ranges::replace(name, '-', '_');
+      all[name][*form] = std::move(route);
+    }
+  }
+
+  void add_adapt(const ControlVariable& variable, const std::string& call) {
+    constexpr std::array trees{"in_order_binomial", "binary", "pipeline", "chain",
+                               "linear"};  // After the default, 1.
+    for (int value = 2; const char* tree : trees) {
+      for (const std::string& form : {call, "i" + call}) add_variant("adapt", tree, form, {&variable, value});
+      ++value;
+    }
+  }
+
+  void add_variant(const std::string& component, const std::string& name, const std::string& call,
+                   const Setting& setting) {
+    const std::optional<Form> form = form_named(call);
+    if (!form || setting.variable == nullptr || !all.contains(component) || !all[component].contains(*form))
+      return;
+    Route route = all[component][*form];
+    route.settings.push_back(setting);
+    all[component + "_" + name].try_emplace(*form, std::move(route));
+  }
+
+  const std::vector<ControlVariable>& variables_;
+};
+
+}  // namespace
+
+Algorithms open_mpi_algorithms(const std::vector<ControlVariable>& variables) {
+  return OpenMpiCatalogue{variables}.all;
+}
+
+}  // namespace dtest::mpi
