@@ -89,6 +89,7 @@ struct Semantics {
   bool keeps_subnormals = true;
   bool nan_loses_min_max = false;  ///< As fmin and fmax.
   bool rounds_to_nearest = true;   ///< Otherwise a result may be cut off, which doubles the error bound.
+  bool same_on_all_ranks = true;   ///< The bits of an all-reduce.
 
   friend bool operator==(const Semantics&, const Semantics&) = default;
 };

@@ -13,6 +13,12 @@ std::unique_ptr<Dialect> make_dialect(const std::string& backend, const CallScri
   return backend == "gloo" ? gloo_dialect(script) : nullptr;
 }
 
+std::string copy_at_root(const CallText& text) {
+  if (text.call.collective != Collective::broadcast || text.in_place) return "";
+  return fmt::format("if (rank == {3}) memcpy({0}, {1}, {2} * sizeof *{0});\n", text.output, text.input,
+                     text.call.count, text.call.root);
+}
+
 std::string c_type(Dtype dtype) {
   const Format format = format_of(dtype);
   if (format.is_float && format.bytes >= 4) return format.bytes == 4 ? "float" : "double";

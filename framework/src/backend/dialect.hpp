@@ -65,6 +65,9 @@ std::unique_ptr<Dialect> ucc_dialect();
 /// Null for a backend from outside dtest.
 std::unique_ptr<Dialect> make_dialect(const std::string& backend, const CallScript& script);
 
+/// For a library whose broadcast has one buffer; empty for other calls.
+std::string copy_at_root(const CallText& text);
+
 /// "int32_t" or "float". A float of 8 or 16 bits has the unsigned type of its size.
 std::string c_type(Dtype dtype);
 

@@ -146,8 +146,7 @@ class GlooDialect final : public Dialect {
     if (collective == Collective::all_reduce)
       return copy + run(fmt::format("{{{}}}, {}, {}", output, count, function));
     if (collective == Collective::broadcast)
-      return fmt::format("if (rank == {}) ", root) + copy +
-             run(fmt::format("{{{}}}, {}, {}", output, count, root));
+      return copy_at_root(text) + run(fmt::format("{{{}}}, {}, {}", output, count, root));
     if (collective == Collective::all_gather)
       return run(fmt::format("{{({} *){}}}, {}, {}", type, text.input, output, count));
     return fmt::format(

@@ -103,10 +103,8 @@ class UccDialect final : public Dialect {
     };
     const bool takes_input = text.in_place && reduces(collective);
     const std::string& output = takes_input ? text.input : text.output;
-    std::string source = whole(collective == Collective::broadcast
-                                   ? fmt::format("rank == {} ? {} : {}", root, text.input, output)
-                                   : text.input,
-                               input_has_blocks(collective));
+    std::string source =
+        whole(collective == Collective::broadcast ? output : text.input, input_has_blocks(collective));
     std::string target =
         whole(output, takes_input ? input_has_blocks(collective) : output_has_blocks(collective));
     if (has_shares(collective)) target = in_blocks(output, "_counts", "_starts");
@@ -124,16 +122,9 @@ class UccDialect final : public Dialect {
     if (text.in_place && collective != Collective::broadcast)
       rest += fmt::format("  {}args.flags = UCC_COLL_ARGS_FLAG_IN_PLACE;\n",
                           has_root(collective) ? fmt::format("if (rank == {}) ", root) : "");
-    return fmt::format(
-        "{{\n  ucc_coll_args_t args = {{UCC_COLL_ARGS_FIELD_FLAGS, UCC_COLL_TYPE_{}}};\n  args.src.{};\n  "
+    return copy_at_root(text) + fmt::format("{{\n  ucc_coll_args_t args = {{UCC_COLL_ARGS_FIELD_FLAGS, UCC_COLL_TYPE_{}}};\n  args.src.{};\n  "
         "args.dst.{};\n{}  post(comm, args);\n}}{}",
         boost::to_upper_copy(function), source, target, rest, text.grouped ? "" : "\nwait_for_all();");
-  }
-
-  [[nodiscard]] std::string finish(const CallText& text) const override {
-    if (text.call.collective != Collective::broadcast || text.in_place) return "";
-    return fmt::format("if (rank == {3}) memmove({0}, {1}, {2} * sizeof *{0});", text.output, text.input,
-                       text.call.count, text.call.root);
   }
 };
 

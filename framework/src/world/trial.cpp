@@ -330,7 +330,8 @@ bool Trial::verify() {
   const oracle::Job& job = state_->job;
   std::vector<Finding> trespasses = state_->trespasses();
   const oracle::Summary summary = state_->runtime.verify(job);
-  if (job.recipe.bounded() && job.collective == Collective::all_reduce && !state_->seat) {
+  if (job.recipe.bounded() && job.recipe.semantics.same_on_all_ranks &&
+      job.collective == Collective::all_reduce && !state_->seat) {
     if (state_->team.is_whole()) context.services.recorder.add_digest(summary.digest);
     if (context.count && &state_->world == &current_world())
       context.count->digest = combine(context.count->digest, summary.digest);

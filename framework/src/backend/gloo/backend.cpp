@@ -207,6 +207,12 @@ class GlooBackend final : public Backend {
     return has_it ? std::nullopt : Backend::why_without(extension);
   }
 
+  /// In AllreduceRing each rank adds up all inputs by itself, starting with its own.
+  [[nodiscard]] Semantics semantics_on(const std::vector<Path>& paths, const Call& /*call*/,
+                                       int /*ranks*/) const override {
+    return {.same_on_all_ranks = std::ranges::count(paths, "allreduce_ring", &Path::algorithm) == 0};
+  }
+
   [[nodiscard]] std::optional<std::string> why_lacking(Feature feature) const override {
     if (feature == Feature::registration) return "Gloo does not register buffers";
     return std::nullopt;

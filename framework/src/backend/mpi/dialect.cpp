@@ -80,11 +80,13 @@ class MpiDialect final : public Dialect {
   [[nodiscard]] std::string start(const CallText& text) const override {
     const auto [function, arguments] = call_of(text);
     if (blocking_ && !(text.grouped && is_pairwise(text.call.collective))) {
-      return fmt::format("MPI_{}({}, comm{});", function, arguments,
+      return copy_at_root(text) +
+             fmt::format("MPI_{}({}, comm{});", function, arguments,
                          text.call.collective == Collective::recv ? ", MPI_STATUS_IGNORE" : "");
     }
-    return fmt::format("MPI_I{}({}, comm, &requests[pending++]);{}", boost::to_lower_copy(function),
-                       arguments, text.grouped ? "" : "\nwait_for_all();");
+    return copy_at_root(text) + fmt::format("MPI_I{}({}, comm, &requests[pending++]);{}",
+                                            boost::to_lower_copy(function), arguments,
+                                            text.grouped ? "" : "\nwait_for_all();");
   }
 
   [[nodiscard]] std::string finish(const CallText& text) const override {
@@ -92,8 +94,6 @@ class MpiDialect final : public Dialect {
     const std::string move =
         fmt::format("memmove({0}, {1}, {2} * sizeof *{0});", text.output, text.input,
                     is_uneven ? text.tables + "_counts[rank]" : std::to_string(text.call.count));
-    if (text.call.collective == Collective::broadcast && !text.in_place)
-      return fmt::format("if (rank == {}) {}", text.call.root, move);
     return (text.call.collective == Collective::reduce_scatter || is_uneven) && text.in_place ? move : "";
   }
 
@@ -128,8 +128,7 @@ class MpiDialect final : public Dialect {
       case Collective::all_reduce: return {"Allreduce", reduction};
       case Collective::reduce_scatter: return {"Reduce_scatter_block", reduction};
       case Collective::reduce: return {"Reduce", fmt::format("{}, {}", reduction, root)};
-      case Collective::broadcast:
-        return {"Bcast", fmt::format("rank == {0} ? {1} : {2}, {3}, {0}", root, in, out, data)};
+      case Collective::broadcast: return {"Bcast", fmt::format("{}, {}, {}", out, data, root)};
       case Collective::all_gather:
         return {"Allgather", fmt::format("{0}, {2}, {1}, {2}", unless_in_place(in), out, data)};
       case Collective::all_to_all:

@@ -67,7 +67,9 @@ void Transfer::start(Platform& platform) {
       return call("Allgatherv", MPI_Allgatherv, MPI_Iallgatherv, operation_.in_place ? MPI_IN_PLACE : input,
                   static_cast<int>(operation_.input.count), type, output, row(0), row(1), type);
     case Collective::broadcast:
-      return call("Bcast", MPI_Bcast, MPI_Ibcast, rank_ == root ? input : output, count_, type, root);
+      // MPI has one buffer, which it may write even on the root.
+      if (rank_ == root) move_bytes(operation_.output, input);
+      return call("Bcast", MPI_Bcast, MPI_Ibcast, output, count_, type, root);
     case Collective::all_gather:
       return call("Allgather", MPI_Allgather, MPI_Iallgather, operation_.in_place ? MPI_IN_PLACE : input,
                   count_, type, output, count_, type);
@@ -169,9 +171,8 @@ bool Transfer::test() {
 void Transfer::finish() const {
   const auto [collective, dtype, op, count, root] = operation_.call;
   if (scaled_.data() != nullptr) check_guards(scaled_, operation_.input.bytes());
-  // MPI has one buffer for a broadcast, and leaves an in-place block at the start of the input.
-  if ((collective == Collective::broadcast && rank_ == root) ||
-      (reduces(collective) && input_has_blocks(collective) && operation_.in_place))
+  // MPI leaves an in-place block at the start of the input.
+  if (reduces(collective) && input_has_blocks(collective) && operation_.in_place)
     move_bytes(operation_.output, operation_.input.data);
   if (reduces(collective) && op == Op::avg && (collective != Collective::reduce || rank_ == root))
     host_arithmetic::divide(operation_.output, size_);

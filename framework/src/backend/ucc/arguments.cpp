@@ -80,7 +80,7 @@ Arguments::Arguments(const Operation& operation, int rank) {
   };
   // In place, a reduce-scatter takes the whole input as its destination. A broadcast has only a source.
   const View output = in_place && reduces(collective) ? operation.input : operation.output;
-  native.src.info = whole(collective == Collective::broadcast && !is_root ? output : operation.input);
+  native.src.info = whole(collective == Collective::broadcast ? output : operation.input);
   native.dst.info = whole(output);
   if (collective == Collective::all_to_all_v)
     native.src.info_v = in_blocks(operation.input, operation.sent, sent_);

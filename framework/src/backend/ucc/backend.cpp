@@ -12,14 +12,9 @@ namespace dtest::ucc_backend {
 namespace {
 
 struct Request {
-  Request(const Operation& operation, int rank) : arguments(operation, rank) {
-    if (operation.call.collective == Collective::broadcast && rank == operation.call.root &&
-        !operation.in_place)
-      own_copy = operation.output;
-  }
+  Request(const Operation& operation, int rank) : arguments(operation, rank) {}
 
   Arguments arguments;
-  View own_copy;  ///< A broadcast's root has one buffer in UCC.
   ucc_coll_req_h handle = nullptr;
 };
 
@@ -46,11 +41,24 @@ class UccCommunicator final : public Communicator {
   }
 
   void start(const Operation& operation) override {
+    const View& output = operation.output;
+    // A broadcast has one buffer in UCC.
+    if (operation.call.collective == Collective::broadcast && rank() == operation.call.root &&
+        output.count > 0)
+      std::memmove(output.data, operation.input.data, output.bytes());
     Request& request = connection_->requests.emplace_back(operation, rank());
-    check_ucc(ucc_collective_init(&request.arguments.native, &request.handle, connection_->team.handle),
-              "ucc_collective_init");
+    const ucc_status_t status =
+        ucc_collective_init(&request.arguments.native, &request.handle, connection_->team.handle);
+    refused_ = status == UCC_ERR_NOT_SUPPORTED;
+    if (refused_) {
+      connection_->requests.pop_back();
+      throw Unsupported(fmt::format("UCC does not support this {}", name(operation.call.collective)));
+    }
+    check_ucc(status, "ucc_collective_init");
     check_ucc(ucc_collective_post(request.handle), "ucc_collective_post");
   }
+
+  [[nodiscard]] bool survived() const override { return refused_; }
 
   [[nodiscard]] bool test() override {
     check_ucc(ucc_context_progress(connection_->team.context), "ucc_context_progress");
@@ -58,8 +66,6 @@ class UccCommunicator final : public Communicator {
       const Request& first = requests.front();
       if (check_ucc(ucc_collective_test(first.handle), "UCC's collective") != UCC_OK) return false;
       check_ucc(ucc_collective_finalize(first.handle), "ucc_collective_finalize");
-      if (first.own_copy.count > 0)
-        std::memcpy(first.own_copy.data, first.arguments.native.src.info.buffer, first.own_copy.bytes());
     }
     return true;
   }
@@ -83,6 +89,7 @@ class UccCommunicator final : public Communicator {
   std::unique_ptr<Connection> connection_;
   std::string algorithm_;
   int version_;
+  bool refused_ = false;
 };
 
 int loaded_ucc_version() {

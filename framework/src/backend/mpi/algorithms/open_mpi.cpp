@@ -11,9 +11,17 @@
 namespace dtest::mpi {
 namespace {
 
-constexpr int top_priority = 100;
+/// Above each component's default, but below those of `self` and of `cuda`, which wraps whichever is below
+/// it.
+constexpr int top_priority = 70;
 /// By default `tuned` makes no segments, and `segmented_ring` is then the plain ring.
 constexpr int segment_bytes = 8192;
+
+/// The others serve other kinds of communicator, or are in use anyway.
+bool is_choice(std::string_view component) {
+  constexpr std::array others{"inter", "self", "ftagree", "libnbc", "cuda", "accelerator", "monitoring"};
+  return std::ranges::count(others, component) == 0;
+}
 
 class OpenMpiCatalogue {
  public:
@@ -56,19 +64,16 @@ class OpenMpiCatalogue {
 
   [[nodiscard]] Route route_through(const std::string& component) const {
     Route route{.at_creation = true};
-    const std::string own = fmt::format("coll_{}_priority", component);
     for (const ControlVariable& variable : variables_) {
-      if (variable.name.ends_with("_priority") && (variable.name == own || variable.value >= top_priority))
-        route.settings.push_back({&variable, variable.name == own ? top_priority : top_priority - 1});
+      const auto owner = between(variable.name, "coll_", "_priority");
+      if (owner && is_choice(*owner) && (owner == component || variable.value >= top_priority))
+        route.settings.push_back({&variable, owner == component ? top_priority : top_priority - 1});
     }
     return route;
   }
 
   void add_component(const std::string& component) {
-    // These serve other kinds of communicator, or are in use anyway.
-    for (const char* other : {"inter", "self", "ftagree", "libnbc", "cuda", "accelerator", "monitoring"}) {
-      if (component == other) return;
-    }
+    if (!is_choice(component)) return;
     Route route = route_through(component);
     std::string calls =
         "allreduce bcast reduce allgather allgatherv reduce_scatter_block reduce_scatter alltoall alltoallv "
