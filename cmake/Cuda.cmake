@@ -1,7 +1,7 @@
 # Sets DTEST_WITH_NCCL, and with it the targets CUDA::cudart and NCCL::nccl.
 # CUDAToolkit_ROOT or CUDA_HOME, and NCCL_ROOT or NCCL_HOME, name other places to look.
 set(DTEST_WITH_NCCL OFF)
-if(DTEST_CUDA)
+if(DTEST_CUDA AND NOT DTEST_HIP)
   find_program(CMAKE_CUDA_COMPILER nvcc
     HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
   if(CMAKE_CUDA_COMPILER)

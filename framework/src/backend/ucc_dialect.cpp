@@ -122,9 +122,12 @@ class UccDialect final : public Dialect {
     if (text.in_place && collective != Collective::broadcast)
       rest += fmt::format("  {}args.flags = UCC_COLL_ARGS_FLAG_IN_PLACE;\n",
                           has_root(collective) ? fmt::format("if (rank == {}) ", root) : "");
-    return copy_at_root(text) + fmt::format("{{\n  ucc_coll_args_t args = {{UCC_COLL_ARGS_FIELD_FLAGS, UCC_COLL_TYPE_{}}};\n  args.src.{};\n  "
-        "args.dst.{};\n{}  post(comm, args);\n}}{}",
-        boost::to_upper_copy(function), source, target, rest, text.grouped ? "" : "\nwait_for_all();");
+    return copy_at_root(text) + fmt::format(
+                                    "{{\n  ucc_coll_args_t args = {{UCC_COLL_ARGS_FIELD_FLAGS, "
+                                    "UCC_COLL_TYPE_{}}};\n  args.src.{};\n  "
+                                    "args.dst.{};\n{}  post(comm, args);\n}}{}",
+                                    boost::to_upper_copy(function), source, target, rest,
+                                    text.grouped ? "" : "\nwait_for_all();");
   }
 };
 

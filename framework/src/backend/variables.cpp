@@ -19,14 +19,17 @@ bool is_cuda_setting(std::string_view name) {
 
 bool is_device_variable(std::string_view name) {
   return is_cuda_setting(name) ||
-         matches_any({"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES"}, name);
+         matches_any({"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "NVIDIA_VISIBLE_DEVICES",
+                      "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES"},
+                     name);
 }
 
 bool is_algorithm_setting(std::string_view name) {
   return is_cuda_setting(name) ||
-         matches_any({"OMPI_MCA_coll", "OMPI_MCA_coll_*", "OMPI_MCA_op", "OMPI_MCA_op_*",
-                      "MPIR_CVAR_*_ALGORITHM", "MPIR_CVAR_DEVICE_COLLECTIVES"},
-                     name);
+         matches_any(
+             {"OMPI_MCA_coll", "OMPI_MCA_coll_*", "OMPI_MCA_op", "OMPI_MCA_op_*", "MPIR_CVAR_*_ALGORITHM",
+              "MPIR_CVAR_DEVICE_COLLECTIVES", "UCC_*_TUNE", "UCC_CLS", "UCC_TLS"},
+             name);
 }
 
 bool is_network_setting(std::string_view name) {

@@ -111,8 +111,8 @@ std::string parse_backend(std::string_view value) {
     if (std::ranges::count(names, entry.name) == 0) names.emplace_back(entry.name);
   }
   // RCCL has NCCL's interface, and takes its place in a build for HIP.
-  std::string backend{names.at(parse_choice(
-      "backend", normalized(value) == "rccl" && gpu_vendor.library == "RCCL" ? "nccl" : value, names))};
+  std::string backend{
+      names.at(parse_choice("backend", normalized(value) == "rccl" && is_rccl() ? "nccl" : value, names))};
   if (backend != "auto" && backend != "nccl" && find_backend(backend) == nullptr)
     throw UsageError(
         backend == "gloo"  ? "this dtest was built without Gloo; install libgloo-dev and build it again"

@@ -11,6 +11,7 @@
 #include "backend/registry.hpp"
 #include "blame/statements.hpp"
 #include "oracle/recipe.hpp"
+#include "platform/vendor.hpp"
 #include "util/errors.hpp"
 #include "util/text.hpp"
 
@@ -28,11 +29,11 @@ void require_gpus(const std::vector<Probe>& probes, const std::vector<RankInfo>&
     const Probe& probe = probes[static_cast<std::size_t>(rank.rank)];
     if (!probe.devices.empty()) continue;
     troubles.add(rank.rank,
-                 !probe.hardware.empty()
-                     ? fmt::format("an NVIDIA GPU is present ({}), but {}", probe.hardware, probe.cause)
-                 : !probe.grant.empty() ? fmt::format("{} grants a GPU, but {}", probe.grant, probe.cause)
-                 : has_no_gpu(probe)    ? "no NVIDIA GPU was found: " + probe.cause
-                                        : probe.cause);
+                 !probe.hardware.empty() ? fmt::format("an {} GPU is present ({}), but {}",
+                                                       gpu_vendor.company, probe.hardware, probe.cause)
+                 : !probe.grant.empty()  ? fmt::format("{} grants a GPU, but {}", probe.grant, probe.cause)
+                 : has_no_gpu(probe) ? fmt::format("no {} GPU was found: {}", gpu_vendor.company, probe.cause)
+                                     : probe.cause);
   }
   if (troubles.all().empty()) return;
   const std::string headline = troubles.ranks().size() < ranks.size() ? "only some ranks can use a GPU"
@@ -116,7 +117,7 @@ void check_expectation(const char* noun, const std::optional<std::uint64_t>& exp
 
 std::string platform_of(const Options& options) {
   const BackendEntry* entry = find_backend(options.backend);
-  return entry == nullptr ? "cuda" : entry->platform;
+  return entry == nullptr ? std::string{gpu_vendor.platform} : entry->platform;
 }
 
 int fewest_gpus_on_a_host(const std::vector<RankInfo>& ranks) {
@@ -139,8 +140,10 @@ Placement place_job(const std::vector<Probe>& probes, const Options& options) {
     placement.ranks.back().pid = probe.pid;
   }
   if (options.backend == "auto" && std::ranges::all_of(probes, has_no_gpu)) {
-    placement.notices.add(Notice::Topic::hardware,
-                          "No NVIDIA GPU was found, so MPI was tested on the host CPU, and NCCL was NOT.");
+    placement.notices.add(
+        Notice::Topic::hardware,
+        fmt::format("No {} GPU was found, so MPI was tested on the host CPU, and {} was NOT.",
+                    gpu_vendor.company, gpu_vendor.library));
   } else if (wants_gpus(options)) {
     require_gpus(probes, placement.ranks, options.backend);
     if (options.gpus_of_rank > 1) add_further_gpus(probes, options.gpus_of_rank, placement);

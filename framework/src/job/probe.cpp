@@ -5,6 +5,7 @@
 #include <dtest/runtime.hpp>
 
 #include "platform/gpu_hardware.hpp"
+#include "platform/vendor.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -15,7 +16,7 @@ DTEST_JSON_FIELDS(Probe, host, local_rank, devices, cause, maybe_no_gpu, hardwar
 namespace {
 
 std::string find_gpu_grant() {
-  for (const char* name : {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "SLURM_STEP_GPUS",
+  for (const char* name : {gpu_vendor.visibility_variable, "NVIDIA_VISIBLE_DEVICES", "SLURM_STEP_GPUS",
                            "SLURM_JOB_GPUS", "SLURM_GPUS_ON_NODE", "SGE_HGR_gpu", "_CONDOR_AssignedGPUs"}) {
     const std::string value = lower_case(trimmed(environment(name)));
     // NVIDIA's container images say "all" on any machine.
@@ -39,8 +40,9 @@ Probe look_for_gpus(const Runtime* runtime) {
     for (int device = 0; device < runtime->device_count(); ++device)
       probe.devices.push_back(runtime->properties(device));
   }
-  if (!probe.devices.empty() || (runtime != nullptr && runtime->name() != "cuda")) return probe;
-  probe.hardware = find_nvidia_gpu();
+  if (!probe.devices.empty() || (runtime != nullptr && runtime->name() != gpu_vendor.platform)) return probe;
+  const bool has_amd_driver = gpu_vendor.company == "AMD" && std::filesystem::exists("/dev/kfd");
+  probe.hardware = has_amd_driver ? "device node /dev/kfd" : find_nvidia_gpu();
   probe.grant = find_gpu_grant();
   return probe;
 }

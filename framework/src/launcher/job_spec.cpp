@@ -27,7 +27,7 @@ bool needs_forwarding(const JobSpec& request, const Library& mpi) {
 
 /// NCCL's network plugins read the variables of libfabric, UCX and aws-ofi-nccl.
 bool is_always_forwarded(std::string_view name) {
-  constexpr std::array prefixes{"DTEST_", "NCCL_", "FI_", "UCX_", "OFI_NCCL_"};
+  constexpr std::array prefixes{"DTEST_", "NCCL_", "FI_", "UCX_", "OFI_NCCL_", "UCC_", "RCCL_", "HCCL_"};
   return name == "LD_LIBRARY_PATH" ||
          std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }

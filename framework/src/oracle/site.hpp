@@ -5,7 +5,7 @@
 #include "util/hash.hpp"
 
 // For a GPU: before a loop that is not worth unrolling, and a function that is not worth inlining.
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define DTEST_ROLLED _Pragma("unroll 1")
 #define DTEST_CALLED __noinline__
 #else

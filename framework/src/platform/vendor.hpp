@@ -19,4 +19,6 @@ inline constexpr GpuVendor nvidia{"cuda", "CUDA", "NCCL", "NVIDIA", "CUDA_VISIBL
 /// Also in a build without either.
 extern const GpuVendor gpu_vendor;
 
+inline bool is_rccl() { return gpu_vendor.library == "RCCL"; }
+
 }  // namespace dtest

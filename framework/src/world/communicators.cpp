@@ -4,6 +4,7 @@
 
 #include "core/coverage.hpp"
 #include "core/json.hpp"
+#include "platform/vendor.hpp"
 #include "util/errors.hpp"
 #include "util/parse.hpp"
 
@@ -151,7 +152,8 @@ void Communicators::close_all() {
 
 bool is_allowed_by(const CommSetup& setup, const Path& path) {
   const auto fits = [](const std::string& forced, const std::string& taken) {
-    return forced.empty() || taken == unknown_path || normalized(forced) == normalized(taken);
+    // RCCL hands some calls to MSCCL, which heeds no choice and names no path.
+    return forced.empty() || (taken == unknown_path && !is_rccl()) || normalized(forced) == normalized(taken);
   };
   return fits(setup.algorithm, path.algorithm) && fits(setup.protocol, path.protocol);
 }

@@ -8,9 +8,9 @@ from harness import BUILD, DTEST, MPIRUN
 WRAPPERS = Path(shutil.which(MPIRUN) or MPIRUN).parent
 
 
-def reproduce(shell, ranks, env, output="shown.c", program=DTEST, folder="results"):
+def reproduce(shell, ranks, env, output="shown.c", program=DTEST, folder="results", launcher_arguments=()):
     words = ["launch", "-np", ranks, "--launcher", MPIRUN, "reproduce", folder, "--output", output]
-    return shell.spawn(program, *words, env=env).wait(900)
+    return shell.spawn(program, *words, "--", *launcher_arguments, env=env).wait(900)
 
 
 def compile_program(shell, source, backend="mpi"):

@@ -5,7 +5,7 @@ from harness import DTEST, FAULTS, assert_refused, fault
 
 EMPTY_ALL_GATHER = ["--suite", "allgather", "--count", 0, "--dtype", "float32"]
 
-NOT_IN_GLOO = {"memory", "kernels", "onesided", "lifecycle", "clique"}
+NOT_IN_GLOO = {"memory", "kernels", "onesided", "lifecycle", "clique", "scan"}
 
 
 def run(shell, ranks, *arguments, program=DTEST, **options):
@@ -28,10 +28,35 @@ def test_a_slice_of_the_standard_level_passes(shell):
     assert {"allreduce", "reduce", "reducescatter", "alltoall", "sendrecv"} <= passed_suites(job)
 
 
-def test_both_algorithms_pass(shell):
-    job = run(shell, 4, "--suite", "allreduce,reducescatter", "--level", "smoke", "--algo", "ring,bcube")
-    assert passed_suites(job) == {"allreduce", "reducescatter"}
-    assert any("algo=bcube" in case["id"] and case["status"] == "passed" for case in job.results["cases"])
+def test_every_algorithm_passes_on_four_ranks(shell):
+    job = run(shell, 4, "--level", "smoke", "--count", 1021, "--dtype", "float32", "--algo", "all")
+    assert "allreduce" in passed_suites(job)
+    passed = {case["id"].partition("algo=")[2] for case in job.results["cases"] if case["status"] == "passed"}
+    assert passed >= {
+        "ring",
+        "bcube",
+        "allreduce_ring",
+        "allreduce_bcube",
+        "allgather_ring",
+        "broadcast_one_to_all",
+    }
+
+
+def test_an_algorithm_of_another_collective_is_no_pass(shell):
+    assert run(shell, 2, "--suite", "broadcast", "--level", "smoke", "--algo", "bcube").code != 0
+
+
+def test_the_class_bcube_is_wrong_on_three_ranks(shell):
+    case = "allreduce/exact/dtype=int32,op=sum,count=64,ranks=3"
+    job = run(shell, 3, "--case", case, "--algo", "bcube,AllreduceBcube", "--experiment-time", 0)
+    assert job.statuses == ["passed", "failed"], job
+
+
+def test_float16_meets_its_known_defect(shell):
+    case = ["--case", "allreduce/exact/dtype=float16,op=sum,count=1048576,ranks=2", "--experiment-time", 0]
+    job = run(shell, 2, *case)
+    assert job.statuses == ["known"] and "pytorch/issues/152300" in job.out, job
+    assert run(shell, 2, *case, "--strict").statuses == ["failed"]
 
 
 def test_the_known_crash_is_skipped_with_its_reason(shell):

@@ -13,6 +13,7 @@
 #include "backend/registry.hpp"
 #include "core/calls.hpp"
 #include "core/format.hpp"
+#include "platform/vendor.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
@@ -73,7 +74,8 @@ class NcclBackend final : public Backend {
   }
 
   [[nodiscard]] Library library() const override {
-    return {"NCCL", library_.version, nccl_version_text(library_.version)};
+    return {std::string{gpu_vendor.library}, library_.version,
+            (is_rccl() ? "RCCL " : "") + nccl_version_text(library_.version)};
   }
 
   [[nodiscard]] std::vector<std::string> modes() const override {
@@ -85,6 +87,7 @@ class NcclBackend final : public Backend {
   }
 
   [[nodiscard]] std::vector<std::string> algorithms() const override {
+    if (is_rccl()) return {"ring", "tree", "collnetdirect", "collnetchain"};
     return {"ring", "tree", "collnetdirect", "collnetchain", "nvls", "nvlstree", "pat"};
   }
   [[nodiscard]] std::vector<std::string> protocols() const override { return {"ll", "ll128", "simple"}; }
@@ -160,6 +163,7 @@ class NcclBackend final : public Backend {
     const Format format = format_of(call.dtype);
     if (!format.is_float && format.bytes == 2) return "NCCL has no 16-bit integers";
     if (!format.is_float || format.bytes > 1) return std::nullopt;
+    if (is_rccl()) return "RCCL's float8 has another encoding (FNUZ) on most GPUs";
     if (library_.version < float8_version) return too_old("float8", "2.24");
     if (compute_capability_ < hopper && reduces(call.collective)) {
       return fmt::format("float8 reductions need compute capability 9.0, and a GPU here has {}.{}",
@@ -230,7 +234,7 @@ class NcclBackend final : public Backend {
 }  // namespace
 
 std::optional<BackendEntry> nccl_entry() {
-  return BackendEntry{"nccl", "cuda", [](Platform&, const BackendSetup& setup) {
+  return BackendEntry{"nccl", std::string{gpu_vendor.platform}, [](Platform&, const BackendSetup& setup) {
                         if (setup.shared_devices) pose_as_separate_hosts(setup);
                         return std::make_unique<NcclBackend>(setup);
                       }};

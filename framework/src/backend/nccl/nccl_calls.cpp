@@ -174,6 +174,17 @@ ncclResult_t issue(const NcclTarget& target, const Operation& operation, ncclRed
   }
   if (collective == Collective::all_to_all && library.all_to_all != nullptr)
     return library.all_to_all(input, output, count, type, comm, stream);
+  if (collective == Collective::all_to_all_v && library.all_to_all_v != nullptr) {
+    const auto column = [](const Blocks& blocks, std::size_t Block::* member) {
+      std::vector<std::size_t> values;
+      for (const Block& block : blocks) values.push_back(block.*member);
+      return values;
+    };
+    return library.all_to_all_v(input, column(operation.sent, &Block::count).data(),
+                                column(operation.sent, &Block::offset).data(), output,
+                                column(operation.received, &Block::count).data(),
+                                column(operation.received, &Block::offset).data(), type, comm, stream);
+  }
   const auto rooted = collective == Collective::gather ? library.gather : library.scatter;
   if (has_root(collective) && rooted != nullptr)
     return rooted(input, output, count, type, root, comm, stream);

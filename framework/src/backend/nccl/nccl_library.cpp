@@ -65,9 +65,11 @@ NcclLibrary::NcclLibrary(const BackendSetup& setup)
   find(allocate_, "ncclMemAlloc", 21900);
   find(free_, "ncclMemFree", 21900);
   find(shrink, "ncclCommShrink", 22700);
-  find(all_to_all, "ncclAlltoAll", 22803);
-  find(gather, "ncclGather", 22803);
-  find(scatter, "ncclScatter", 22803);
+  // RCCL has always had these, and an uneven all-to-all.
+  find(all_to_all, is_rccl() ? "ncclAllToAll" : "ncclAlltoAll", is_rccl() ? 0 : 22803);
+  find(gather, "ncclGather", is_rccl() ? 0 : 22803);
+  find(scatter, "ncclScatter", is_rccl() ? 0 : 22803);
+  if (is_rccl()) find(all_to_all_v, "ncclAllToAllv", 0);
   find(init_scalable, "ncclCommInitRankScalable", 22304);
   find(register_window, "ncclCommWindowRegister", 22703);
   find(deregister_window, "ncclCommWindowDeregister", 22703);

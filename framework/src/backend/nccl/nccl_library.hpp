@@ -70,6 +70,9 @@ class NcclLibrary {
 
   // Null where the library is too old. A window is a void*.
   Mover<ncclComm_t, cudaStream_t> all_to_all = nullptr;
+  using Sizes = const std::size_t*;
+  Function<const void*, Sizes, Sizes, void*, Sizes, Sizes, ncclDataType_t, ncclComm_t, cudaStream_t>
+      all_to_all_v = nullptr;
   Mover<int, ncclComm_t, cudaStream_t> gather = nullptr;
   Mover<int, ncclComm_t, cudaStream_t> scatter = nullptr;
   Configured<ncclRedOp_t> all_reduce_config = nullptr;

@@ -94,7 +94,8 @@ class Sweeper {
       const bool has_groups =
           split.by == Split::By::none || split.is_arithmetic() || !groups_of(split, host_of_).empty();
       if (!has_groups || !target_.allows({}, split)) continue;
-      for (const MemoryKind memory : has_data(target_) ? workload.memories : std::vector{MemoryKind::plain}) {
+      for (const MemoryKind memory : workload.memories) {
+ if (!has_data(target_) && memory != MemoryKind::plain) continue;
         Point point{.issue = workload.issue, .cycle = cycle, .split = split, .processes = scope_.ranks};
         point.issue.registered = memory == MemoryKind::registered;
         point.issue.memory = point.issue.registered ? MemoryKind::plain : memory;

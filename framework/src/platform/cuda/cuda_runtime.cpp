@@ -34,7 +34,9 @@ constexpr std::array launch_errors{cudaErrorInvalidValue,
                                    cudaErrorCooperativeLaunchTooLarge};
 
 std::string describe(cudaError_t result, const char* call) {
-  return fmt::format("{} failed with CUDA error {}: {}", call, static_cast<int>(result),
+  std::string function = call;
+  if (function.starts_with("cuda")) function.replace(0, 4, gpu_vendor.platform);
+  return fmt::format("{} failed with {} error {}: {}", function, gpu_vendor.runtime, static_cast<int>(result),
                      cudaGetErrorString(result));
 }
 
@@ -96,9 +98,10 @@ Runtime::Unavailable CudaRuntime::why_unavailable() const {
   const bool no_driver = probe_ == cudaErrorInsufficientDriver || probe_ == cudaErrorStubLibrary;
   std::string cause = describe(probe_, "cudaGetDeviceCount");
   if (no_driver)
-    cause += fmt::format(" (no NVIDIA driver, or one too old for CUDA {})", version_text(CUDART_VERSION));
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    cause += fmt::format(" (CUDA_VISIBLE_DEVICES is '{}')", visible);
+    cause += fmt::format(" (no {} driver, or one too old for {} {})", gpu_vendor.company, gpu_vendor.runtime,
+                         version_text(CUDART_VERSION));
+  if (const char* visible = std::getenv(gpu_vendor.visibility_variable)) {
+    cause += fmt::format(" ({} is '{}')", gpu_vendor.visibility_variable, visible);
   }
   return {cause, no_driver || probe_ == cudaErrorNoDevice};
 }
@@ -108,7 +111,8 @@ std::map<std::string, std::string> CudaRuntime::versions() const {
   int driver = 0;
   check_cuda(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
   check_cuda(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  return {{"cuda_runtime", version_text(runtime)}, {"cuda_driver", version_text(driver)}};
+  return {{fmt::format("{}_runtime", name()), version_text(runtime)},
+          {fmt::format("{}_driver", name()), version_text(driver)}};
 }
 
 DeviceProperties CudaRuntime::properties(int device) const {
@@ -277,7 +281,7 @@ oracle::Summary CudaRuntime::verify(const oracle::Job& job) {
 }
 
 void add_cuda_platform(std::vector<PlatformEntry>& platforms) {
-  platforms.push_back({"cuda", [] { return std::make_unique<CudaRuntime>(); }});
+  platforms.push_back({std::string{gpu_vendor.platform}, [] { return std::make_unique<CudaRuntime>(); }});
   monitor::cupti::install();
   monitor::nvtx::install();
 }

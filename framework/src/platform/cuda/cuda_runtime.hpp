@@ -8,6 +8,7 @@
 #include <cuda_runtime_api.h>
 
 #include "platform/registry.hpp"
+#include "platform/vendor.hpp"
 
 namespace dtest {
 
@@ -26,8 +27,10 @@ class CudaRuntime final : public Runtime {
  public:
   CudaRuntime();
 
-  [[nodiscard]] std::string_view name() const override { return "cuda"; }
-  [[nodiscard]] std::string_view visibility_variable() const override { return "CUDA_VISIBLE_DEVICES"; }
+  [[nodiscard]] std::string_view name() const override { return gpu_vendor.platform; }
+  [[nodiscard]] std::string_view visibility_variable() const override {
+    return gpu_vendor.visibility_variable;
+  }
   [[nodiscard]] int device_count() const override { return device_count_; }
   [[nodiscard]] DeviceProperties properties(int device) const override;
   [[nodiscard]] int current_device() const override;

@@ -15,7 +15,7 @@ namespace {
 /// it.
 constexpr int top_priority = 70;
 /// By default `tuned` makes no segments, and `segmented_ring` is then the plain ring.
-constexpr int segment_bytes = 8192;
+constexpr int segment_bytes = 32768;
 
 /// The others serve other kinds of communicator, or are in use anyway.
 bool is_choice(std::string_view component) {

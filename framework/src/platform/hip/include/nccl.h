@@ -1,0 +1,5 @@
+// RCCL has NCCL's interface, under the same names.
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <rccl/rccl.h>

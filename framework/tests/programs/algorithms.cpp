@@ -1,0 +1,27 @@
+// For test_algorithms.py.
+#include <dtest/dtest.hpp>
+
+using namespace dtest;
+
+DTEST_CASE("sum") {
+  std::vector<float> values;
+  values.reserve(1000);
+  for (int i = 0; i < 1000; ++i)
+    values.push_back(1.0F / static_cast<float>(1 + i + 7 * world.rank() * world.rank()));
+  auto sums = world.allocate<float>(values.size());
+  world.all_reduce(world.upload(values), sums, Op::sum);
+  std::uint64_t digest = 0;
+  for (const std::byte byte : world.download_bytes(sums))
+    digest = digest * 31 + std::to_integer<std::uint64_t>(byte);
+  CHECK(world.download(sums).front() > 1);
+  MESSAGE("digest ", digest);
+}
+
+DTEST_CASE("unequal shares") {
+  const std::size_t last = world.rank() == 1 ? 2 : 1;
+  world.all_gather_v(world.allocate<int>(1), world.allocate<int>(4), {{0, 1}, {1, 1}, {2, last}});
+}
+
+DTEST_CASE("a gap in the input") {
+  world.reduce_scatter_v(world.allocate<int>(4), {{0, 1}, {1, 1}, {3, 1}}, world.allocate<int>(1), Op::sum);
+}

@@ -1,0 +1,114 @@
+"""--algo on the installed MPI: the library must really run what is forced, and show its real defects."""
+
+import re
+
+import pytest
+from harness import DTEST, IS_MPICH, MPI_VERSION, MPIRUN, assert_refused
+from reproducers import compile_program, reproduce
+
+pytestmark = pytest.mark.skipif(IS_MPICH, reason="the names are Open MPI's")
+has_the_defects_of_4_1 = pytest.mark.skipif(
+    ") 4.1." not in MPI_VERSION, reason="Open MPI 4.1 has these defects"
+)
+
+FEW = ["--level", "smoke", "--count", "13,1021", "--dtype", "float32,bfloat16"]
+NETWORK = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_mpi_yield_when_idle": 1}
+
+
+def two_hosts(shell):
+    """Two daemons on loopback, which Open MPI takes for two hosts."""
+    agent = shell.folder / "agent"
+    agent.write_text(
+        f'#!/bin/sh\nexport TMPDIR={shell.folder}/$1\nmkdir -p "$TMPDIR"\nshift\nexec sh -c "$*"\n'
+    )
+    agent.chmod(0o755)
+    settings = {"plm_rsh_agent": agent, "btl_tcp_if_include": "lo", "oob_tcp_if_include": "lo"}
+    return ["--host", "127.0.0.2:2,127.0.0.3:2", *(w for each in settings.items() for w in ("--mca", *each))]
+
+
+def by_algorithm(job, status):
+    cases = [case for case in job.results["cases"] if case["status"] == status]
+    return {(case["id"].partition("algo=")[2], "nonblocking" in case["id"]): case for case in cases}
+
+
+def test_all_takes_both_forms_and_skips_what_cannot_apply(shell):
+    job = shell.mpirun(3, DTEST, "--suite", "allreduce,allgather,scan", *FEW, "--algo", "all", "--ranks", 3)
+    passed, skipped = by_algorithm(job, "passed"), by_algorithm(job, "skipped")
+    assert job.code == 0, job
+    assert {("ring", False), ("ring", True), ("basic", False), ("sm", False), ("linear", True)} <= set(passed)
+    for algorithm, need in {
+        "han": "several hosts",
+        "two_proc": "two ranks",
+        "neighbor": "an even number",
+    }.items():
+        assert (algorithm, False) not in passed and need in skipped[algorithm, False]["reason"], job
+
+
+@pytest.mark.parametrize(("suite", "algorithm"), [("allreduce", "han"), ("broadcast", "segmented_ring")])
+def test_an_algorithm_that_never_ran_is_no_pass(shell, suite, algorithm):
+    job = shell.mpirun(2, DTEST, "--suite", f"{suite},sendrecv", *FEW, "--algo", algorithm)
+    assert job.code == 1 and any(f"--algo {algorithm}" in each["message"] for each in job.failures), job
+
+
+@pytest.mark.parametrize("mode", ["blocking", "nonblocking"])
+def test_each_algorithm_adds_in_its_own_order(shell, mode):
+    """Only other code gives other bits, so this shows that the choice arrives."""
+    sums = set()
+    for algorithm in ("ring", "recursive_doubling", "rabenseifner"):
+        job = shell.mpirun(
+            5, DTEST.parent / "tests/algorithms", "--case", "sum", "--algo", algorithm, "--mode", mode
+        )
+        assert job.code == 0, job
+        sums.add(re.search(r"digest (\d+)", job.out)[1])
+    assert len(sums) == 3
+
+
+def test_a_choice_in_the_environment_is_not_overruled(shell):
+    env = {"OMPI_MCA_coll_tuned_allreduce_algorithm": 4}
+    assert_refused(shell.mpirun(2, DTEST, "--algo", "all", env=env), "would overrule OMPI_MCA_coll_tuned")
+
+
+def test_a_component_that_the_job_leaves_out_is_no_choice(shell):
+    job = shell.mpirun(2, DTEST, "--algo", "adapt", env={"OMPI_MCA_coll": "^adapt"})
+    assert_refused(job, "unknown algo 'adapt'")
+
+
+@pytest.mark.parametrize(
+    ("test", "kind"), [("unequal shares", "mismatch"), ("a gap in the input", "exception")]
+)
+def test_bad_shares_never_reach_the_library(shell, test, kind):
+    job = shell.mpirun(3, DTEST.parent / "tests/algorithms", "--case", test)
+    assert (job.code, {each["kind"] for each in job.failures}) == (1, {kind}), job
+
+
+@has_the_defects_of_4_1
+def test_han_crashes_twice_and_the_run_goes_on_to_one_report(shell):
+    cases = ["--case", "reduce/exact", "--layout", "inplace", "--dtype", "int32", "--op", "sum", "--ranks", 4]
+    cases += [
+        "--root",
+        1,
+        "--count",
+        "65536,65537,65538,65539",
+        "--mode",
+        "blocking",
+        "--algo",
+        "han,pipeline",
+    ]
+    job = shell.launch(4, DTEST, *cases, "--", *two_hosts(shell), env=NETWORK)
+    assert (job.code, job.statuses) == (1, ["failed"] * 2 + ["skipped"] * 2 + ["passed"] * 4), job
+    assert "ended the job with this algorithm" in job.results["cases"][2]["reason"]
+
+
+@has_the_defects_of_4_1
+def test_the_program_for_a_crash_of_han_shows_it_only_with_han(shell):
+    hosts = two_hosts(shell)
+    case = "reduce/exact/dtype=int32,op=sum,count=65536,root=1,ranks=4,layout=inplace,algo=han"
+    assert shell.launch(4, DTEST, "--case", case, "--", *hosts, env=NETWORK).code == 1
+    job = reproduce(shell, 4, NETWORK, launcher_arguments=hosts)
+    assert job.code == 0 and "crashes" in job.out, job
+    source = shell.folder / "shown.c"
+    for code in (1, 0):
+        compile_program(shell, source)
+        job = shell.run(MPIRUN, "-np", 4, *hosts, "./a.out", env=NETWORK)
+        assert job.code == code, job
+        source.write_text(re.sub(r".*setenv.*", "", source.read_text()))

@@ -1,0 +1,45 @@
+"""The real UCC, from ci/other-libraries."""
+
+import pytest
+from harness import BUILD, DTEST, MPIRUN
+from reproducers import reproduce, run_program
+
+ONE_HOST = {"UCX_TLS": "self,sm", "UCC_TLS": "ucp,self", "LD_LIBRARY_PATH": f"{BUILD}/ucc/lib"}
+NOT_IN_UCC = {"scatter", "sendrecv", "scan", "memory", "kernels", "onesided", "lifecycle", "clique"}
+
+
+def run(shell, ranks, *arguments, env=None):
+    return shell.mpirun(ranks, DTEST, *arguments, backend="ucc", env=ONE_HOST | (env or {}))
+
+
+def test_every_algorithm_passes_the_smoke_level_but_for_one_defect(shell):
+    job = run(shell, 4, "--level", "smoke", "--algo", "all", "--experiment-time", 0)
+    cases = job.results["cases"]
+    failed = [case["id"] for case in cases if case["status"] == "failed"]
+    assert failed and all(each.startswith("alltoall/uneven/") and "ranks=1" in each for each in failed), job
+    passed = [case for case in cases if case["status"] == "passed"]
+    assert {case["suite"] for case in passed} >= {"allreduce", "reduce", "allgather", "reducescatter", "comm"}
+    assert not {case["suite"] for case in passed} & NOT_IN_UCC
+    assert {"dbt", "sra_knomial", "sparbit", "hybrid"} <= {
+        case["id"].partition("algo=")[2] for case in passed
+    }
+
+
+@pytest.mark.parametrize("algorithm", ["hier_rab", "sliding_window"])
+def test_an_algorithm_that_cannot_apply_is_no_pass(shell, algorithm):
+    job = run(shell, 2, "--suite", "allreduce", "--level", "smoke", "--algo", algorithm)
+    assert job.code != 0 and "passed" not in job.statuses and f"{algorithm} needs" in job.out, job
+
+
+def test_the_average_of_dbt_overflows_and_its_program_shows_that(shell):
+    case = "allreduce/exact/dtype=float32,op=avg,count=4096,ranks=3"
+    assert run(shell, 3, "--case", case).code == 0
+    job = run(shell, 3, "--case", case, "--algo", "dbt", "--experiment-time", 0)
+    assert job.code == 1 and "an overflow" in job.failures[0]["message"], job
+    job = reproduce(shell, 3, ONE_HOST, "shown.cpp")
+    assert job.code == 0, job
+    compiler = MPIRUN.replace("mpirun", "mpicxx")
+    job = shell.run(compiler, "shown.cpp", f"-I{BUILD}/ucc/include", f"-L{BUILD}/ucc/lib", "-lucc")
+    assert job.code == 0, job
+    job = run_program(shell, 3, ONE_HOST)
+    assert job.code == 1 and "inf, not" in job.out, job
