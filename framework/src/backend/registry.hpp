@@ -14,7 +14,7 @@ BackendEntry mpi_entry();
 /// Empty in a build without CUDA.
 std::optional<BackendEntry> nccl_entry();
 
-// docs/reference/suites.md lists these.
+// docs/reference/defects.md lists these.
 std::vector<KnownDefect> mpi_defects(const Library& library);
 std::vector<KnownDefect> nccl_defects(int version);
 

@@ -205,7 +205,8 @@ struct Trial::State {
                                   ? ""
                                   : context.services.defects.of_wrong_output(circumstances, scene);
     if (auto& log = context.services.trial_log)
-      known.empty() ? log->fail(in_log, script_without_steps(members)) : log->forget(in_log);
+      known.empty() || context.services.strict ? log->fail(in_log, script_without_steps(members))
+                                               : log->forget(in_log);
     if (context.count)
       return known.empty() ? context.count_wrong(combine(number, oracle::symptom_of(scene))) : void();
     for (const oracle::Tally& tally : summary.regions) context.wrong_elements += tally.wrong;

@@ -59,6 +59,13 @@ def test_float16_meets_its_known_defect(shell):
     assert run(shell, 2, *case, "--strict").statuses == ["failed"]
 
 
+def test_an_empty_share_of_a_reduce_scatter_hangs_only_under_strict(shell):
+    case = ["--case", "reducescatter/uneven/dtype=float32,op=sum,count=1022,ranks=4", "--timeout", 3]
+    job = run(shell, 4, *case)
+    assert job.statuses[0] == "skipped" and "empty share" in job.out, job
+    assert run(shell, 4, *case, "--strict").failures[0]["kind"] == "hang"
+
+
 def test_the_known_crash_is_skipped_with_its_reason(shell):
     job = run(shell, 2, *EMPTY_ALL_GATHER, "--ranks", "1,2")
     assert job.code == 1 and "never tested: --ranks 2" in job.failures[0]["message"], job

@@ -43,6 +43,11 @@ std::vector<KnownDefect> gloo_defects() {
              return c.call.collective == Collective::all_gather && c.call.count == 0 && c.ranks > 1 &&
                     c.algorithm.empty();
            }},
+          {KnownDefect::Symptom::crash,
+           "Gloo's reduce-scatter hangs when a rank with an empty share lies between two others",
+           [](const Circumstances& c) {
+             return c.call.collective == Collective::reduce_scatter_v && c.ranks > 2;
+           }},
           {.description = "Gloo's float16 keeps its old value when the new one equals the old one's bits "
                           "(https://github.com/pytorch/pytorch/issues/152300)",
            .applies =

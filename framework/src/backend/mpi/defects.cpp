@@ -50,7 +50,8 @@ std::vector<KnownDefect> mpi_defects(const Library& library) {
                     c.call.op == Op::sum && !format.is_float && format.bytes <= 2;
            },
        .gives = is_saturated_sum},
-      {.description = "MPICH 4.0 compares unsigned integers as signed in min and max",
+      {.description = "MPICH 4.0 compares unsigned integers as signed in min and max "
+                      "(https://github.com/pmodels/mpich/issues/6083)",
        .applies =
            [mpich = library.name == "MPICH" ? library.version : 0](const Circumstances& c) {
              return mpich / 100 == 400 && !format_of(c.call.dtype).is_signed &&

@@ -95,7 +95,7 @@ class Sweeper {
           split.by == Split::By::none || split.is_arithmetic() || !groups_of(split, host_of_).empty();
       if (!has_groups || !target_.allows({}, split)) continue;
       for (const MemoryKind memory : workload.memories) {
- if (!has_data(target_) && memory != MemoryKind::plain) continue;
+        if (!has_data(target_) && memory != MemoryKind::plain) continue;
         Point point{.issue = workload.issue, .cycle = cycle, .split = split, .processes = scope_.ranks};
         point.issue.registered = memory == MemoryKind::registered;
         point.issue.memory = point.issue.registered ? MemoryKind::plain : memory;

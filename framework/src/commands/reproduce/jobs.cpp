@@ -73,7 +73,9 @@ Run Jobs::run(const Command& command, Arguments arguments, const std::string& in
 
 std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure) {
   const Command tests{.name = "run", .syntax = test_run_syntax()};
-  seeks_death_ = is_death(failure);
+  const bool died = is_death(failure);
+  // A write beside a buffer may crash the replay, whose memory lies otherwise.
+  seeks_death_ = died || failure.site.starts_with("write ");
   sought_.reset();
   const auto attempt = [&](Arguments arguments, std::size_t earlier) -> std::optional<CallScript> {
     std::string cases;
@@ -83,10 +85,10 @@ std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure
     }
     arguments.insert(arguments.end(), {"--record-trials", "--experiment-time=0", "--fail-fast", "--level",
                                        earlier_.info.level});
-    if (seeks_death_) arguments.emplace_back("--record-last-trials");
+    if (died) arguments.emplace_back("--record-last-trials");
     const Run again = run(tests, std::move(arguments), cases);
     const std::string text = section_of(again, recording_section);
-    if (text.empty() || (seeks_death_ && Tally{again}[Status::failed] == 0)) return std::nullopt;
+    if (text.empty() || (died && Tally{again}[Status::failed] == 0)) return std::nullopt;
     auto script = parse_json(text).get<CallScript>();
     if (!script.obstacle.empty())
       throw UsageError(fmt::format(
@@ -103,7 +105,7 @@ std::optional<CallScript> Jobs::record(std::size_t index, const Failure& failure
   as_rerun.erase(std::ranges::find(as_rerun, "--case"), as_rerun.end());
   std::optional<CallScript> script = attempt(as_rerun, 0);
   if (!script && index > 0) script = attempt(with({}), 32);
-  if (seeks_death_) return script;
+  if (died) return script;
   if (!script) script = attempt(with({"--repeat=2000", "--duration=10"}), 0);
   if (!script && index > 32) script = attempt(with({}), index);
   return script;
