@@ -161,7 +161,7 @@ Sections make_sections() {
         {"list", nullptr, "Print the ids and run nothing", selection, Effect::none,
          kept_in(&Options::list)}}},
       {"Running",
-       {{"backend", "NAME", "auto (default), nccl, mpi or gloo", setup, Effect::placement,
+       {{"backend", "NAME", "auto (default), nccl, rccl, hccl, mpi, gloo or ucc", setup, Effect::placement,
          kept_in(&Options::backend, parse_backend)},
         {"surplus-ranks", "WHAT", "With more ranks than GPUs: refuse (default), idle or share", setup,
          Effect::placement, one_of(&Options::surplus, "surplus-ranks", surplus_names)},

@@ -65,6 +65,14 @@ def test_the_readme_links_to_every_page():
     assert others and set(others) - {path for _, path, _ in links_of(readme)} == set()
 
 
+def test_the_number_of_defects_is_that_of_their_programs():
+    record = ROOT / "docs/reference/defects.md"
+    programs = sorted((ROOT / "docs/defects").iterdir())
+    assert sorted(path for _, path, _ in links_of(record) if path.parent.name == "defects") == programs
+    for page in (record, ROOT / "README.md"):
+        assert re.findall(r"(\d+) defects", prose_of(page)) == [str(len(programs))], page
+
+
 def test_each_guide_page_starts_with_what_to_type():
     guides = sorted((ROOT / "docs/guide").glob("*.md"))
     assert guides

@@ -1,0 +1,131 @@
+// Written by dtest reproduce.
+// 1 call on 2 ranks; all_gather(float32, 0) crashes.
+// It exits with 1 if the fault shows, and with 0 if not.
+//
+//   mpicxx gloo-empty-allgather.cpp -lgloo && mpirun -np 2 ./a.out
+//
+// Library: Gloo 0.5.0
+// Job: 2 ranks on 1 host
+// Found by dtest 0.1.0 in allgather/exact/dtype=float32,count=0,ranks=2:
+//   ranks 0-1: crashed with SIGFPE (Floating point exception)
+// Version of mpi: Open MPI 4.1.4
+#include <gloo/allgather.h>
+#include <gloo/allreduce.h>
+#include <gloo/alltoall.h>
+#include <gloo/broadcast.h>
+#include <gloo/gather.h>
+#include <gloo/math.h>
+#include <gloo/reduce.h>
+#include <gloo/reduce_scatter.h>
+#include <gloo/rendezvous/context.h>
+#include <gloo/scatter.h>
+#include <gloo/transport/tcp/device.h>
+#include <math.h>
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ranks = 2 };
+static int job_rank, rank = -1, wrong;
+
+// It starts `offset` bytes after a multiple of 256. It and 256 bytes on each side hold 0xa5.
+static void* new_buffer(size_t bytes, size_t offset) {
+  const size_t all = (bytes / 256 + 4) * 256;
+  return (char*)memset(aligned_alloc(256, all), 0xa5, all) + 256 + offset;
+}
+
+#include <signal.h>
+#include <unistd.h>
+
+static void on_death(int signal) {
+  const char* text = signal == SIGALRM ? "the call hangs\n" : "the call crashes\n";
+  _exit(write(2, text, strlen(text)) != 0);
+}
+
+static void on_error(MPI_Comm* comm, int* code, ...) {
+  char text[MPI_MAX_ERROR_STRING];
+  int length;
+  (void)comm;
+  MPI_Error_string(*code, text, &length);
+  fprintf(stderr, "the call fails: %s\n", text);
+  _exit(1);
+}
+
+// A crash, an error or 20 seconds without an end give the exit code 1.
+static void expect_death(MPI_Comm members) {
+  static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(on_error, &handler);
+  MPI_Comm_set_errhandler(members, handler);
+  for (int i = 0; i < 5; ++i) signal(signals[i], on_death);
+  alarm(20);
+}
+
+// Gloo's ranks meet through MPI.
+struct Store : gloo::rendezvous::Store {
+  MPI_Comm members;
+  std::vector<char> all;
+  size_t each = 0;
+
+  explicit Store(MPI_Comm comm) : members(comm) {}
+  void set(const std::string& key, const std::vector<char>& own) override {
+    each = own.size();
+    std::vector<char> values(each * ranks);
+    if (key.find("rank_") == 0) return;
+    MPI_Allgather(own.data(), each, MPI_BYTE, values.data(), each, MPI_BYTE, members);
+    all = values;
+  }
+  std::vector<char> get(const std::string& key) override {
+    if (key.find("rank_") == 0) return {};
+    return {all.begin() + std::stoi(key) * each, all.begin() + (std::stoi(key) + 1) * each};
+  }
+  void wait(const std::vector<std::string>&) override {}
+};
+
+// Call 1, all_gather(float32, 0). Each rank's input repeats its row.
+static const float data1[2][1] = {
+    {3},
+    {10},
+};
+
+static void run(MPI_Comm members) {
+  expect_death(members);
+  gloo::transport::tcp::attr where;
+  if (getenv("GLOO_SOCKET_IFNAME")) where.iface = getenv("GLOO_SOCKET_IFNAME");
+  auto device = gloo::transport::tcp::CreateDevice(where);
+  auto comm = std::make_shared<gloo::rendezvous::Context>(rank, ranks);
+  Store store{members};
+  comm->connectFullMesh(store, device);
+  float* in1 = (float*)new_buffer(0 * sizeof(float), 0);
+  float* out1 = (float*)new_buffer(0 * sizeof(float), 0);
+
+  {
+    gloo::AllgatherOptions options{comm};
+    options.setInput(in1, 0ul);
+    options.setOutput(out1, ranks * 0ul);
+    gloo::allgather(options);
+  }
+
+  MPI_Barrier(members);
+}
+
+int main(int argc, char** argv) {
+  static const int job_ranks[ranks] = {0, 1};  // Those that take part, in their order.
+  int job_size;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &job_rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &job_size);
+  if (job_size < 2) {
+    fprintf(stderr, "this needs 2 ranks\n");
+    MPI_Abort(MPI_COMM_WORLD, 2);
+  }
+  for (int i = 0; i < ranks; ++i)
+    if (job_ranks[i] == job_rank) rank = i;
+  MPI_Comm members;
+  MPI_Comm_split(MPI_COMM_WORLD, rank < 0 ? MPI_UNDEFINED : 0, rank, &members);
+  if (rank >= 0) run(members);
+  MPI_Finalize();
+  return wrong > 0;
+}

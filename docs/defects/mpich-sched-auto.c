@@ -1,0 +1,85 @@
+// Written by dtest reproduce.
+// 1 call on 2 ranks; all_reduce(int32, sum, 1) goes wrong.
+// It exits with 1 if the fault shows, and with 0 if not.
+//
+//   mpicc mpich-sched-auto.c && mpirun -np 2 ./a.out
+//
+// Library: MPICH 5.0.2
+// Job: 2 ranks on 1 host
+// Found by dtest 0.1.0 in
+// allreduce/exact/dtype=int32,op=sum,count=4,ranks=2,mode=nonblocking,algo=sched_auto:
+//   the output was never written in elements 0..3, seen on both ranks
+// Version of mpi: MPICH 5.0.2
+#include <math.h>
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ranks = 2 };
+static int job_rank, rank = -1, wrong;
+
+static void report(int line, size_t i, long double got, long double expected) {
+  if (wrong++ < 3)
+    printf("rank %d, line %d: [%zu] is %.20Lg, not %.20Lg\n", job_rank, line, i, got, expected);
+}
+
+#define EXPECT(got, expected) \
+  if ((got) != (expected)) report(__LINE__, i, got, expected)
+
+// It starts `offset` bytes after a multiple of 256. It and 256 bytes on each side hold 0xa5.
+static void* new_buffer(size_t bytes, size_t offset) {
+  const size_t all = (bytes / 256 + 4) * 256;
+  return (char*)memset(aligned_alloc(256, all), 0xa5, all) + 256 + offset;
+}
+
+static MPI_Request requests[2];
+static int pending;
+
+static void wait_for_all(void) {
+  MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE);
+  pending = 0;
+}
+
+// Call 1, all_reduce(int32, sum, 1). Each rank's input repeats its row.
+static const int32_t data1[2][1] = {
+    {2},
+    {3},
+};
+static const int32_t result1[1] = {5};
+
+static void run(MPI_Comm members) {
+  MPI_Comm comm;
+  MPI_Comm_dup(members, &comm);
+  int32_t* in1 = (int32_t*)new_buffer(1 * sizeof(int32_t), 0);
+  int32_t* out1 = (int32_t*)new_buffer(1 * sizeof(int32_t), 0);
+
+  for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
+  MPI_Iallreduce(in1, out1, 1, MPI_INT32_T, MPI_SUM, comm, &requests[pending++]);
+  wait_for_all();
+  for (size_t i = 0; i < 1; ++i) EXPECT(out1[i], result1[0]);
+
+  MPI_Comm_free(&comm);
+}
+
+int main(int argc, char** argv) {
+  static const int job_ranks[ranks] = {0, 1};  // Those that take part, in their order.
+  int job_size;
+  setenv("MPIR_CVAR_IALLREDUCE_DEVICE_COLLECTIVE", "0", 1);
+  setenv("MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM", "sched_auto", 1);
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &job_rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &job_size);
+  if (job_size < 2) {
+    fprintf(stderr, "this needs 2 ranks\n");
+    MPI_Abort(MPI_COMM_WORLD, 2);
+  }
+  for (int i = 0; i < ranks; ++i)
+    if (job_ranks[i] == job_rank) rank = i;
+  MPI_Comm members;
+  MPI_Comm_split(MPI_COMM_WORLD, rank < 0 ? MPI_UNDEFINED : 0, rank, &members);
+  if (rank >= 0) run(members);
+  MPI_Finalize();
+  return wrong > 0;
+}
