@@ -12,7 +12,7 @@ auto scans(const Scope& scope) {
 
 }  // namespace
 
-DTEST_CASE("adds the values up to each rank", no_blame{}, only_calls{Collective::scan}) {
+DTEST_CASE("sums the values up to each rank", no_blame{}, only_calls{Collective::scan}) {
   auto data = world.upload(std::vector{world.rank() + 1L});
   world.scan(data, data, Op::sum);
   CHECK(world.download(data).front() == (world.rank() + 1L) * (world.rank() + 2) / 2);

@@ -107,7 +107,8 @@ TEST_SUITE("refusals") {
                       Contains("they hold 1 and 4 equal blocks"));
     CHECK_THROWS_WITH(world.all_gather(four.view().part(world.rank() == 0 ? 1 : 0, 1), four),
                       Contains("overlap in part"));
-    CHECK_THROWS_WITH(world.all_to_all(four, four), Contains("no in-place form"));
+    if (world.backend() != "mpi")
+      CHECK_THROWS_WITH(world.all_to_all(four, four), Contains("no in-place form"));
     CHECK_THROWS_WITH(world.all_to_all_v(four, ones, one, ones),
                       Contains("at offset 1 is outside the output"));
     CHECK_THROWS_WITH(world.all_to_all_v(four, ones, one, Blocks(4, {0, 1})),

@@ -18,7 +18,7 @@ int main(int /*argc*/, char** argv) {
     for (const Dtype dtype :
          {Dtype::int8, Dtype::int64, Dtype::float16, Dtype::bfloat16, Dtype::float32, Dtype::float64}) {
       ++turn;
-      const bool is_bounded = dtype == Dtype::float32;
+      const bool is_bounded = dtype == Dtype::float32 && !is_scan(collective);
       const Call call{collective, dtype, reduces(collective) && turn % 4 == 0 ? Op::max : Op::sum,
                       3 + turn % 5,
                       has_root(collective) || is_pairwise(collective) ? 1 + static_cast<int>(turn % 2) : 0};
@@ -32,9 +32,10 @@ int main(int /*argc*/, char** argv) {
            .times = 1 + turn % 4 / 2,
            .section = section,
            .grouped = section == 0 ? is_pairwise(collective) && turn % 2 == 0 : section % 2 == 0,
-           .pattern = is_bounded      ? Pattern::random
-                      : turn % 4 == 1 ? Pattern::sentinels
-                                      : Pattern::special,
+           .pattern = is_scan(collective) ? Pattern::exact  // A scan has no other.
+                      : is_bounded        ? Pattern::random
+                      : turn % 4 == 1     ? Pattern::sentinels
+                                          : Pattern::special,
            .keys = {turn, turn * 7, turn * 11},
            .is_plain = !is_bounded && turn % 7 < 2,
            .period = 7});

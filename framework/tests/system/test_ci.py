@@ -148,7 +148,7 @@ def test_fail_on_skip_spares_only_what_the_backend_never_supports(shell):
     assert (job.code, ids(job, "failed")) == (1, ["good/needs a cluster", "good/skips itself"]), job
     assert "no reason" in job.failures[1]["message"] and "--fail-on-skip" in job.failures[1]["rerun"]
     spared = ["--suite", "comm,alltoall", "--level", "smoke", "--case", "alltoall/*", "--case", "*shrink*"]
-    no_form = ["--case", "alltoall/exact/dtype=int8,count=1,layout=inplace"]
+    no_form = ["--case", "alltoall/uneven/exact/dtype=int8,count=1,layout=inplace"]
     job = shell.mpirun(3, DTEST, *spared, *no_form, "--fail-on-skip")
     assert ids(job, "failed") == ["dtest/selection"] and "skipped" in job.statuses, job
 

@@ -96,7 +96,7 @@ def test_expected_failures_are_known_but_not_under_strict(shell):
 
 
 def test_options_that_mpi_cannot_act_on(shell):
-    assert_refused(shell.mpirun(2, DTEST, "--algo", "ring"), "--algo: this backend has no algorithm")
+    assert_refused(shell.mpirun(2, DTEST, "--algo", "nvls"), "--algo", "nvls", "rabenseifner")
     assert_refused(
         shell.mpirun(2, DTEST, "--comm-option", "traffic_class=abc"), "must be an integer, got 'abc'"
     )

@@ -52,6 +52,11 @@ def test_without_its_memory_manager_nccl_cannot_suspend(shell):
     assert job.code == 0 and having(job, "skipped") == {"suspend and resume"}, job
 
 
+def test_bench_refuses_a_kind_of_memory_where_it_has_no_buffers(shell):
+    job = run(shell, "--suite=comm", "--memory=window", command="bench")
+    assert job.code == 2 and "comm" in job.err, job
+
+
 def test_bench_times_init_split_and_shrink(shell):
     job = run(shell, "--suite=comm", "--trials=2", command="bench")
     assert job.code == 0 and having(job, "passed") == STARTS, job

@@ -3,7 +3,7 @@
 import pytest
 from harness import DTEST, FAULTS, assert_refused, fault
 
-EMPTY_ALL_GATHER = ["--suite", "allgather", "--count", 0, "--dtype", "float32"]
+EMPTY_ALL_GATHER = ["--case", "allgather/exact", "--count", 0, "--dtype", "float32"]
 
 NOT_IN_GLOO = {"memory", "kernels", "onesided", "lifecycle", "clique", "scan"}
 

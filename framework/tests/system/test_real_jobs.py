@@ -109,7 +109,9 @@ def test_more_calls_than_16_bits_count(shell):
 )
 def test_page_protection(shell, kind, site):
     job = caught(shell, 2, kind, "--case", "*watched memory", "--count", 13, "--dtype", "uint8")
-    assert collectives(job) == EVERY_COLLECTIVE
+    # MPI's broadcast has one buffer, which it may write, so it never gets the input.
+    unseen = {("broadcast", False)} if kind == "restored_input" else set()
+    assert collectives(job) == EVERY_COLLECTIVE - unseen
     assert all(re.fullmatch(site, failure["site"]) for failure in job.failures), job
 
 

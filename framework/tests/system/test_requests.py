@@ -19,7 +19,7 @@ needs_nccl = pytest.mark.skipif(not HAS_NCCL, reason="it needs the stand-in")
         (LOST_CHECKS, ["--case", "no pass without one", "-sc=one,typo"], "'typo'"),
         (
             DTEST,
-            ["--case", "alltoall/exact", "--count", 5, "--layout", "aligned,inplace"],
+            ["--case", "alltoall/uneven/exact", "--count", 5, "--layout", "aligned,inplace"],
             "--layout inplace",
         ),
     ],

@@ -30,7 +30,13 @@ def test_every_suite(shell, ranks, level):
     spared |= {
         reason for reason in skipped if re.fullmatch("NCCL 2.28.9 has no .*; that needs 2.(29|31).*", reason)
     }
-    assert skipped - spared == {"NCCL has no 16-bit integers"}
+    assert skipped - spared == {
+        "NCCL has no 16-bit integers",
+        "NCCL has no scans",
+        "NCCL has no uneven all-gather",
+        "NCCL has no uneven reduce-scatter",
+        "all_to_all has no in-place form",
+    }
     assert all("ranks=1" in case["id"] for case in job.results["cases"] if case["status"] == "known")
 
 

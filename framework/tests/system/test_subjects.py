@@ -40,7 +40,8 @@ def test_a_conformance_that_checked_no_element_fails(shell):
 @pytest.mark.parametrize("level", ["smoke", "standard", "full"])
 def test_the_plan_stays_inside_the_domain_and_has_its_edges(shell, level):
     job = run(shell, "narrow", "--level", level)
-    assert job.code == 0 and set(job.statuses) == {"passed"}, job
+    unforced = {case["status"] for case in job.results["cases"] if "algo=" not in case["id"]}
+    assert job.code == 0 and unforced == {"passed"}, job
     (checked,) = job.results["conformances"].values()
     assert (checked["dtypes"], checked["ops"], checked["group_sizes"]) == (["float16", "int32"], ["max"], [2])
     assert {144 // 4, 144 // 2, 4992 // 4, 4992 // 2} <= counts_in(job, "passed"), job

@@ -47,6 +47,7 @@ SUITES |= {
     "monitor",
     "subgroups",
     "onesided",
+    "scan",
 }
 
 
