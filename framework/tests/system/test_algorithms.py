@@ -12,7 +12,8 @@ has_the_defects_of_4_1 = pytest.mark.skipif(
 )
 
 FEW = ["--level", "smoke", "--count", "13,1021", "--dtype", "float32,bfloat16"]
-NETWORK = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_mpi_yield_when_idle": 1}
+# Daemons with one host name would collide in shared memory.
+NETWORK = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_mpi_yield_when_idle": 1}
 
 
 def two_hosts(shell):
@@ -54,7 +55,7 @@ def test_an_algorithm_that_never_ran_is_no_pass(shell, suite, algorithm):
 def test_each_algorithm_adds_in_its_own_order(shell, mode):
     """Only other code gives other bits, so this shows that the choice arrives."""
     sums = set()
-    for algorithm in ("ring", "recursive_doubling", "rabenseifner"):
+    for algorithm in ("ring", "recursive_doubling", "basic_linear" if mode == "blocking" else "binomial"):
         job = shell.mpirun(
             5, DTEST.parent / "tests/algorithms", "--case", "sum", "--algo", algorithm, "--mode", mode
         )

@@ -48,7 +48,8 @@ def test_the_kernels_are_built_for_an_amd_gpu():
 
 
 def test_hccl_gets_its_own_options_and_the_rerun_line_has_them(shell):
-    options = "hccl_buffer_size=400,group_name=tp,qos_traffic_class=132,qos_service_level=3,hccl_op_expansion_mode=2"
+    options = "hccl_buffer_size=400,group_name=tp,hccl_op_expansion_mode=2"
+    options += ",qos_traffic_class=132,qos_service_level=3"
     arguments = ["--suite", "comm", "--level", "smoke", "--comm-option", options]
     job = run(shell, "hccl", 2, *arguments, env={"HCCL_LAYER_LOG": 1})
     made = re.findall(r"hccl: name tp_\d+_\d+, (.*)", job.err)

@@ -36,10 +36,10 @@ void ForcedChoices::note(const CommSetup& setup, bool made, RunLog& log) {
 
 std::optional<Failure> ForcedChoices::untested(const Options& options) const {
   std::map<std::string, bool> tested;
-  const auto as_backend_spells = [&](const std::string& choice) {
-    const auto found =
-        std::ranges::find(made_, choice, [](const auto& entry) { return normalized(entry.first.first); });
-    return found == made_.end() ? choice : found->first.first;
+  const auto as_backend_spells = [&](const std::string& algorithm) {
+    const auto found = std::ranges::find(made_, normalized(algorithm),
+                                         [](const auto& entry) { return normalized(entry.first.first); });
+    return found == made_.end() ? algorithm : found->first.first;
   };
   // A share of the plan need not have a call for each.
   const bool is_whole_plan = options.selection.shard.count == 1 && options.rerun_failed.empty();
@@ -48,7 +48,7 @@ std::optional<Failure> ForcedChoices::untested(const Options& options) const {
       const std::string choice = normalized(value);
       if (is_whole_plan && axis_named(axis).role == AxisSpec::Role::path && choice != "auto" &&
           choice != "all")
-        tested[fmt::format(" --{} {}", axis, as_backend_spells(choice))] = false;
+        tested[fmt::format(" --{} {}", axis, axis == "algo" ? as_backend_spells(value) : choice)] = false;
     }
   }
   for (const auto& [choice, made] : made_) {

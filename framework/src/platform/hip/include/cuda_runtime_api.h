@@ -1,5 +1,5 @@
-// HIP under CUDA's names, as far as dtest uses them. With this folder first in the include path, platform/cuda and
-// backend/nccl build for AMD's GPUs.
+// HIP under CUDA's names, as far as dtest uses them. With this folder first in the include path,
+// platform/cuda and backend/nccl build for AMD's GPUs.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
@@ -76,7 +76,9 @@
 #define cudaUUID_t hipUUID
 
 /// HIP's 6.2.41134 is 60241134, and CUDA would count it as 6020.
-constexpr int as_cuda_counts(int version) { return version / 10'000'000 * 1000 + version / 100'000 % 100 * 10; }
+constexpr int as_cuda_counts(int version) {
+  return version / 10'000'000 * 1000 + version / 100'000 % 100 * 10;
+}
 #define CUDART_VERSION (HIP_VERSION_MAJOR * 1000 + HIP_VERSION_MINOR * 10)
 
 inline hipError_t cudaRuntimeGetVersion(int* version) {
@@ -101,7 +103,9 @@ inline hipError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device
   return result != hipSuccess ? result : hipDeviceGetUuid(&properties->uuid, device);
 }
 
-inline hipError_t cudaMallocHost(void** block, size_t bytes) { return hipHostMalloc(block, bytes, hipHostMallocDefault); }
+inline hipError_t cudaMallocHost(void** block, size_t bytes) {
+  return hipHostMalloc(block, bytes, hipHostMallocDefault);
+}
 
 // HIP 5.2 declares it and lacks it. The HIP of every RCCL from 2.18 has it.
 #pragma weak hipLaunchHostFunc
