@@ -18,7 +18,7 @@ Sweep<Kind..., std::size_t, int, Layout, Mode> matrix(
   if (std::ranges::count(scope.extensions, extension) == 0)
     return usual * counts(1) * group_sizes(scope.ranks) * layouts(places.front()) * modes({Mode{0}});
   const auto rest = spread(edge_group_sizes * layouts(places) * all_modes);
-  const auto smoke = kinds * spread(counts(0, 1, 13, 1021, 4097)) * rest;
+  auto smoke = kinds * spread(counts(0, 1, 13, 1021, 4097)) * rest;
   if (scope.level == Level::smoke) return smoke;
   const auto large = counts(16'385, 65'536, 262'147);
   const auto standard = smoke + usual * edge_counts * edge_group_sizes * layouts(places) * all_modes +

@@ -388,7 +388,7 @@ void Job::execute(std::size_t first_case) {
   }
   peers_.barrier(peers_.everyone());
 
-  ForcedChoices forced = log_ ? ForcedChoices{log_->run()} : ForcedChoices{};
+  ForcedChoices forced = log_ ? ForcedChoices{log_->run(), fatal_cases(log_->run())} : ForcedChoices{};
   const auto shortfall =
       Executor{services, options_, active_, log_.get(), placement_.ranks, expected_, forced, trace_.get()}
           .run(plan_, first_case);

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "core/axes.hpp"
+#include "core/case_key.hpp"
 #include "core/json.hpp"
 #include "core/spelling.hpp"
 #include "job/requests/unmet_requests.hpp"
@@ -18,10 +19,15 @@ constexpr const char* forced_section = "forced";
 
 }  // namespace
 
-ForcedChoices::ForcedChoices(const Run& run) {
+ForcedChoices::ForcedChoices(const Run& run, const std::vector<std::size_t>& fatal) {
   const auto saved = run.sections.find(forced_section);
   for (const Json& each : saved == run.sections.end() ? Json::array() : parse_json(saved->second))
     made_[{each.at("algorithm"), each.at("protocol")}] = each.at("tested");
+  for (const std::size_t index : fatal) {
+    const CaseKey key{run.cases[index].id};
+    if (!key.text("algo").empty())
+      made_[{std::string{key.text("algo")}, std::string{key.text("proto")}}] = true;
+  }
 }
 
 void ForcedChoices::note(const CommSetup& setup, bool made, RunLog& log) {

@@ -18,7 +18,8 @@ class ForcedChoices {
  public:
   ForcedChoices() = default;
   /// With what earlier attempts at `run` have noted.
-  explicit ForcedChoices(const Run& run);
+  /// The cases `fatal` ended an attempt before they could be noted.
+  ForcedChoices(const Run& run, const std::vector<std::size_t>& fatal);
 
   /// Records a call that needs an algorithm. `made` is false if the library turned it down, or took another
   /// path than `setup` names.
