@@ -1,6 +1,6 @@
 """Runs clang-tidy on the given .cpp files, with the flags of a build.
 
-Nine tenths of clang-tidy's time on one file go to the headers of libraries. So the files that share their
+Most of clang-tidy's time on one file goes to parsing the headers of libraries. So the files that share their
 target and flags are checked as one text. They are pasted, not included, as some checks look at the
 main file alone. Where that finds anything, the files are checked again one by one, and those findings count.
 
@@ -19,7 +19,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-TIDY = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = ["clang-tidy-22", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-Wno-unknown-warning-option"]
+# doctest names its functions with __COUNTER__, which -Wpedantic takes for an extension.
+TIDY += ["--extra-arg=-Wno-c2y-extensions"]
 # A macro's end makes readability-duplicate-include forget the includes above it.
 SEAM = "\n#define DTEST_TIDY_SEAM\n#undef DTEST_TIDY_SEAM\n"
 # The syntax tree is large, and huge pages make it quicker to walk.

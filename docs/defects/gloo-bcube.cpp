@@ -1,13 +1,13 @@
 // Written by dtest reproduce.
-// 1 call on 3 ranks; all_reduce(int32, sum, 1) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// 1 call on 6 ranks; all_reduce(int32, sum, 1) goes wrong.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
-//   mpicxx gloo-bcube.cpp -lgloo && mpirun -np 3 ./a.out
+//   mpicxx gloo-bcube.cpp -lgloo && mpirun -np 6 ./a.out
 //
 // Library: Gloo 0.5.0
-// Job: 3 ranks on 1 host
-// Found by dtest 0.1.0 in allreduce/exact/dtype=int32,op=sum,count=8,ranks=3,algo=allreduce_bcube:
-//   unexplained wrong values in elements 4..7, seen on all 3 ranks
+// Job: 6 ranks on 1 host
+// Found by dtest 0.1.0 in allreduce/exact/dtype=int32,op=sum,count=8,ranks=6,algo=allreduce_bcube:
+//   unexplained wrong values in elements 2..7, seen on all 6 ranks
 // Version of mpi: Open MPI 4.1.4
 #include <gloo/allgather.h>
 #include <gloo/allreduce.h>
@@ -28,8 +28,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ranks = 3 };
+enum { ranks = 6 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -78,12 +79,10 @@ static void run_class(const std::shared_ptr<gloo::Context>& comm, gloo::Algorith
 }
 
 // Call 1, all_reduce(int32, sum, 1). Each rank's input repeats its row.
-static const int32_t data1[3][1] = {
-    {5},
-    {9},
-    {13},
+static const int32_t data1[6][1] = {
+    {4}, {7}, {10}, {13}, {16}, {19},
 };
-static const int32_t result1[1] = {27};
+static const int32_t result1[1] = {69};
 
 static void run(MPI_Comm members) {
   gloo::transport::tcp::attr where;
@@ -94,6 +93,7 @@ static void run(MPI_Comm members) {
   comm->connectFullMesh(store, device);
   int32_t* in1 = (int32_t*)new_buffer(1 * sizeof(int32_t), 0);
   int32_t* out1 = (int32_t*)new_buffer(1 * sizeof(int32_t), 0);
+  is_set_up = 1;
 
   for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
   memmove(out1, in1, 1 * sizeof *out1);
@@ -105,13 +105,13 @@ static void run(MPI_Comm members) {
 }
 
 int main(int argc, char** argv) {
-  static const int job_ranks[ranks] = {0, 1, 2};  // Those that take part, in their order.
+  static const int job_ranks[ranks] = {0, 1, 2, 3, 4, 5};  // Those that take part, in their order.
   int job_size;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &job_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &job_size);
-  if (job_size < 3) {
-    fprintf(stderr, "this needs 3 ranks\n");
+  if (job_size < 6) {
+    fprintf(stderr, "this needs 6 ranks\n");
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
   for (int i = 0; i < ranks; ++i)

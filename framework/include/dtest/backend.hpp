@@ -117,8 +117,9 @@ class Communicator {
   [[nodiscard]] virtual int size() const = 0;
 
   /// Why its algorithm cannot make the call on these ranks, which skips the case. The answer must be the same
-  /// on all of them, so `in_place` is false for a call with a root.
-  [[nodiscard]] virtual std::optional<std::string> why_unable(const Call& /*call*/, bool /*in_place*/) const {
+  /// on all of them, so `in_place` is false for a call with a root. `shares` is as in Circumstances.
+  [[nodiscard]] virtual std::optional<std::string> why_unable(const Call& /*call*/, bool /*in_place*/,
+                                                              const Blocks& /*shares*/) const {
     return std::nullopt;
   }
 
@@ -183,6 +184,7 @@ struct Circumstances {
   std::string_view step = {};       ///< In place of a call, such as "register_memory()".
   std::string_view algorithm = {};  ///< As for --algo; empty if the library chooses.
   bool in_place = false;            ///< Known for a wrong output, and for a crash in a call without a root.
+  Blocks shares = {};  ///< Each rank's, just before an uneven all-gather or reduce-scatter; otherwise empty.
 };
 
 /// One wrong element of an output. Values are the bits of the call's type.

@@ -10,7 +10,7 @@ namespace dtest {
 namespace {
 
 constexpr const char* ucc_team =
-    R"(#define CHECK(call) if ((call) < 0) fprintf(stderr, "%s fails\n", #call), _exit(1)
+    R"(#define CHECK(call) if ((call) < 0) fprintf(stderr, "%s fails\n", #call), _exit(1 + !is_set_up)
 
 static ucc_context_h context;
 static std::vector<ucc_coll_req_h> requests;
@@ -47,6 +47,7 @@ static ucc_team_h make_team(MPI_Comm members) {
   ucc_team_h team;
   CHECK(ucc_team_create_post(&context, 1, &params, &team));
   while (ucc_team_create_test(team) == UCC_INPROGRESS) ucc_context_progress(context);
+  CHECK(ucc_team_create_test(team));
   return team;
 }
 

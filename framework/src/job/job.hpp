@@ -55,8 +55,10 @@ class Job {
   void connect_watchdogs();
   void find_devices();
   std::size_t agree_on_plan();
-  /// On rank 0, from each rank's contribution to the plan.
+  /// On rank 0: the failed cases that ended an earlier attempt.
+  [[nodiscard]] std::vector<std::size_t> fatal_cases() const;
   void set_up();
+  /// On rank 0, from each rank's contribution to the plan.
   void warn_of_set_up(const std::vector<Json>& contributions);
   void execute(std::size_t first_case);
   void watch_gpu();

@@ -7,14 +7,14 @@
 #include <fmt/format.h>
 
 #include "backend/variables.hpp"
+#include "util/number.hpp"
 #include "util/text.hpp"
 
 namespace dtest {
 namespace {
 
 int integer_in(const char* variable, int fallback) {
-  const std::string text = environment(variable);
-  return text.empty() ? fallback : std::atoi(text.c_str());
+  return to_number<int>(environment(variable)).value_or(fallback);
 }
 
 }  // namespace

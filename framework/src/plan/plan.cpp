@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <span>
 #include <unordered_set>
@@ -38,6 +39,20 @@ bool names_all(const Selection& selection) {
     return false;
   if (named->second.size() > 1) throw UsageError("--algo: all cannot stand beside other algorithms");
   return true;
+}
+
+/// A stable sort for keys that have few values. It moves each case once, as a plan may have millions.
+template <class KeyOf>
+void group_by(std::vector<Case>& cases, KeyOf key_of) {
+  std::map<std::invoke_result_t<KeyOf, const Case&>, std::vector<Case*>> groups;
+  for (Case& each : cases) groups[key_of(each)].push_back(&each);
+  if (groups.size() < 2) return;
+  std::vector<Case> grouped;
+  grouped.reserve(cases.size());
+  for (const auto& group : groups) {
+    for (Case* each : group.second) grouped.push_back(std::move(*each));
+  }
+  cases = std::move(grouped);
 }
 
 /// Keeps track of which parts of the selection have had an effect.
@@ -85,8 +100,8 @@ class Planner {
     if (selection.cases.empty()) book_.require_cases(plan_);
     for (const std::string& glob : selection.excluded) exclude(glob);
     // Changing either means new communicators.
-    std::ranges::stable_sort(
-        plan_, {}, [](const Case& each) { return std::pair{each.variant.algorithm, each.variant.protocol}; });
+    group_by(plan_,
+             [](const Case& each) { return std::pair{each.variant.algorithm, each.variant.protocol}; });
   }
 
   std::vector<Case> plan() && { return std::move(plan_); }
@@ -182,6 +197,7 @@ class Planner {
     const bool sweeps = has_axes && (whole_test || !globs.empty());
     std::vector<Case> all = sweeps ? planner.sweep(replacements_) : std::vector<Case>{};
     if (every_algorithm_) std::ranges::move(planner.forced(all, replacements_), std::back_inserter(all));
+    cases.reserve(named + all.size());
     for (Case& swept : all) {
       swept.requests = of_whole_test;
       for (const std::string* glob : globs) {
@@ -201,11 +217,13 @@ class Planner {
     if (cases.size() > named) replaced_ = true;
 
     // The largest group first, and each size in one stretch, through which the other ranks sleep.
-    std::ranges::stable_sort(cases, std::greater{}, &Case::ranks);
-    std::unordered_set<std::string> seen;
+    group_by(cases, [](const Case& each) { return -each.ranks; });
+    std::unordered_set<std::string_view> seen(cases.size());
+    std::vector<Case*> distinct;
     for (Case& each : cases) {
-      if (seen.insert(each.id).second) plan_.push_back(std::move(each));
+      if (seen.insert(each.id).second) distinct.push_back(&each);
     }
+    for (Case* each : distinct) plan_.push_back(std::move(*each));
     if (plan_.size() > most_cases)
       throw UsageError(fmt::format("the plan has more than {} cases", most_cases));
   }

@@ -84,7 +84,7 @@ void Dispatcher::submit(Team& team, Operation operation, Place place) {
   if (!context_.proceed()) return;
   team.each_observer([&](const CallObserver& observer) { observer.on_submit(call); });
   if (!(gated ? team.gate({"", call, place}, agreement_of(operation)) : context_.proceed())) return;
-  team.skip_if_unsupported(call, operation.in_place, true);
+  team.skip_if_unsupported(call, operation.in_place, true, shares_of(operation));
   gated_ = gated;
   add({Action::Type::operation, &team, std::move(operation), place, stream_});
 }

@@ -31,12 +31,17 @@ void account_for_signals(Team& team, const Operation& operation) {
 
 }  // namespace
 
+const Blocks& shares_of(const Operation& operation) {
+  static const Blocks none;
+  const Collective collective = operation.call.collective;
+  return !has_shares(collective) ? none : reduces(collective) ? operation.sent : operation.received;
+}
+
 std::uint64_t agreement_of(const Operation& operation) {
   const Collective collective = operation.call.collective;
   if (!has_shares(collective)) return collective == Collective::all_to_all && operation.in_place ? 1 : 0;
   u64 hash = 0;
-  for (const Block& share : reduces(collective) ? operation.sent : operation.received)
-    hash = combine(hash, share.count);
+  for (const Block& share : shares_of(operation)) hash = combine(hash, share.count);
   return hash;
 }
 

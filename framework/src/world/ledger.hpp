@@ -6,6 +6,9 @@
 
 namespace dtest::detail {
 
+/// Each rank's block of an uneven all-gather or reduce-scatter. Empty for other calls.
+const Blocks& shares_of(const Operation& operation);
+
 /// A hash of what the ranks must agree on beyond the Call, or 0 if there is nothing.
 std::uint64_t agreement_of(const Operation& operation);
 

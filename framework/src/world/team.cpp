@@ -169,11 +169,12 @@ void Team::skip_for(const std::optional<std::string>& reason) const {
   throw Cancelled{};
 }
 
-void Team::skip_if_unsupported(const Call& call, bool in_place, bool reaches_library) const {
+void Team::skip_if_unsupported(const Call& call, bool in_place, bool reaches_library,
+                               const Blocks& shares) const {
   in_place = in_place && !traits_of(call.collective).has_root();  // Only the root would know.
   auto reason = why_unsupported(call);
-  if (!reason && communicator_ != nullptr) reason = communicator_->why_unable(call, in_place);
-  if (!reason && reaches_library && !context.services.strict) reason = why_spared(call, in_place);
+  if (!reason && communicator_ != nullptr) reason = communicator_->why_unable(call, in_place, shares);
+  if (!reason && reaches_library && !context.services.strict) reason = why_spared(call, in_place, shares);
   if (!reason) return;
   context.give_up(*reason, is_whole_ && (!traits_of(call.collective).is_pairwise() ||
                                          call.collective == Collective::send_recv));
@@ -190,9 +191,10 @@ std::optional<std::string> Team::why_unsupported(const Call& call) const {
   return is_whole_ ? services.communicators.refusal(members_, context.variant, call) : std::nullopt;
 }
 
-std::optional<std::string> Team::why_spared(const Call& call, bool in_place) const {
+std::optional<std::string> Team::why_spared(const Call& call, bool in_place, const Blocks& shares) const {
   Circumstances around = circumstances(call);
   around.in_place = in_place;
+  around.shares = shares;
   if (const std::string crash = context.services.defects.of_crash(around); !crash.empty())
     return "a known crash, which --strict runs: " + crash;
   const std::string defect =

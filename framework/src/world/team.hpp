@@ -82,7 +82,8 @@ class Team {
   void skip_for(const std::optional<std::string>& reason) const;
   void skip_without(Extension extension) const { skip_for(context.services.backend.why_without(extension)); }
   /// A Trial's call need not reach the library, as a test may make it of other calls.
-  void skip_if_unsupported(const Call& call, bool in_place, bool reaches_library) const;
+  void skip_if_unsupported(const Call& call, bool in_place, bool reaches_library,
+                           const Blocks& shares = {}) const;
   /// What the library promises for a reduction on this communicator. The same on all its ranks.
   [[nodiscard]] Semantics semantics(const Call& call) const;
   [[nodiscard]] Circumstances circumstances(const Call& call) const;
@@ -100,7 +101,8 @@ class Team {
 
  private:
   [[nodiscard]] std::optional<std::string> why_unsupported(const Call& call) const;
-  [[nodiscard]] std::optional<std::string> why_spared(const Call& call, bool in_place) const;
+  [[nodiscard]] std::optional<std::string> why_spared(const Call& call, bool in_place,
+                                                      const Blocks& shares) const;
   void gate_among_members(const Step& step, u64 signature);
   void close();
 

@@ -1,4 +1,6 @@
 // For test_algorithms.py.
+#include <thread>
+
 #include <dtest/dtest.hpp>
 
 using namespace dtest;
@@ -15,6 +17,15 @@ DTEST_CASE("sum") {
     digest = digest * 31 + std::to_integer<std::uint64_t>(byte);
   CHECK(world.download(sums).front() > 1);
   MESSAGE("digest ", digest);
+}
+
+static int after_a_pause_at_level_full(const Scope& scope) {
+  if (scope.level == Level::full) std::this_thread::sleep_for(std::chrono::seconds{5});
+  return 1;
+}
+
+DTEST_SWEEP("slow to plan", axis("n", {after_a_pause_at_level_full(scope)}), one_algorithm{}) {
+  world.barrier();
 }
 
 DTEST_CASE("unequal shares") {

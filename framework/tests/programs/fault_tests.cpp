@@ -185,14 +185,14 @@ TEST_SUITE("slow") {
   }
 
   DTEST_CASE("with a deadline of its own", dtest::timeout(60)) {
-    std::this_thread::sleep_for(std::chrono::seconds(std::atoi(setting("SLEEP").c_str())));
+    std::this_thread::sleep_for(std::chrono::seconds(std::strtol(setting("SLEEP").c_str(), nullptr, 10)));
   }
 }
 
 TEST_SUITE("endless") {
   DTEST_CASE("first") { world.barrier(); }
 
-  DTEST_CASE("calls", dtest::timeout(std::atof(setting("OWN_TIMEOUT").c_str()))) {
+  DTEST_CASE("calls", dtest::timeout(std::strtod(setting("OWN_TIMEOUT").c_str(), nullptr))) {
     CHECK(world.rank() != 1);
     world.barrier();
     if (world.rank() == 0) std::printf("looping\n"), std::fflush(stdout);

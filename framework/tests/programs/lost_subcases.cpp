@@ -61,7 +61,7 @@ DTEST_CASE("named by a buffer") {
   }
 }
 DTEST_CASE("in a loop") {
-  for (const std::string name : {"returns", "fails"}) {
+  for (const std::string& name : std::vector<std::string>{"returns", "fails"}) {
     SUBCASE(name.c_str()) {
       if (name == "returns") return;
       CHECK(1 == 2);
@@ -69,7 +69,7 @@ DTEST_CASE("in a loop") {
   }
 }
 DTEST_CASE("a break") {
-  for (const std::string name : {"first", "second"}) {
+  for (const std::string& name : std::vector<std::string>{"first", "second"}) {
     SUBCASE(name.c_str()) { break; }
   }
 }

@@ -25,8 +25,8 @@ const char* setting(const char* name) {
 int MPI_Allreduce(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
   using namespace std::chrono_literals;
   static const std::string_view fault = setting("TIMED_FAULT");
-  static const int aim = std::atoi(setting("TIMED_COUNT"));
-  static int spared = std::atoi(setting("TIMED_AFTER"));
+  static const long aim = std::strtol(setting("TIMED_COUNT"), nullptr, 10);
+  static long spared = std::strtol(setting("TIMED_AFTER"), nullptr, 10);
   const bool strikes = count == aim && spared-- <= 0;
   if (strikes && fault == "lazy") return MPI_SUCCESS;
   if (strikes && fault == "twice" && input != MPI_IN_PLACE)

@@ -64,9 +64,53 @@ def test_each_algorithm_adds_in_its_own_order(shell, mode):
     assert len(sums) == 3
 
 
+def test_planning_every_algorithm_may_outlast_the_timeout_of_a_case(shell):
+    job = shell.mpirun(
+        2, DTEST.parent / "tests/algorithms", "--case=slow to plan", "--level=full", "--timeout=4"
+    )
+    assert job.code == 0, job
+
+
 def test_a_choice_in_the_environment_is_not_overruled(shell):
     env = {"OMPI_MCA_coll_tuned_allreduce_algorithm": 4}
     assert_refused(shell.mpirun(2, DTEST, "--algo", "all", env=env), "would overrule OMPI_MCA_coll_tuned")
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_file_of_rules_would_overrule_the_choice(shell, in_file):
+    (shell.folder / "rules").write_text("1\n2\n1\n1\n1\n0 3 0 0\n")
+    settings = {
+        "coll_tuned_use_dynamic_rules": 1,
+        "coll_tuned_dynamic_rules_filename": shell.folder / "rules",
+    }
+    env = {f"OMPI_MCA_{name}": value for name, value in settings.items()}
+    if in_file:
+        (shell.folder / ".openmpi").mkdir()
+        (shell.folder / ".openmpi/mca-params.conf").write_text(
+            "".join(f"{n} = {v}\n" for n, v in settings.items())
+        )
+        env = {"HOME": shell.folder}
+    assert_refused(shell.mpirun(2, DTEST, "--algo=ring", env=env), "coll_tuned_dynamic_rules_filename")
+    job = shell.mpirun(
+        2, DTEST, "--case=allreduce/exact/dtype=int32,op=sum,count=64,ranks=2,algo=ring", env=env
+    )
+    assert job.code != 0 and job.statuses[0] == "skipped" and "dynamic rules" in job.out, job
+
+
+def test_a_call_that_is_too_small_for_its_algorithm_is_skipped(shell):
+    """The last count that Open MPI hands to another algorithm, and the first that it does not."""
+    cases = [
+        f"--case={test}/exact/dtype=int32,{axes},count={count},ranks=3"
+        for test, axes, least in [
+            ("allreduce", "op=sum,algo=ring", 3),
+            ("allreduce", "op=sum,algo=segmented_ring", 3 * 8192),
+            ("broadcast", "root=0,algo=scatter_allgather", 3),
+            ("broadcast", "root=0,algo=split_binary_tree", 2 * 8192),
+        ]
+        for count in (least - 1, least)
+    ]
+    job = shell.mpirun(3, DTEST, *cases)
+    assert job.statuses[:8] == ["skipped", "passed"] * 4, job
 
 
 def test_a_component_that_the_job_leaves_out_is_no_choice(shell):

@@ -54,7 +54,7 @@ def test_without_its_memory_manager_nccl_cannot_suspend(shell):
 
 def test_bench_refuses_a_kind_of_memory_where_it_has_no_buffers(shell):
     job = run(shell, "--suite=comm", "--memory=window", command="bench")
-    assert job.code == 2 and "comm" in job.err, job
+    assert job.code == 2 and "nothing to time in comm" in job.err, job
 
 
 def test_bench_times_init_split_and_shrink(shell):

@@ -67,6 +67,7 @@ def test_hccl_gets_its_own_options_and_the_rerun_line_has_them(shell):
         ("hccl", "hccl_buffer_size=big", "hccl_buffer_size must be an integer"),
         ("hccl", "hccl_bufer_size=1", "did you mean 'hccl_buffer_size'"),
         ("hccl", "min_ctas=2", "min_ctas would have no effect on HCCL"),
+        ("rccl", "cga_cluster_size=2", "cga_cluster_size would have no effect on RCCL"),
         ("rccl", "group_name=tp", "group_name would have no effect on RCCL"),
     ],
 )

@@ -32,7 +32,7 @@ TEST = BUILD | {
     "procps",
 }
 TEST |= {"git", "dpkg-dev", "file", "time", "chromium"}
-LINT = TEST | {"clang-format-19", "clang-tidy-19", "shellcheck", "mypy", "python3-venv"}
+LINT = TEST | {"clang-format-19", "clang-tidy-22", "shellcheck", "mypy", "python3-venv"}
 
 DPKG_QUERY = """
 if [[ $1 == --search ]]; then [[ $MPICC_OWNER ]] && echo "$MPICC_OWNER: $2"; exit; fi

@@ -13,9 +13,9 @@ RUNS = [(ranks, "smoke") for ranks in (1, 2, 3, 8)] + ([] if SANITIZE else [(1, 
 @pytest.mark.parametrize("ranks,level", RUNS)
 def test_every_suite(shell, ranks, level):
     # 100 MiB end the ladder at 32 MiB, or in place at 64.
-    # Under a sanitizer the calls of 64 MiB run on 2 ranks alone.
+    # Under a sanitizer the calls of 64 MiB, and the threads of large kernels, run on 2 ranks alone.
     env = SMALL_KERNELS | {"STANDIN_MEMORY": 100 << 20} if level == "standard" else {}
-    env |= {"STANDIN_MEMORY": 60 << 20} if SANITIZE and ranks != 2 else {}
+    env |= SMALL_KERNELS | {"STANDIN_MEMORY": 60 << 20} if SANITIZE and ranks != 2 else {}
     arguments = ["--level", level, "--expect-ranks", ranks]
     # The next test has a share of these, which take minutes on the stand-in.
     arguments += ["--exclude", "*many calls*", "--exclude", "*sentinel values"] if level == "standard" else []

@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[3]
 CLEAN = "#include <stddef.h>\nsize_t first() { return 0; }\n"
 
-pytestmark = pytest.mark.skipif(not shutil.which("clang-tidy-19"), reason="needs clang-tidy-19")
+pytestmark = pytest.mark.skipif(not shutil.which("clang-tidy-22"), reason="needs clang-tidy-22")
 
 
 def tidy(shell, second):

@@ -43,3 +43,16 @@ def test_the_average_of_dbt_overflows_and_its_program_shows_that(shell):
     assert job.code == 0, job
     job = run_program(shell, 3, ONE_HOST)
     assert job.code == 1 and "inf, not" in job.out, job
+    job = run_program(shell, 3, ONE_HOST | {"UCC_TLS": "self"})
+    assert job.code == 2, job
+
+
+def test_a_refusal_of_a_plain_sum_is_a_failure(shell):
+    case = "--case=allreduce/exact/dtype=float32,op=sum,count=1021,ranks=2"
+    job = run(shell, 2, case, "--experiment-time=0", env={"UCC_TL_UCP_TUNE": "allreduce:1000-inf:0"})
+    assert job.statuses == ["failed"], job
+
+
+def test_knomial_skips_the_blocks_that_it_would_hand_to_ring(shell):
+    job = run(shell, 4, "--case=allgather/uneven", "--algo=knomial", "--dtype=float32", "--ranks=4")
+    assert job.code == 0 and "passed" in job.statuses and "side by side" in job.out, job

@@ -103,7 +103,7 @@ TEST_SUITE("experiment") {
           return std::ranges::is_sorted(order) && order.back() + 1 == std::ssize(order);
         },
         [](const RankOrder& order) { return std::ranges::min(order) < 4 && std::ranges::max(order) >= 4; }};
-    for (const std::string hosts : {"aaaab", "aaaabbbb"}) {
+    for (const std::string& hosts : std::vector<std::string>{"aaaab", "aaaabbbb"}) {
       for (std::size_t which = 0; which < flaws.size(); ++which) {
         for (const RankOrder& group : {RankOrder{}, {0, 1, 2}, {1, 2, 3, 4}, {4, 0}, {0, 1, 2, 3, 4}}) {
           const Inquired result = inquire(hosts, flaws[which], group);
@@ -115,7 +115,7 @@ TEST_SUITE("experiment") {
   }
 
   TEST_CASE("nor does one of groups on so many hosts, and it names no link") {
-    for (const std::string hosts : {"aabbc", "aabc", "aabbcc", "aaabcd"}) {
+    for (const std::string& hosts : std::vector<std::string>{"aabbc", "aabc", "aabbcc", "aaabcd"}) {
       const auto spans_all = [&](const RankOrder& order) {
         return std::ranges::all_of(hosts, [&](char host) {
           return std::ranges::any_of(order,
@@ -131,7 +131,7 @@ TEST_SUITE("experiment") {
 
   TEST_CASE("a bad rank is convicted though it is the first, or alone on its host") {
     CHECK(inquire("aaaa", [](const RankOrder& order) { return place_in(order, 0); }).culprits == Ranks{0});
-    for (const std::string hosts : {"aabcc", "abcde"})
+    for (const std::string& hosts : std::vector<std::string>{"aabcc", "abcde"})
       CHECK(inquire(hosts, bad_relay(2)).culprits == Ranks{2});
   }
 

@@ -13,7 +13,7 @@ namespace {
 
 TEST_SUITE("input") {
   TEST_CASE("the index finds every glob that matches") {
-    std::mt19937 random{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+    std::mt19937 random{1};
     const auto word_of = [&](std::string_view letters, std::size_t longest) {
       std::string word(random() % longest, ' ');
       for (char& letter : word) letter = letters[random() % letters.size()];

@@ -170,7 +170,7 @@ TEST_SUITE("input") {
     CHECK((line("Open MPI") == Arguments{"mpirun", "-np", "8", "--allow-run-as-root", "--oversubscribe", "-x",
                                          "NCCL_DEBUG", "--bind-to", "none"}));
     CHECK((line("MPICH") == Arguments{"mpirun", "-n", "8", "--bind-to", "none"}));
-    for (const std::string name : {"FI_PROVIDER", "UCX_TLS", "OFI_NCCL_PROTOCOL"}) {
+    for (const std::string& name : std::vector<std::string>{"FI_PROVIDER", "UCX_TLS", "OFI_NCCL_PROTOCOL"}) {
       const Arguments words =
           launcher_words(request, {"Open MPI", 50000}, {name + "=secret", "FILE=1"}, true);
       CHECK((Arguments{words.begin() + 5, words.end()} == Arguments{"-x", name, "--bind-to", "none"}));

@@ -9,6 +9,7 @@
 #include "report/results_folder.hpp"
 #include "support.hpp"
 #include "util/files.hpp"
+#include "util/number.hpp"
 #include "util/text.hpp"
 #include "watchdog/coordinator.hpp"
 
@@ -19,7 +20,7 @@ namespace {
 std::string stored_journal() { return read_file(DTEST_TEST_DATA "/journal-format-1.jsonl"); }
 
 /// DTEST_FUZZ_ROUNDS asks for a longer run.
-int fuzz_rounds() { return std::max(std::atoi(environment("DTEST_FUZZ_ROUNDS").c_str()), 3000); }
+int fuzz_rounds() { return std::max(to_number<int>(environment("DTEST_FUZZ_ROUNDS")).value_or(0), 3000); }
 
 /// Changes bytes, or swaps a value for one of another type or size, which leaves the JSON well formed.
 std::string mutated(std::string text, std::mt19937& random) {

@@ -48,9 +48,9 @@ TEST_SUITE("nccl_log") {
   TEST_CASE("the tuner's lines for each call are only for those who ask for TUNING") {
     NcclLogFilter usual{{{"NCCL_DEBUG", "INFO"}}, 23207};
     NcclLogFilter asking{{{"NCCL_DEBUG", "INFO"}, {"NCCL_DEBUG_SUBSYS", "TUNING"}}, 23207};
-    for (const std::string message :
-         {"Best tuning, algorithm, RING, protocol, LL", "Best tuning { .id = 3 }", "Input: { .comm = 0x10 }",
-          "No algorithm/protocol for AllReduce tuning mask 0x3."}) {
+    for (const std::string& message : std::vector<std::string>{
+             "Best tuning, algorithm, RING, protocol, LL", "Best tuning { .id = 3 }",
+             "Input: { .comm = 0x10 }", "No algorithm/protocol for AllReduce tuning mask 0x3."}) {
       CHECK(usual.pass("a:1:1 [0] NCCL INFO " + message).empty());
       CHECK(!asking.pass("a:1:1 [0] NCCL INFO " + message).empty());
     }

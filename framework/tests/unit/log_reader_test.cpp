@@ -46,7 +46,8 @@ std::string offers_for(const std::vector<Offer>& offers, Collective wanted) {
 
 TEST_SUITE("nccl_log") {
   TEST_CASE("each version's own log gives its paths, links and offers") {
-    for (const std::string version : {"2.20.5", "2.23.4", "2.24.3", "2.28.9", "2.31.2", "2.32.7"}) {
+    for (const std::string& version :
+         std::vector<std::string>{"2.20.5", "2.23.4", "2.24.3", "2.28.9", "2.31.2", "2.32.7"}) {
       CAPTURE(version);
       NcclLogReader reader = reader_of_file(version);
       const Observations seen = reader.take();

@@ -194,6 +194,8 @@ class GlooBackend final : public Backend {
     if (!setup.algorithm.empty() && !traits.is_pairwise() &&
         call.collective != (chosen != nullptr ? chosen->collective : Collective::all_reduce))
       return fmt::format("Gloo has no {} {}", setup.algorithm, traits.name);
+    if (setup.algorithm == "allreduce_bcube" && !traits.is_pairwise() && ranks > 1 && ranks % 2 == 1)
+      return "allreduce_bcube needs an even number of ranks";
     const std::size_t bytes =
         call.count * size_of(call.dtype) * static_cast<std::size_t>(traits.has_blocks() ? ranks : 1);
     if ((chosen != nullptr || is_reduce_scatter(call.collective)) && bytes > INT_MAX)

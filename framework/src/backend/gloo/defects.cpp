@@ -3,6 +3,7 @@
 #include <gloo/types.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 namespace dtest::gloo_backend {
@@ -33,6 +34,23 @@ bool lost_an_assignment(const Circumstances& c, const WrongElement& element) {
          });
 }
 
+/// The class halves the input into chunks, whose owners then send each rank its share. They also send an
+/// empty one that lies inside their chunk, and its rank does not wait for that.
+bool sends_an_empty_share(const Blocks& shares) {
+  if (shares.empty()) return false;
+  const std::size_t chunks = std::bit_floor(shares.size());
+  const std::size_t total = shares.back().offset + shares.back().count;
+  const std::size_t chunk = (total + chunks - 1) / chunks;
+  for (std::size_t rank = 0; rank < shares.size(); ++rank) {
+    const auto [offset, count] = shares[rank];
+    if (count > 0 || offset == total || offset % chunk == 0) continue;
+    std::size_t owner = 0;  // The chunk's number, with its bits reversed.
+    for (std::size_t bit = 1; bit < chunks; bit *= 2) owner = 2 * owner + offset / chunk / bit % 2;
+    if (owner != rank) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<KnownDefect> gloo_defects() {
@@ -46,7 +64,7 @@ std::vector<KnownDefect> gloo_defects() {
           {KnownDefect::Symptom::crash,
            "Gloo's reduce-scatter hangs when a rank with an empty share lies between two others",
            [](const Circumstances& c) {
-             return c.call.collective == Collective::reduce_scatter_v && c.ranks > 2;
+             return c.call.collective == Collective::reduce_scatter_v && sends_an_empty_share(c.shares);
            }},
           {.description = "Gloo's float16 keeps its old value when the new one equals the old one's bits "
                           "(https://github.com/pytorch/pytorch/issues/152300)",

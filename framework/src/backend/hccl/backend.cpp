@@ -103,6 +103,11 @@ class HcclBackend final : public Backend {
     return feature == Feature::shrink ? "HCCL cannot shrink a communicator"
                                       : "dtest does not register buffers with HCCL";
   }
+  [[nodiscard]] std::optional<std::string> why_without(Extension extension) const override {
+    if (extension == Extension::uneven_all_gather || extension == Extension::uneven_reduce_scatter)
+      return "dtest does not call HCCL's " + std::string{name(extension)};
+    return Backend::why_without(extension);
+  }
   /// Huawei does not say what becomes of subnormals.
   [[nodiscard]] Semantics semantics(const Call& /*call*/, int /*ranks*/) const override {
     return {.keeps_subnormals = false};

@@ -59,7 +59,8 @@ class MpiCommunicator final : public Communicator {
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
 
-  [[nodiscard]] std::optional<std::string> why_unable(const Call& call, bool in_place) const override {
+  [[nodiscard]] std::optional<std::string> why_unable(const Call& call, bool in_place,
+                                                      const Blocks& /*shares*/) const override {
     return forcing_.why_unable(call, in_place);
   }
 
@@ -175,6 +176,10 @@ class MpiBackend final : public Backend {
                                         : name.ends_with("_ALGORITHM") ||
                                               (name.ends_with("DEVICE_COLLECTIVES") && value != "percoll");
       if (chooses) pinned.push_back({"algo", fmt::format("{}={}", name, value)});
+    }
+    for (const char* component : {"tuned", "han"}) {
+      if (const mpi::ControlVariable* file = mpi::rules_file_of(shared_->variables, component))
+        pinned.push_back({"algo", "the rules in " + file->name});
     }
     return pinned;
   }

@@ -117,6 +117,7 @@ class NcclBackend final : public Backend {
   }
 
   [[nodiscard]] bool heeds(std::string_view option) const override {
+    if (option == "cga_cluster_size" && is_rccl()) return false;  // It only stores it.
     return nccl_heeds(option, library_.version);
   }
 

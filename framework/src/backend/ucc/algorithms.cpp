@@ -90,12 +90,16 @@ std::string tuning_for(const std::string& algorithm, int version) {
 }
 
 std::optional<std::string> unmet_need(const std::string& algorithm, const Call& call, bool in_place,
-                                      const Shape& shape) {
+                                      const Blocks& shares, const Shape& shape) {
   const auto ranks = static_cast<std::size_t>(shape.ranks);
   const bool averages = reduces(call.collective) && call.op == Op::avg;
   if (algorithm == "onesided" || algorithm == "sliding_window") return "mapped memory";
   if (algorithm == "neighbor" && ranks % 2 == 1) return "an even number of ranks";
   if (algorithm == "sag_knomial" && call.count < ranks) return "an element for each rank";
+  const auto has_gap = [](const Block& a, const Block& b) { return a.offset + a.count != b.offset; };
+  if (algorithm == "knomial" && !shares.empty() &&
+      (shares.front().offset != 0 || std::ranges::adjacent_find(shares, has_gap) != shares.end()))
+    return "blocks that lie side by side";
   if (algorithm == "dbt" && call.collective == all_reduce && in_place) return "two buffers";
   if (algorithm == "ring" && call.collective == all_reduce && call.count % ranks != 0)
     return "a count that the ranks divide";

@@ -22,6 +22,6 @@ struct Shape {
 
 /// What the algorithm needs and this call lacks. UCC would run another one in silence.
 std::optional<std::string> unmet_need(const std::string& algorithm, const Call& call, bool in_place,
-                                      const Shape& shape);
+                                      const Blocks& shares, const Shape& shape);
 
 }  // namespace dtest::ucc_backend

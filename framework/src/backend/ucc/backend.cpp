@@ -35,8 +35,9 @@ class UccCommunicator final : public Communicator {
   [[nodiscard]] int rank() const override { return connection_->team.rank; }
   [[nodiscard]] int size() const override { return connection_->team.shape.ranks; }
 
-  [[nodiscard]] std::optional<std::string> why_unable(const Call& call, bool in_place) const override {
-    const auto need = unmet_need(algorithm_, call, in_place, connection_->team.shape);
+  [[nodiscard]] std::optional<std::string> why_unable(const Call& call, bool in_place,
+                                                      const Blocks& shares) const override {
+    const auto need = unmet_need(algorithm_, call, in_place, shares, connection_->team.shape);
     return need ? std::optional{fmt::format("{} needs {}", algorithm_, *need)} : std::nullopt;
   }
 
@@ -49,10 +50,14 @@ class UccCommunicator final : public Communicator {
     Request& request = connection_->requests.emplace_back(operation, rank());
     const ucc_status_t status =
         ucc_collective_init(&request.arguments.native, &request.handle, connection_->team.handle);
-    refused_ = status == UCC_ERR_NOT_SUPPORTED;
+    // Whether it averages in a reduce-scatter depends on the algorithm. Any other refusal is a failure.
+    const Call& call = operation.call;
+    refused_ =
+        status == UCC_ERR_NOT_SUPPORTED && call.op == Op::avg &&
+        (call.collective == Collective::reduce_scatter || call.collective == Collective::reduce_scatter_v);
     if (refused_) {
       connection_->requests.pop_back();
-      throw Unsupported(fmt::format("UCC does not support this {}", name(operation.call.collective)));
+      throw Unsupported(fmt::format("UCC does not average in this {}", name(call.collective)));
     }
     check_ucc(status, "ucc_collective_init");
     check_ucc(ucc_collective_post(request.handle), "ucc_collective_post");

@@ -47,7 +47,9 @@ std::map<std::string, std::uint64_t> greatest_checked_counts(const Test& bench, 
 }  // namespace
 
 Benchmarks::Benchmarks(Settings settings, const Options& options)
-    : settings_(std::move(settings)), names_mode_(options.selection.axes.contains("mode")) {
+    : settings_(std::move(settings)),
+      names_mode_(options.selection.axes.contains("mode")),
+      named_suites_(options.selection.suites) {
   if (options.launched_as.empty()) baseline_.emplace(options, false);
   std::vector<std::string_view> suites;
   for (const Target& target : targets_) {
@@ -96,6 +98,12 @@ std::vector<Test> Benchmarks::tests(const Scope& scope) {
   }
   if (!loads.empty()) tests.push_back(burn_in_.emplace(settings_, std::move(loads), site_.host_of).test());
   if (tests.empty()) throw UsageError("these sizes, layouts, roots and splits leave nothing to time");
+  for (const Target& target : targets_) {
+    const std::string& suite = target.test.suite;
+    if (settings_.burn_in == 0 && std::ranges::count(named_suites_, normalized(suite), normalized) > 0 &&
+        std::ranges::count(tests, suite, &Test::suite) == 0)
+      throw UsageError("these options leave nothing to time in " + suite);
+  }
   if (settings_.is_endless) {
     tests.push_back({.suite = tests.front().suite,
                      .name = endless_test,

@@ -32,6 +32,7 @@ class Benchmarks : public JobCommand {
 
   Settings settings_;
   bool names_mode_;
+  std::vector<std::string> named_suites_;
   std::optional<Baseline> baseline_;  ///< None under `dtest launch`, which compares all rounds.
   bool color_ = false;
   std::string remarks_;

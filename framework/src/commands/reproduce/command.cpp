@@ -77,14 +77,21 @@ std::string summary_of(const Shrunk& shrunk) {
                                 static_cast<double>(script.rounds));
 }
 
+/// On one host, a fault of several would not show.
+std::string placing(const std::vector<RankInfo>& ranks) {
+  const auto is_elsewhere = [&](const RankInfo& rank) { return rank.host != ranks.front().host; };
+  return std::ranges::any_of(ranks, is_elsewhere) ? "  # with the ranks on hosts as below" : "";
+}
+
 std::string head_text(const Run& run, const std::string& id, const Failure& failure, const Shrunk& shrunk,
                       const std::string& build) {
   const RunInfo& info = run.info;
   std::string text = fmt::format(
-      "{}\nIt exits with 1 if the fault shows, and with 0 if not.\n\n  {} && mpirun -np {} ./a.out\n\n"
+      "{}\nIt exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.\n\n"
+      "  {} && mpirun -np {} ./a.out{}\n\n"
       "Library: {}\nJob: {}\nFound by dtest {} in {}:\n  {}\n  {}\n",
-      summary_of(shrunk), build, info.ranks.size(), info.backend_version, describe_job(info.ranks),
-      info.dtest_version, id, split(failure.message, '\n').front(), failure.rerun);
+      summary_of(shrunk), build, info.ranks.size(), placing(info.ranks), info.backend_version,
+      describe_job(info.ranks), info.dtest_version, id, split(failure.message, '\n').front(), failure.rerun);
   for (const int member : shrunk.script.members) {
     const RankInfo& rank = info.ranks.at(static_cast<std::size_t>(member));
     if (shrunk.script.members.size() <= 16)

@@ -56,8 +56,8 @@ static void *fenced_buffer(size_t bytes, int at_end) {
 #include <unistd.h>
 
 static void on_death(int signal) {
-  const char *text = signal == SIGALRM ? "the call hangs\n" : "the call crashes\n";
-  _exit(write(2, text, strlen(text)) != 0);
+  const char *text = !is_set_up ? "the set-up fails\n" : signal == SIGALRM ? "the call hangs\n" : "the call crashes\n";
+  _exit((write(2, text, strlen(text)) != 0) + !is_set_up);
 }
 
 static void on_error(MPI_Comm *comm, int *code, ...) {
@@ -65,11 +65,11 @@ static void on_error(MPI_Comm *comm, int *code, ...) {
   int length;
   (void)comm;
   MPI_Error_string(*code, text, &length);
-  fprintf(stderr, "the call fails: %s\n", text);
-  _exit(1);
+  fprintf(stderr, "the %s fails: %s\n", is_set_up ? "call" : "set-up", text);
+  _exit(1 + !is_set_up);
 }
 
-// A crash, an error or 20 seconds without an end give the exit code 1.
+// A crash, an error or 20 seconds without an end give the exit code 1, or 2 in the set-up.
 static void expect_death(MPI_Comm members) {
   static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
   MPI_Errhandler handler;
@@ -174,9 +174,10 @@ std::string write_program(const Shrunk& shrunk, const Dialect& dialect, const st
   std::vector<std::string> sections;
   for (std::size_t first = 0; first < script.steps.size(); first = section_end(script, first))
     sections.push_back(section_text(shrunk, first, dialect, preamble));
+  const bool may_die = !shrunk.showing.is_wrong_data();
   const std::string body =
-      fmt::format("{}{}\n{}\n{}\n{}", shrunk.showing.is_wrong_data() ? "" : "expect_death(members);\n",
-                  dialect.open(), preamble.buffers,
+      fmt::format("{}{}\n{}is_set_up = 1;{}\n\n{}\n{}", may_die ? "expect_death(members);\n" : "",
+                  dialect.open(), preamble.buffers, may_die ? "\nalarm(20);" : "",
                   in_loop("round", script.rounds, fmt::to_string(fmt::join(sections, "\n"))), dialect.close);
   const std::string run =
       boost::replace_all_copy(fmt::format("static void run(MPI_Comm members{}) {{\n  {}\n}}\n\n",
@@ -189,7 +190,8 @@ std::string write_program(const Shrunk& shrunk, const Dialect& dialect, const st
       "// Written by dtest reproduce.\n{}{}#include <math.h>\n#include <mpi.h>\n#include "
       "<stdint.h>\n#include <stdio.h>\n#include "
       "<stdlib.h>\n#include <string.h>\n\n"
-      "enum {{ ranks = {} }};\nstatic int job_rank, rank = -1, wrong;\n\n{}{}{}{}",
+      "enum {{ ranks = {} }};\nstatic int job_rank, rank = -1, wrong;\nstatic volatile int "
+      "is_set_up;\n\n{}{}{}{}",
       as_comment(head), dialect.includes, script.members.size(), helpers_for(run, dialect), preamble.tables,
       run,
       fmt::format(main_text, fmt::join(script.members, ", "), std::ranges::max(script.members) + 1,

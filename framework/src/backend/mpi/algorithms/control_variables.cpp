@@ -34,12 +34,18 @@ std::vector<std::pair<std::string, int>> choices_in(MPI_T_enum names) {
 /// to write one. Writing the variable's own storage confines a component to the communicator under test,
 /// which no setting of the launcher could: dtest's own communicators would get it too.
 template <class T>
-void bind_storage(ControlVariable& variable, int index) {
+T* storage_of(const ControlVariable& variable, int index) {
   static const auto locate =
       reinterpret_cast<int (*)(int, void*, void*, void*)>(dlsym(RTLD_DEFAULT, "mca_base_var_get_value"));
   T* storage = nullptr;
   if (locate == nullptr || locate(index, &storage, nullptr, nullptr) != 0 || storage == nullptr)
     throw Error("this Open MPI does not let dtest set " + variable.name);
+  return storage;
+}
+
+template <class T>
+void bind_storage(ControlVariable& variable, int index) {
+  T* const storage = storage_of<T>(variable, index);
   variable.value = static_cast<int>(*storage);
   variable.set = [storage](int value) { *storage = static_cast<T>(value); };
 }
@@ -75,15 +81,22 @@ std::vector<ControlVariable> collective_variables() {
     MPI_T_enum names = MPI_T_ENUM_NULL;
     // It fails for the variables of a component that this job has left out.
     if (MPI_T_cvar_get_info(index, name.data(), &name_length, &unused, &type, &names, description.data(),
-                            &description_length, &unused, &unused) != MPI_SUCCESS ||
-        (type != MPI_INT && type != MPI_C_BOOL))
+                            &description_length, &unused, &unused) != MPI_SUCCESS)
       continue;
     ControlVariable variable{name.data(), description.data()};
     const std::string& whole = variable.name;
+    if (whole.starts_with("coll_") && whole.ends_with("_dynamic_rules_filename")) {
+      const char* const path = *storage_of<const char*>(variable, index);
+      variable.value = path != nullptr && *path != '\0' ? 1 : 0;
+      variables.push_back(std::move(variable));
+      continue;
+    }
+    if (type != MPI_INT && type != MPI_C_BOOL) continue;
     if (whole.starts_with("coll_")) {
       variable.choices = choices_in(names);
       type == MPI_INT ? bind_storage<int>(variable, index) : bind_storage<bool>(variable, index);
     } else if (whole.ends_with("_INTRA_ALGORITHM") || whole.ends_with("_COMPOSITION") ||
+               whole.ends_with("_NUM_COLLS_THRESHOLD") ||
                whole.find("DEVICE_COLLECTIVE") != std::string::npos) {
       bind_handle(variable, index);
     }

@@ -8,7 +8,8 @@
 
 namespace dtest::mpi {
 
-/// One that holds a number or a switch.
+/// One that holds a number or a switch. For the name of a file, `value` is 1 if it is set, and `set` is
+/// empty.
 struct ControlVariable {
   std::string name;
   std::string description = {};

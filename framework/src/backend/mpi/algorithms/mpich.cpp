@@ -54,7 +54,7 @@ std::set<Need> needs_of(std::string_view name, Form form) {
     needs.insert(Need::power_of_two);
   if (!name.starts_with("k_") &&
       (name.ends_with("reduce_scatter_gather") || name.ends_with("reduce_scatter_allgather")))
-    needs.insert({Need::element_for_each_rank, Need::built_in_op});
+    needs.insert({Need::elements_to_halve, Need::built_in_op});
   if (collective == all_to_all || collective == all_to_all_v) {
     const bool takes_both =
         name == "nb" || name == "sched_auto" || (collective == all_to_all && name.starts_with("tsp_"));
@@ -99,6 +99,9 @@ Algorithms mpich_algorithms(const std::vector<ControlVariable>& variables) {
         // The device would run the general algorithms only for a part of the call, or not at all.
         const ControlVariable* device = find_variable(variables, stem + "_DEVICE_COLLECTIVE");
         if (device != nullptr && suffix == "_INTRA_ALGORITHM") route.settings.push_back({device, 0});
+        // A communicator's first calls would fall back.
+        const ControlVariable* first_calls = find_variable(variables, "MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD");
+        if (first_calls != nullptr && name == "release_gather") route.settings.push_back({first_calls, 0});
       }
     }
   }

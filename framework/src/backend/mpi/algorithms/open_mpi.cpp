@@ -14,13 +14,29 @@ namespace {
 /// Above each component's default, but below those of `self` and of `cuda`, which wraps whichever is below
 /// it.
 constexpr int top_priority = 70;
-/// By default `tuned` makes no segments, and `segmented_ring` is then the plain ring.
-constexpr int segment_bytes = 32768;
 
 /// The others serve other kinds of communicator, or are in use anyway.
 bool is_choice(std::string_view component) {
   constexpr std::array others{"inter", "self", "ftagree", "libnbc", "cuda", "accelerator", "monitoring"};
   return std::ranges::count(others, component) == 0;
+}
+
+/// Where `tuned` and `libnbc` would run another algorithm in silence.
+std::set<Need> needs_of_plain(std::string_view name, Form form) {
+  using enum Collective;
+  const auto [collective, blocking] = form;
+  std::set<Need> needs;
+  if (name == "two_proc") needs.insert(Need::two_ranks);
+  if (name == "neighbor") needs.insert(Need::even_ranks);
+  if (name == "recursive_doubling" && collective == all_gather) needs.insert(Need::power_of_two);
+  if (name == "rabenseifner") needs.insert(Need::elements_to_halve);
+  if (name == "rabenseifner" && collective == reduce && !blocking) needs.insert(Need::three_ranks);
+  if ((name == "ring" && collective == all_reduce && blocking) || name.starts_with("scatter_allgather"))
+    needs.insert(Need::element_for_each_rank);
+  if (name == "segmented_ring") needs.insert(Need::segment_for_each_rank);
+  if (name == "split_binary_tree") needs.insert(Need::two_segments);
+  if (collective == all_to_all) needs.insert(Need::out_of_place);
+  return needs;
 }
 
 class OpenMpiCatalogue {
@@ -86,6 +102,7 @@ class OpenMpiCatalogue {
     } else if (component == "han") {
       calls = "allgather allreduce barrier bcast gather reduce scatter";
       route.needs = {Need::several_hosts, Need::shared_host};
+      if (rules_file_of(variables_, "han") != nullptr) route.needs.insert(Need::no_rules_file);
     } else if (component == "adapt") {
       calls = "bcast ibcast reduce ireduce";
     } else if (component == "sync") {
@@ -124,12 +141,9 @@ class OpenMpiCatalogue {
       if (spelt == "segmented_ring" || spelt == "pipeline" || spelt == "chain" ||
           spelt == "split_binary_tree")
         add_setting(route, variable.name + "_segmentsize", segment_bytes);
-      if (spelt == "two_proc") route.needs.insert(Need::two_ranks);
-      if (spelt == "neighbor") route.needs.insert(Need::even_ranks);
-      if (spelt == "recursive_doubling" && form->collective == Collective::all_gather)
-        route.needs.insert(Need::power_of_two);
-      if (spelt == "rabenseifner") route.needs.insert(Need::element_for_each_rank);
-      if (form->collective == Collective::all_to_all) route.needs.insert(Need::out_of_place);
+      route.needs = needs_of_plain(spelt, *form);
+      if (form->blocking && rules_file_of(variables_, "tuned") != nullptr)
+        route.needs.insert(Need::no_rules_file);
       std::string name = spelt == "non-overlapping" ? "nonoverlapping" : spelt;
       std::ranges::replace(name, '-', '_');
       all[name][*form] = std::move(route);
@@ -159,6 +173,14 @@ class OpenMpiCatalogue {
 };
 
 }  // namespace
+
+const ControlVariable* rules_file_of(const std::vector<ControlVariable>& variables,
+                                     const std::string& component) {
+  const ControlVariable* file = find_variable(variables, "coll_" + component + "_dynamic_rules_filename");
+  const ControlVariable* in_use = find_variable(
+      variables, component == "han" ? "coll_han_use_dynamic_file_rules" : "coll_tuned_use_dynamic_rules");
+  return file != nullptr && file->value != 0 && in_use != nullptr && in_use->value != 0 ? file : nullptr;
+}
 
 Algorithms open_mpi_algorithms(const std::vector<ControlVariable>& variables) {
   return OpenMpiCatalogue{variables}.all;

@@ -50,6 +50,7 @@ std::optional<std::string> unmet_need(const Route& route, const Placement& place
       std::ranges::all_of(sizes, [&](const auto& host) { return host.second * sizes.size() == ranks; });
   for (const auto& [need, is_met, words] :
        {std::tuple{Need::two_ranks, ranks == 2, "two ranks"},
+        {Need::three_ranks, ranks >= 3, "three ranks or more"},
         {Need::even_ranks, ranks % 2 == 0, "an even number of ranks"},
         {Need::power_of_two, std::has_single_bit(ranks), "a number of ranks that is a power of two"},
         {Need::whole_job, placement.is_whole_job, "all ranks of the job"},
@@ -60,6 +61,7 @@ std::optional<std::string> unmet_need(const Route& route, const Placement& place
         {Need::ranks_by_host, stretches == sizes.size(), "the ranks of each host in a row"},
         {Need::equal_counts, false, "the same count for each rank"},
         {Need::gpu_memory, false, "buffers on a GPU"},
+        {Need::no_rules_file, false, "a job without a file of dynamic rules"},
         {Need::known_component, false, "a dtest that knows which calls this component takes"}}) {
     if (!is_met && route.needs.contains(need)) return words;
   }
@@ -68,11 +70,15 @@ std::optional<std::string> unmet_need(const Route& route, const Placement& place
 
 std::optional<std::string> unmet_need(const Route& route, int ranks, const Call& call, bool in_place) {
   const Format format = format_of(call.dtype);
+  const auto members = static_cast<std::size_t>(ranks);
+  const std::size_t segment = segment_bytes / size_of(call.dtype);
   for (const auto& [need, is_met, words] :
        {std::tuple{Need::in_place, in_place, "a call in place"},
         {Need::out_of_place, !in_place, "two buffers"},
-        {Need::element_for_each_rank, call.count >= std::bit_floor(static_cast<std::size_t>(ranks)),
-         "more elements"},
+        {Need::element_for_each_rank, call.count >= members, "more elements"},
+        {Need::elements_to_halve, call.count >= std::bit_floor(members), "more elements"},
+        {Need::segment_for_each_rank, call.count >= members * segment, "more elements"},
+        {Need::two_segments, call.count >= 2 * segment, "more elements"},
         {Need::built_in_op, !format.is_float || format.bytes >= 4, "a type of MPI's own"}}) {
     if (!is_met && route.needs.contains(need)) return words;
   }

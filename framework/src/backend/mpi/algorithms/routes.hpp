@@ -14,6 +14,7 @@ namespace dtest::mpi {
 /// Without it, the library would refuse the call, or run other code in silence.
 enum class Need : std::uint8_t {
   two_ranks,
+  three_ranks,
   even_ranks,
   power_of_two,
   whole_job,
@@ -25,11 +26,18 @@ enum class Need : std::uint8_t {
   in_place,
   out_of_place,
   element_for_each_rank,
+  elements_to_halve,
+  segment_for_each_rank,
+  two_segments,
   built_in_op,
   equal_counts,
   gpu_memory,
   known_component,
+  no_rules_file,
 };
+
+/// By default `tuned` makes no segments, and `segmented_ring` is then the plain ring.
+inline constexpr int segment_bytes = 32768;
 
 struct Setting {
   const ControlVariable* variable = nullptr;
@@ -59,6 +67,11 @@ using Algorithms = std::map<std::string, Routes>;
 
 Algorithms open_mpi_algorithms(const std::vector<ControlVariable>& variables);
 Algorithms mpich_algorithms(const std::vector<ControlVariable>& variables);
+
+/// The variable that names a file of rules for this component of Open MPI, if they are in force. They
+/// overrule a forced algorithm. Null otherwise.
+const ControlVariable* rules_file_of(const std::vector<ControlVariable>& variables,
+                                     const std::string& component);
 
 /// Takes MPI's name in lower case, such as "iallreduce". Empty for a collective that dtest does not call.
 std::optional<Form> form_named(std::string_view name);

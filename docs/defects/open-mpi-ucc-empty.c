@@ -1,0 +1,106 @@
+// Written by dtest reproduce.
+// 1 call on 2 ranks; all_gather(uint32, 0) hangs.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
+//
+//   mpicc open-mpi-ucc-empty.c && mpirun -np 2 ./a.out
+//
+// Library: Open MPI 5.0.11
+// Job: 2 ranks on 1 host
+// Found by dtest 0.1.0 in allgather/exact/dtype=uint32,count=0,ranks=2,mode=nonblocking,algo=ucc:
+//   not finished after 3 s
+// Version of mpi: Open MPI 5.0.11
+#include <math.h>
+#include <mpi.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ranks = 2 };
+static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
+
+// It starts `offset` bytes after a multiple of 256. It and 256 bytes on each side hold 0xa5.
+static void* new_buffer(size_t bytes, size_t offset) {
+  const size_t all = (bytes / 256 + 4) * 256;
+  return (char*)memset(aligned_alloc(256, all), 0xa5, all) + 256 + offset;
+}
+
+#include <signal.h>
+#include <unistd.h>
+
+static void on_death(int signal) {
+  const char* text = !is_set_up          ? "the set-up fails\n"
+                     : signal == SIGALRM ? "the call hangs\n"
+                                         : "the call crashes\n";
+  _exit((write(2, text, strlen(text)) != 0) + !is_set_up);
+}
+
+static void on_error(MPI_Comm* comm, int* code, ...) {
+  char text[MPI_MAX_ERROR_STRING];
+  int length;
+  (void)comm;
+  MPI_Error_string(*code, text, &length);
+  fprintf(stderr, "the %s fails: %s\n", is_set_up ? "call" : "set-up", text);
+  _exit(1 + !is_set_up);
+}
+
+// A crash, an error or 20 seconds without an end give the exit code 1, or 2 in the set-up.
+static void expect_death(MPI_Comm members) {
+  static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(on_error, &handler);
+  MPI_Comm_set_errhandler(members, handler);
+  for (int i = 0; i < 5; ++i) signal(signals[i], on_death);
+  alarm(20);
+}
+
+static MPI_Request requests[2];
+static int pending;
+
+static void wait_for_all(void) {
+  MPI_Waitall(pending, requests, MPI_STATUSES_IGNORE);
+  pending = 0;
+}
+
+// Call 1, all_gather(uint32, 0). Each rank's input repeats its row.
+static const uint32_t data1[2][1] = {
+    {1},
+    {8},
+};
+
+static void run(MPI_Comm members) {
+  expect_death(members);
+  MPI_Comm comm;
+  MPI_Comm_dup(members, &comm);
+  uint32_t* in1 = (uint32_t*)new_buffer(0 * sizeof(uint32_t), 0);
+  uint32_t* out1 = (uint32_t*)new_buffer(0 * sizeof(uint32_t), 0);
+  is_set_up = 1;
+  alarm(20);
+
+  MPI_Iallgather(in1, 0, MPI_UINT32_T, out1, 0, MPI_UINT32_T, comm, &requests[pending++]);
+  wait_for_all();
+
+  MPI_Comm_free(&comm);
+}
+
+int main(int argc, char** argv) {
+  static const int job_ranks[ranks] = {0, 1};  // Those that take part, in their order.
+  int job_size;
+  setenv("OMPI_MCA_coll_ucc_enable", "1", 1);
+  setenv("OMPI_MCA_coll_ucc_priority", "70", 1);
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &job_rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &job_size);
+  if (job_size < 2) {
+    fprintf(stderr, "this needs 2 ranks\n");
+    MPI_Abort(MPI_COMM_WORLD, 2);
+  }
+  for (int i = 0; i < ranks; ++i)
+    if (job_ranks[i] == job_rank) rank = i;
+  MPI_Comm members;
+  MPI_Comm_split(MPI_COMM_WORLD, rank < 0 ? MPI_UNDEFINED : 0, rank, &members);
+  if (rank >= 0) run(members);
+  MPI_Finalize();
+  return wrong > 0;
+}
