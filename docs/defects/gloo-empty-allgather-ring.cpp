@@ -1,6 +1,6 @@
 // Written by dtest reproduce.
 // 1 call on 3 ranks; all_gather(float32, 0) hangs.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
 //   mpicxx gloo-empty-allgather-ring.cpp -lgloo && mpirun -np 3 ./a.out
 //
@@ -30,6 +30,7 @@
 
 enum { ranks = 3 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 // It starts `offset` bytes after a multiple of 256. It and 256 bytes on each side hold 0xa5.
 static void* new_buffer(size_t bytes, size_t offset) {
@@ -41,8 +42,10 @@ static void* new_buffer(size_t bytes, size_t offset) {
 #include <unistd.h>
 
 static void on_death(int signal) {
-  const char* text = signal == SIGALRM ? "the call hangs\n" : "the call crashes\n";
-  _exit(write(2, text, strlen(text)) != 0);
+  const char* text = !is_set_up          ? "the set-up fails\n"
+                     : signal == SIGALRM ? "the call hangs\n"
+                                         : "the call crashes\n";
+  _exit((write(2, text, strlen(text)) != 0) + !is_set_up);
 }
 
 static void on_error(MPI_Comm* comm, int* code, ...) {
@@ -50,11 +53,11 @@ static void on_error(MPI_Comm* comm, int* code, ...) {
   int length;
   (void)comm;
   MPI_Error_string(*code, text, &length);
-  fprintf(stderr, "the call fails: %s\n", text);
-  _exit(1);
+  fprintf(stderr, "the %s fails: %s\n", is_set_up ? "call" : "set-up", text);
+  _exit(1 + !is_set_up);
 }
 
-// A crash, an error or 20 seconds without an end give the exit code 1.
+// A crash, an error or 20 seconds without an end give the exit code 1, or 2 in the set-up.
 static void expect_death(MPI_Comm members) {
   static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
   MPI_Errhandler handler;
@@ -113,6 +116,8 @@ static void run(MPI_Comm members) {
   comm->connectFullMesh(store, device);
   float* in1 = (float*)new_buffer(0 * sizeof(float), 0);
   float* out1 = (float*)new_buffer(0 * sizeof(float), 0);
+  is_set_up = 1;
+  alarm(20);
 
   run_class(comm, gloo::AllgatherRing<float>(comm, {(float*)in1}, (float*)out1, 0));
 

@@ -1,6 +1,6 @@
 // Written by dtest reproduce.
 // 1 call on 2 ranks; all_reduce(float16, sum, 1) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
 //   mpicxx gloo-float16.cpp -lgloo && mpirun -np 2 ./a.out
 //
@@ -29,6 +29,7 @@
 
 enum { ranks = 2 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -86,6 +87,7 @@ static void run(MPI_Comm members) {
   comm->connectFullMesh(store, device);
   uint16_t* in1 = (uint16_t*)new_buffer(1 * sizeof(uint16_t), 0);
   uint16_t* out1 = (uint16_t*)new_buffer(1 * sizeof(uint16_t), 0);
+  is_set_up = 1;
 
   for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
   {

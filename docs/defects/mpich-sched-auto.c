@@ -1,6 +1,6 @@
 // Written by dtest reproduce.
 // 1 call on 2 ranks; all_reduce(int32, sum, 1) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
 //   mpicc mpich-sched-auto.c && mpirun -np 2 ./a.out
 //
@@ -19,6 +19,7 @@
 
 enum { ranks = 2 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -54,6 +55,7 @@ static void run(MPI_Comm members) {
   MPI_Comm_dup(members, &comm);
   int32_t* in1 = (int32_t*)new_buffer(1 * sizeof(int32_t), 0);
   int32_t* out1 = (int32_t*)new_buffer(1 * sizeof(int32_t), 0);
+  is_set_up = 1;
 
   for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
   MPI_Iallreduce(in1, out1, 1, MPI_INT32_T, MPI_SUM, comm, &requests[pending++]);

@@ -1,6 +1,6 @@
 // Written by dtest reproduce.
 // 1 call on 2 ranks; all_gather_v(float32, 3) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
 //   mpicc mpich-tsp-brucks.c && mpirun -np 3 ./a.out
 //
@@ -19,6 +19,7 @@
 
 enum { ranks = 2 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -55,6 +56,7 @@ static void run(MPI_Comm members) {
   MPI_Comm_dup(members, &comm);
   float* in1 = (float*)new_buffer(3 * sizeof(float), 0);
   float* out1 = (float*)new_buffer(6 * sizeof(float), 0);
+  is_set_up = 1;
 
   for (size_t i = 0; i < 3; ++i) in1[i] = data1[rank][i % 3];
   MPI_Iallgatherv(in1, call1_counts[rank], MPI_FLOAT, out1, call1_counts, call1_starts, MPI_FLOAT, comm,

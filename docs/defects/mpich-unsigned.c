@@ -1,6 +1,6 @@
 // Written by dtest reproduce.
 // 1 call on 2 ranks; all_reduce(uint32, max, 1) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
 //   mpicc mpich-unsigned.c && mpirun -np 2 ./a.out
 //
@@ -18,6 +18,7 @@
 
 enum { ranks = 2 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -45,6 +46,7 @@ static void run(MPI_Comm members) {
   MPI_Comm_dup(members, &comm);
   uint32_t* in1 = (uint32_t*)new_buffer(1 * sizeof(uint32_t), 0);
   uint32_t* out1 = (uint32_t*)new_buffer(1 * sizeof(uint32_t), 0);
+  is_set_up = 1;
 
   for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
   MPI_Allreduce(in1, out1, 1, MPI_UINT32_T, MPI_MAX, comm);

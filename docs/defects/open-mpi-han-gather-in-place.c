@@ -1,8 +1,8 @@
 // Written by dtest reproduce.
 // 1 call on 4 ranks; gather(int32, 1, root 2) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
-//   mpicc open-mpi-han-gather-in-place.c && mpirun -np 4 ./a.out
+//   mpicc open-mpi-han-gather-in-place.c && mpirun -np 4 ./a.out  # with the ranks on hosts as below
 //
 // Library: Open MPI 4.1.4
 // Job: 4 ranks on 2 hosts
@@ -22,6 +22,7 @@
 
 enum { ranks = 4 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -50,6 +51,7 @@ static void run(MPI_Comm members) {
   MPI_Comm_dup(members, &comm);
   int32_t* out1 = (int32_t*)new_buffer(4 * sizeof(int32_t), 0);
   int32_t* in1 = out1 + rank * 1ul;
+  is_set_up = 1;
 
   for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
   MPI_Gather(rank == 2 ? MPI_IN_PLACE : in1, 1, MPI_INT32_T, out1, 1, MPI_INT32_T, 2, comm);

@@ -1,8 +1,8 @@
 // Written by dtest reproduce.
 // 1 call on 3 ranks; all_reduce(int32, sum, 16385) crashes.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
-//   mpicc open-mpi-han-overrun.c && mpirun -np 4 ./a.out
+//   mpicc open-mpi-han-overrun.c && mpirun -np 4 ./a.out  # with the ranks on hosts as below
 //
 // Library: Open MPI 4.1.4
 // Job: 4 ranks on 2 hosts
@@ -22,6 +22,7 @@
 
 enum { ranks = 3 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 // It starts `offset` bytes after a multiple of 256. It and 256 bytes on each side hold 0xa5.
 static void* new_buffer(size_t bytes, size_t offset) {
@@ -33,8 +34,10 @@ static void* new_buffer(size_t bytes, size_t offset) {
 #include <unistd.h>
 
 static void on_death(int signal) {
-  const char* text = signal == SIGALRM ? "the call hangs\n" : "the call crashes\n";
-  _exit(write(2, text, strlen(text)) != 0);
+  const char* text = !is_set_up          ? "the set-up fails\n"
+                     : signal == SIGALRM ? "the call hangs\n"
+                                         : "the call crashes\n";
+  _exit((write(2, text, strlen(text)) != 0) + !is_set_up);
 }
 
 static void on_error(MPI_Comm* comm, int* code, ...) {
@@ -42,11 +45,11 @@ static void on_error(MPI_Comm* comm, int* code, ...) {
   int length;
   (void)comm;
   MPI_Error_string(*code, text, &length);
-  fprintf(stderr, "the call fails: %s\n", text);
-  _exit(1);
+  fprintf(stderr, "the %s fails: %s\n", is_set_up ? "call" : "set-up", text);
+  _exit(1 + !is_set_up);
 }
 
-// A crash, an error or 20 seconds without an end give the exit code 1.
+// A crash, an error or 20 seconds without an end give the exit code 1, or 2 in the set-up.
 static void expect_death(MPI_Comm members) {
   static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
   MPI_Errhandler handler;
@@ -70,6 +73,8 @@ static void run(MPI_Comm members) {
   MPI_Comm_dup(members, &comm);
   int32_t* in1 = (int32_t*)new_buffer(16385 * sizeof(int32_t), 0);
   int32_t* out1 = (int32_t*)new_buffer(16385 * sizeof(int32_t), 0);
+  is_set_up = 1;
+  alarm(20);
 
   for (size_t i = 0; i < 16385; ++i) in1[i] = data1[rank][i % 7];
   MPI_Allreduce(in1, out1, 16385, MPI_INT32_T, MPI_SUM, comm);

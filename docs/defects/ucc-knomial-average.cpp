@@ -1,6 +1,6 @@
 // Written by dtest reproduce.
 // 1 call on 5 ranks; reduce(float32, avg, 1, root 0) goes wrong.
-// It exits with 1 if the fault shows, and with 0 if not.
+// It exits with 1 if the fault shows, with 0 if not, and with 2 if its set-up fails.
 //
 //   mpicxx ucc-knomial-average.cpp -lucc && mpirun -np 5 ./a.out
 //
@@ -23,6 +23,7 @@
 
 enum { ranks = 5 };
 static int job_rank, rank = -1, wrong;
+static volatile int is_set_up;
 
 static void report(int line, size_t i, long double got, long double expected) {
   if (wrong++ < 3)
@@ -39,7 +40,7 @@ static void* new_buffer(size_t bytes, size_t offset) {
 }
 
 #define CHECK(call) \
-  if ((call) < 0) fprintf(stderr, "%s fails\n", #call), _exit(1)
+  if ((call) < 0) fprintf(stderr, "%s fails\n", #call), _exit(1 + !is_set_up)
 
 static ucc_context_h context;
 static std::vector<ucc_coll_req_h> requests;
@@ -80,6 +81,7 @@ static ucc_team_h make_team(MPI_Comm members) {
   ucc_team_h team;
   CHECK(ucc_team_create_post(&context, 1, &params, &team));
   while (ucc_team_create_test(team) == UCC_INPROGRESS) ucc_context_progress(context);
+  CHECK(ucc_team_create_test(team));
   return team;
 }
 
@@ -109,6 +111,7 @@ static void run(MPI_Comm members) {
   ucc_team_h comm = make_team(members);
   float* in1 = (float*)new_buffer(1 * sizeof(float), 0);
   float* out1 = (float*)new_buffer(1 * sizeof(float), 0);
+  is_set_up = 1;
 
   for (size_t i = 0; i < 1; ++i) in1[i] = data1[rank][0];
   {

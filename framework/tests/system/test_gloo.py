@@ -17,8 +17,8 @@ def run(shell, ranks, *arguments, program=DTEST, **options):
 
 def is_the_race_of_reduce_scatter(failure):
     """It overwrites data that the socket could not take at once: see docs/reference/defects.md."""
-    call = re.search(r"reduce_scatter(?:_v)?\(\w+, \w+, (\d+)\)", failure["message"])
-    return failure["kind"] == "wrong_data" and call is not None and int(call[1]) > 4096
+    call = re.search(r"reduce_scatter(?:_v)?\([a-z]+(\d+)\w*, \w+, (\d+)\)", failure["message"])
+    return failure["kind"] == "wrong_data" and call is not None and int(call[1]) // 8 * int(call[2]) > 16384
 
 
 def passed_suites(job):
