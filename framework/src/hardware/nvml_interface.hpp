@@ -55,11 +55,11 @@ inline constexpr std::uint64_t power_brake = 0x80;
 }  // namespace clock_event
 
 struct FieldValue {
-  Field field = Field::nvlink_count;
+  Field field{};
   unsigned scope = 0;
   std::int64_t timestamp = 0;
   std::int64_t latency = 0;
-  ValueType type = ValueType::unsigned_int;
+  ValueType type{};
   Status status = Status::not_supported;
   std::uint64_t bits = 0;  ///< A union, of which an `unsigned_int` fills the lower half.
 };
