@@ -103,6 +103,13 @@ def test_a_program_tells_a_failed_set_up_from_its_crash(shell):
     assert job.code == 2 and "the set-up fails" in job.err, job
 
 
+def test_a_small_reduce_scatter_does_not_make_a_later_call_look_like_a_hang(shell):
+    small = "--case=reducescatter/exact/dtype=int32,op=sum,count=2000,ranks=3"
+    large = "--case=scatter/exact/dtype=int32,count=16777217,root=1,ranks=3"
+    job = run(shell, 3, small, large, "--timeout=20")
+    assert job.statuses == ["passed", "passed"], job
+
+
 def test_the_known_crash_is_skipped_with_its_reason(shell):
     job = run(shell, 2, *EMPTY_ALL_GATHER, "--ranks", "1,2")
     assert job.code == 1 and "never tested: --ranks 2" in job.failures[0]["message"], job

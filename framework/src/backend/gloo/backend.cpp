@@ -51,6 +51,7 @@ bool is_reduce_scatter(Collective collective) {
 struct Engine {
   Engine(const Device& device, MPI_Comm members, const CommSetup& setup)
       : mesh(std::make_shared<Mesh>(device, members)),
+        class_mesh(std::make_shared<Mesh>(device, members)),
         algorithm(algorithm_named(setup.algorithm)),
         chosen_class(class_named(setup.algorithm)),
         messages(*mesh) {}
@@ -62,11 +63,11 @@ struct Engine {
 
   void run(const Operation& operation) {
     if (chosen_class != nullptr && chosen_class->collective == operation.call.collective)
-      return chosen_class->run(mesh, operation);
+      return chosen_class->run(class_mesh, operation);
     switch (operation.call.collective) {
       case Collective::all_reduce: return all_reduce(mesh, operation, algorithm);
       case Collective::reduce_scatter:
-      case Collective::reduce_scatter_v: return reduce_scatter(mesh, operation);
+      case Collective::reduce_scatter_v: return reduce_scatter(class_mesh, operation);
       case Collective::reduce: return reduce(mesh, operation);
       case Collective::broadcast: return broadcast(mesh, operation);
       case Collective::all_gather: return all_gather(mesh, operation);
@@ -88,6 +89,9 @@ struct Engine {
   }
 
   std::shared_ptr<Mesh> mesh;
+  /// A class fixes each socket's buffer at the size of its own messages. After a small one, a large call of
+  /// another case would be a hundred times slower on that socket, and look like a hang.
+  std::shared_ptr<Mesh> class_mesh;
   Algorithm algorithm;
   const AlgorithmClass* chosen_class;
   Messages messages;
@@ -102,6 +106,7 @@ class GlooCommunicator final : public Communicator {
       : engine_(std::make_unique<Engine>(device, members, setup)), mesh_(engine_->mesh) {}
   ~GlooCommunicator() override {
     mesh_->abort();
+    engine_->class_mesh->abort();
     if (may_be_in_class_)
       static_cast<void>(engine_.release());  // Nothing can end that wait, so its thread stays.
   }
