@@ -1,4 +1,4 @@
-"""--algo on MPICH, for ci/other-mpis: the library must really run what is forced, and show its real defects."""
+"""--algo on MPICH, for ci/other-mpis: the library must run what is forced, and show its real defects."""
 
 import re
 
