@@ -111,6 +111,12 @@ RunInfo Job::describe_run() const {
                      fmt::format("Only shard {} of {}.", shard.number, shard.count));
   if (!options_.rerun_failed.empty())
     info.notices.add(Notice::Topic::selection, "Only the cases that an earlier run failed or left out.");
+  if (wants_every_algorithm(options_.selection, options_.level)) {
+    for (const PinnedChoice& pinned : backend_->pinned_choices())
+      info.notices.add(Notice::Topic::selection,
+                       fmt::format("NOT every algorithm was tested, as that would overrule {}.",
+                                   pinned.assignment));
+  }
   Options effective = options_;
   effective.backend = entry_->name;
   effective.nccl_profiler = monitor::call_profiler != nullptr;

@@ -97,6 +97,19 @@ def test_a_file_of_rules_would_overrule_the_choice(shell, in_file):
     assert job.code != 0 and job.statuses[0] == "skipped" and "dynamic rules" in job.out, job
 
 
+def test_the_verdict_says_when_the_sites_choice_takes_the_algorithms_out_of_the_level_full(shell):
+    def verdict(level, env):
+        job = shell.mpirun(2, DTEST, "--suite=barrier", "--level", level, env=env)
+        assert job.code == 0 and job.results["notice"] in job.out.splitlines()[-1], job
+        return job.results["notice"], any("algo=" in case["id"] for case in job.results["cases"])
+
+    env = {"OMPI_MCA_coll_tuned_barrier_algorithm": 1}
+    notice, forced = verdict("full", env)
+    assert not forced and "NOT every algorithm was tested" in notice and "barrier_algorithm=1" in notice
+    for notice, forced, wanted in ((*verdict("full", {}), True), (*verdict("standard", env), False)):
+        assert forced == wanted and "NOT every" not in notice
+
+
 def test_a_call_that_is_too_small_for_its_algorithm_is_skipped(shell):
     """The last count that Open MPI hands to another algorithm, and the first that it does not."""
     cases = [
