@@ -1,6 +1,7 @@
 """Every fault ends by itself under bare mpirun, names the rank, and leaves whole reports."""
 
 import itertools
+import re
 import signal
 
 import pytest
@@ -99,7 +100,8 @@ def test_an_error_of_mpi_is_reported_and_convicts_nobody(shell):
     assert job.code in CUT_SHORT and (job.failures[0]["seen_by"], job.failures[0]["culprits"]) == ([1], []), (
         job
     )
-    assert "rank" in job.failures[0]["message"].split("MPI_Send failed:")[1].lower()
+    # MPICH 5 leaves no frame of the function on the stack, and names it in its own text.
+    assert re.search(r"MPI_Send(\(.*\))? failed(:|\n).*[Ii]nvalid rank", job.failures[0]["message"]), job
 
 
 def test_a_long_stack_ends_with_the_tests_own_code(shell):
