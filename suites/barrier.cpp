@@ -18,8 +18,9 @@ DTEST_SWEEP("holds everyone until the last rank enters", all_roots* edge_group_s
   }
   world.library_barrier();
   if (world.rank() != late) MPI_Send(nullptr, 0, MPI_BYTE, late, 0, world.mpi());
+  // Across hosts, MPICH 5.0.2 can hang in a receive from MPI_ANY_SOURCE, and the barrier would get the blame.
   for (int other = 1; world.rank() == late && other < n; ++other)
-    MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, world.mpi(), MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, (late + other) % n, 0, world.mpi(), MPI_STATUS_IGNORE);
 
   CHECK_FALSE(let_out_early);
 }

@@ -46,3 +46,9 @@ def test_release_gather_takes_the_first_call_of_a_communicator(shell):
         return re.search(r"digest (\d+)", job.out)[1]
 
     assert digest() == digest(MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD=0)
+
+
+def test_the_barrier_gets_no_blame_for_a_hang_of_wildcard_receives(shell):
+    cases = ["--case=barrier/holds*", "--ranks=3", "--repeat=30", "--timeout=30"]
+    job = shell.mpirun(3, DTEST, *cases, env={"MPIR_CVAR_NUM_CLIQUES": 2}, seconds=600)
+    assert job.code == 0 and set(job.statuses) == {"passed"}, job
