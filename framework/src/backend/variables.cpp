@@ -28,7 +28,7 @@ bool is_algorithm_setting(std::string_view name) {
   return is_cuda_setting(name) ||
          matches_any(
              {"OMPI_MCA_coll", "OMPI_MCA_coll_*", "OMPI_MCA_op", "OMPI_MCA_op_*", "MPIR_CVAR_*_ALGORITHM",
-              "MPIR_CVAR_DEVICE_COLLECTIVES", "UCC_*_TUNE", "UCC_CLS", "UCC_TLS"},
+              "MPIR_CVAR_*DEVICE_COLLECTIVE*", "MPIR_CVAR_*_COMPOSITION", "UCC_*_TUNE", "UCC_CLS", "UCC_TLS"},
              name);
 }
 

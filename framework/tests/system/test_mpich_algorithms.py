@@ -52,3 +52,21 @@ def test_the_barrier_gets_no_blame_for_a_hang_of_wildcard_receives(shell):
     cases = ["--case=barrier/holds*", "--ranks=3", "--repeat=30", "--timeout=30"]
     job = shell.mpirun(3, DTEST, *cases, env={"MPIR_CVAR_NUM_CLIQUES": 2}, seconds=600)
     assert job.code == 0 and set(job.statuses) == {"passed"}, job
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "site"),
+    [
+        ("release_gather", {"MPIR_CVAR_ALLREDUCE_DEVICE_COLLECTIVE": 0}),
+        ("release_gather", {"MPICH_ALLREDUCE_COMPOSITION": 2}),
+        ("release_gather", {"MPICH_DEVICE_COLLECTIVES": "none"}),
+        ("smp", {"MPIR_CVAR_COLLECTIVE_FALLBACK": "error"}),
+    ],
+)
+def test_the_sites_settings_do_not_take_a_call_from_its_algorithm(shell, algorithm, site):
+    def digest(env):
+        job = shell.mpirun(5, DTEST.parent / "tests/algorithms", "--case=sum", "--algo", algorithm, env=env)
+        assert job.code == 0, job
+        return re.search(r"digest (\d+)", job.out)[1]
+
+    assert digest(site) == digest({})

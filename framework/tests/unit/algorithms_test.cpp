@@ -21,8 +21,9 @@ TEST_CASE("MPICH's names keep their numbers, with and without line breaks") {
   std::string joined = lines;
   std::erase(joined, '\n');
   for (const std::string& description : {lines, joined}) {
-    const std::vector<mpi::ControlVariable> variables{{"MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM", description},
-                                                      {"MPIR_CVAR_IALLREDUCE_DEVICE_COLLECTIVE"}};
+    const std::vector<mpi::ControlVariable> variables{
+        {"MPIR_CVAR_IALLREDUCE_INTRA_ALGORITHM", description},
+        {.name = "MPIR_CVAR_IALLREDUCE_DEVICE_COLLECTIVE", .value = 1}};
     const mpi::Algorithms all = mpi::mpich_algorithms(variables);
     REQUIRE(all.size() == 4);
     for (int value = 1; const char* name : {"sched_auto", "sched_smp", "tsp_ring", "tsp_tree"}) {
@@ -31,6 +32,62 @@ TEST_CASE("MPICH's names keep their numbers, with and without line breaks") {
       CHECK(route.settings.at(1).value == 0);
       CHECK(mpi::unmet_need(route, {{0, 1, 2}}).has_value() == (name == std::string{"sched_smp"}));
       CHECK_FALSE(mpi::unmet_need(route, {{0, 0, 2}}));
+    }
+  }
+}
+
+/// What the route's variables hold once all its settings are made.
+static std::map<std::string, int> values_on(const mpi::Route& route) {
+  std::map<std::string, int> values;
+  for (const mpi::Setting& setting : route.settings) values[setting.variable->name] = setting.value;
+  return values;
+}
+
+TEST_CASE("MPICH's release_gather is offered only where a call reaches shared memory") {
+  const std::string names = "Variable\nmpir - Fallback\nrelease_gather - Force";
+  const std::vector<mpi::ControlVariable> variables{{"MPIR_CVAR_ALLREDUCE_POSIX_INTRA_ALGORITHM", names},
+                                                    {"MPIR_CVAR_ALLREDUCE_COMPOSITION"},
+                                                    {"MPIR_CVAR_IBCAST_POSIX_INTRA_ALGORITHM", names}};
+  const mpi::Routes routes = mpi::mpich_algorithms(variables).at("release_gather");
+  REQUIRE(routes.size() == 1);
+  const mpi::Route& route = routes.at({Collective::all_reduce, true});
+  CHECK(values_on(route).at("MPIR_CVAR_ALLREDUCE_COMPOSITION") == 3);
+  CHECK(mpi::unmet_need(route, {{0, 0, 2, 2}}) == "all ranks on one host");
+}
+
+TEST_CASE("each variant of han undoes the site's choice of another") {
+  const std::string chooser = "coll_han_allreduce_dynamic_global_communicator_module";
+  const std::vector<mpi::ControlVariable> variables{
+      {"coll_han_priority"},
+      {.name = "coll_han_reproducible", .value = 1},
+      {.name = "coll_han_use_simple_allreduce", .value = 1},
+      {"coll_han_use_allreduce_algorithm", "", {{"default", 0}, {"intra", 1}, {"simple", 2}}, 1},
+      {chooser, "Module for allreduce: 0 = self; 3 = tuned; 6 = han; ", {}, 3}};
+  const mpi::Algorithms all = mpi::open_mpi_algorithms(variables);
+  CHECK(all.size() == 3);
+  for (const std::string name : {"han", "han_simple", "han_reproducible"}) {
+    const auto values = values_on(all.at(name).at({Collective::all_reduce, true}));
+    CHECK((values.at("coll_han_use_simple_allreduce") == 1) == (name == "han_simple"));
+    CHECK((values.at("coll_han_reproducible") == 1) == (name == "han_reproducible"));
+    CHECK(values.at("coll_han_use_allreduce_algorithm") == 0);
+    CHECK(values.at(chooser) == 6);
+  }
+}
+
+TEST_CASE("Open MPI's ucc gets no call that it would hand back") {
+  for (const char* calls : {"Bcast,reduce_scatter_block", "^ibcast"}) {
+    const std::vector<mpi::ControlVariable> variables{{"coll_ucc_priority"},
+                                                      {.name = "coll_ucc_cts", .text = calls}};
+    const mpi::Routes routes = mpi::open_mpi_algorithms(variables).at("ucc");
+    const mpi::Route& broadcast = routes.at({Collective::broadcast, true});
+    CHECK_FALSE(mpi::unmet_need(broadcast, {{0, 0}}));
+    CHECK(mpi::unmet_need(routes.at({Collective::broadcast, false}), {{0, 0}}));
+    CHECK_FALSE(mpi::unmet_need(broadcast, 2, Broadcast{Dtype::int32, 8, 0}, false));
+    CHECK(mpi::unmet_need(broadcast, 2, Broadcast{Dtype::bfloat16, 8, 0}, false));
+    for (const bool in_place : {false, true}) {
+      CHECK(mpi::unmet_need(routes.at({Collective::reduce_scatter, true}), 2,
+                            ReduceScatter{Dtype::int32, Op::sum, 8}, in_place)
+                .has_value() == in_place);
     }
   }
 }

@@ -173,7 +173,7 @@ class MpiBackend final : public Backend {
     std::vector<PinnedChoice> pinned;
     for (const auto& [name, value] : algorithm_settings()) {
       const bool chooses = is_open_mpi_ ? name.starts_with("OMPI_MCA_coll_") && name.ends_with("_algorithm")
-                                        : name.ends_with("_ALGORITHM") ||
+                                        : name.ends_with("_ALGORITHM") || name.ends_with("_COMPOSITION") ||
                                               (name.ends_with("DEVICE_COLLECTIVES") && value != "percoll");
       if (chooses) pinned.push_back({"algo", fmt::format("{}={}", name, value)});
     }

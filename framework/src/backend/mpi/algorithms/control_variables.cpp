@@ -85,9 +85,9 @@ std::vector<ControlVariable> collective_variables() {
       continue;
     ControlVariable variable{name.data(), description.data()};
     const std::string& whole = variable.name;
-    if (whole.starts_with("coll_") && whole.ends_with("_dynamic_rules_filename")) {
-      const char* const path = *storage_of<const char*>(variable, index);
-      variable.value = path != nullptr && *path != '\0' ? 1 : 0;
+    if (whole == "coll_ucc_cts" ||
+        (whole.starts_with("coll_") && whole.ends_with("_dynamic_rules_filename"))) {
+      if (const char* const text = *storage_of<const char*>(variable, index)) variable.text = text;
       variables.push_back(std::move(variable));
       continue;
     }
@@ -96,7 +96,7 @@ std::vector<ControlVariable> collective_variables() {
       variable.choices = choices_in(names);
       type == MPI_INT ? bind_storage<int>(variable, index) : bind_storage<bool>(variable, index);
     } else if (whole.ends_with("_INTRA_ALGORITHM") || whole.ends_with("_COMPOSITION") ||
-               whole.ends_with("_NUM_COLLS_THRESHOLD") ||
+               whole.ends_with("_NUM_COLLS_THRESHOLD") || whole.ends_with("_COLLECTIVE_FALLBACK") ||
                whole.find("DEVICE_COLLECTIVE") != std::string::npos) {
       bind_handle(variable, index);
     }

@@ -8,14 +8,14 @@
 
 namespace dtest::mpi {
 
-/// One that holds a number or a switch. For the name of a file, `value` is 1 if it is set, and `set` is
-/// empty.
+/// It holds a number or a switch, or else a `text`, which cannot be set.
 struct ControlVariable {
   std::string name;
   std::string description = {};
   std::vector<std::pair<std::string, int>> choices = {};  ///< Only Open MPI lists them.
   int value = 0;                                          ///< At the start.
   std::function<void(int)> set = {};
+  std::string text = {};
 };
 
 /// Those about collectives. It takes Open MPI a few tenths of a second, as it then loads all its components.

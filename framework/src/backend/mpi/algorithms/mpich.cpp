@@ -54,7 +54,7 @@ std::set<Need> needs_of(std::string_view name, Form form) {
     needs.insert(Need::power_of_two);
   if (!name.starts_with("k_") &&
       (name.ends_with("reduce_scatter_gather") || name.ends_with("reduce_scatter_allgather")))
-    needs.insert({Need::elements_to_halve, Need::built_in_op});
+    needs.insert({Need::elements_to_halve, Need::built_in_type});
   if (collective == all_to_all || collective == all_to_all_v) {
     const bool takes_both =
         name == "nb" || name == "sched_auto" || (collective == all_to_all && name.starts_with("tsp_"));
@@ -65,18 +65,43 @@ std::set<Need> needs_of(std::string_view name, Form form) {
   return needs;
 }
 
+/// `stem` is such as MPIR_CVAR_BCAST. The device has the compositions and the algorithms for shared memory.
+/// It would run the general algorithms only for a part of the call, or not at all.
+Route route_past_the_site(const std::vector<ControlVariable>& variables, const std::string& stem,
+                          bool in_device, const Setting& choice) {
+  Route route{{choice}};
+  require_value(route, variables, stem + "_DEVICE_COLLECTIVE", in_device ? 1 : 0);
+  require_value(route, variables, "MPIR_CVAR_DEVICE_COLLECTIVES", 2, "percoll");
+  // An algorithm's inner calls meet the choice again, and must fall back.
+  require_value(route, variables, "MPIR_CVAR_COLLECTIVE_FALLBACK", 2, "silent");
+  return route;
+}
+
+/// Only some compositions reach shared memory: the first, and for an all-reduce the one for a single host.
+void reach_release_gather(Route& route, const std::vector<ControlVariable>& variables,
+                          const std::string& stem, Collective collective) {
+  const bool is_all_reduce = collective == Collective::all_reduce;
+  if (is_all_reduce) route.needs.insert(Need::one_host);
+  require_value(route, variables, stem + "_COMPOSITION", is_all_reduce ? 3 : 1);
+  // A communicator's first calls would fall back.
+  require_value(route, variables, "MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD", 0);
+}
+
 /// A composition says how the network (NM) and shared memory (SHM) share the work. Its line is "number
 /// words".
-void add_compositions(const ControlVariable& variable, Form form, Algorithms& all) {
+void add_compositions(const std::vector<ControlVariable>& variables, const std::string& stem,
+                      const ControlVariable& variable, Form form, Algorithms& all) {
   const std::string& text = variable.description;
   for (int number = 1; has_text(text, fmt::format(" {} ", number)); ++number) {
     const std::size_t start = text.find(fmt::format(" {} ", number));
     const std::string words = text.substr(start, text.find(fmt::format(" {} ", number + 1)) - start);
-    Route& route = all[fmt::format("composition_{}", number)][form] = {.settings = {{&variable, number}}};
+    Route& route = all[fmt::format("composition_{}", number)][form] =
+        route_past_the_site(variables, stem, true, {&variable, number});
     if (!has_text(words, "NM only")) route.needs = {Need::shared_host};
     if (has_text(words, "SHM only")) route.needs.insert(Need::one_host);
-    if (has_text(words, "Multi leaders"))
-      route.needs.insert({Need::several_hosts, Need::equal_hosts, Need::ranks_by_host});
+    if (!has_text(words, "Multi leaders")) continue;
+    route.needs.insert({Need::several_hosts, Need::equal_hosts, Need::ranks_by_host});
+    if (form.collective == Collective::all_reduce) route.needs.insert(Need::element_for_each_rank);
   }
 }
 
@@ -90,18 +115,17 @@ Algorithms mpich_algorithms(const std::vector<ControlVariable>& variables) {
       if (!variable.name.starts_with(prefix) || !variable.name.ends_with(suffix)) continue;
       const std::string stem = variable.name.substr(0, variable.name.size() - suffix.size());
       const std::optional<Form> form = form_named(lower_case(stem.substr(prefix.size())));
-      if (!form) continue;
-      if (suffix == "_COMPOSITION") add_compositions(variable, *form, all);
+      const bool in_device = suffix != "_INTRA_ALGORITHM";
+      // The device gives each non-blocking call to the network, though shared memory has variables for some.
+      if (!form || (in_device && !form->blocking)) continue;
+      if (suffix == "_COMPOSITION") add_compositions(variables, stem, variable, *form, all);
       for (int value = -1; const std::string& name : names_in(variable.description)) {
         ++value;
         if (name == "auto" || name == "mpir" || name.empty()) continue;
-        Route& route = all[name][*form] = {{{&variable, value, name}}, needs_of(name, *form)};
-        // The device would run the general algorithms only for a part of the call, or not at all.
-        const ControlVariable* device = find_variable(variables, stem + "_DEVICE_COLLECTIVE");
-        if (device != nullptr && suffix == "_INTRA_ALGORITHM") route.settings.push_back({device, 0});
-        // A communicator's first calls would fall back.
-        const ControlVariable* first_calls = find_variable(variables, "MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD");
-        if (first_calls != nullptr && name == "release_gather") route.settings.push_back({first_calls, 0});
+        Route& route = all[name][*form] =
+            route_past_the_site(variables, stem, in_device, {&variable, value, name});
+        route.needs = needs_of(name, *form);
+        if (name == "release_gather") reach_release_gather(route, variables, stem, form->collective);
       }
     }
   }

@@ -15,9 +15,9 @@ namespace {
 /// it.
 constexpr int top_priority = 70;
 
-/// The others serve other kinds of communicator, or are in use anyway.
-bool is_choice(std::string_view component) {
-  constexpr std::array others{"inter", "self", "ftagree", "libnbc", "cuda", "accelerator", "monitoring"};
+/// The others serve other kinds of communicator, or only wrap a component.
+bool competes(std::string_view component) {
+  constexpr std::array others{"inter", "self", "ftagree", "cuda", "accelerator", "monitoring"};
   return std::ranges::count(others, component) == 0;
 }
 
@@ -49,13 +49,8 @@ class OpenMpiCatalogue {
       if (const auto call = between(variable.name, "coll_tuned_", "_algorithm")) add_plain(variable, *call);
       if (const auto call = between(variable.name, "coll_libnbc_", "_algorithm")) add_plain(variable, *call);
       if (const auto call = between(variable.name, "coll_adapt_", "_algorithm")) add_adapt(variable, *call);
-      if (const auto call = between(variable.name, "coll_han_use_", "_algorithm")) {
-        for (const auto& [name, value] : variable.choices) {
-          if (value != 0) add_variant("han", name, *call, {&variable, value, name});
-        }
-      }
     }
-    // Before 5.0 these are switches.
+    // Open MPI 5 also has coll_han_use_CALL_algorithm, but heeds that only if it was set at the start.
     for (const std::string call : {"allgather", "allreduce", "bcast", "gather", "reduce", "scatter"}) {
       add_variant("han", "simple", call, {find_variable(variables, "coll_han_use_simple_" + call), 1});
       if (call.ends_with("reduce"))
@@ -82,14 +77,14 @@ class OpenMpiCatalogue {
     Route route{.at_creation = true};
     for (const ControlVariable& variable : variables_) {
       const auto owner = between(variable.name, "coll_", "_priority");
-      if (owner && is_choice(*owner) && (owner == component || variable.value >= top_priority))
+      if (owner && competes(*owner) && (owner == component || variable.value >= top_priority))
         route.settings.push_back({&variable, owner == component ? top_priority : top_priority - 1});
     }
     return route;
   }
 
   void add_component(const std::string& component) {
-    if (!is_choice(component)) return;
+    if (!competes(component) || component == "libnbc") return;  // That one is in use anyway.
     Route route = route_through(component);
     std::string calls =
         "allreduce bcast reduce allgather allgatherv reduce_scatter_block reduce_scatter alltoall alltoallv "
@@ -115,18 +110,43 @@ class OpenMpiCatalogue {
           "reduce_scatter_block "
           "ireduce_scatter_block reduce_scatter ireduce_scatter alltoall ialltoall alltoallv ialltoallv "
           "gather igather barrier ibarrier";
-      route.needs = {Need::whole_job, Need::built_in_op};  // It makes its context over MPI_COMM_WORLD.
+      route.needs = {Need::whole_job};  // It makes its context over MPI_COMM_WORLD.
       add_setting(route, "coll_ucc_enable", 1);
     } else if (component != "tuned") {
       route.needs = {Need::known_component};
     }
     for (const std::string_view call : split(calls, ' ')) {
       Route& own = all[component][form_named(call).value()] = route;
-      if (component == "han" && call != "allreduce" && call != "barrier") own.needs.insert(Need::equal_hosts);
-      if (component == "ucc" && call.find("reduce") == std::string_view::npos)
-        own.needs.erase(Need::built_in_op);
-      if (component == "ucc" && call.find("alltoall") != std::string_view::npos)
-        own.needs.insert(Need::out_of_place);
+      if (component == "han") keep_in_plain_han(own, std::string{call});
+      if (component == "ucc") keep_in_ucc(own, call);
+    }
+  }
+
+  void keep_in_plain_han(Route& route, const std::string& call) const {
+    if (call != "allreduce" && call != "barrier") route.needs.insert(Need::equal_hosts);
+    require_value(route, variables_, "coll_han_use_simple_" + call, 0);
+    require_value(route, variables_, "coll_han_use_" + call + "_algorithm", 0);
+    if (call.ends_with("reduce")) require_value(route, variables_, "coll_han_reproducible", 0);
+    // It hands the call to the component with this number. The description lists them as "6 = han;".
+    const std::string chooser = "coll_han_" + call + "_dynamic_global_communicator_module";
+    if (const ControlVariable* variable = find_variable(variables_, chooser)) {
+      for (const std::string_view entry : split(variable->description, ';')) {
+        if (entry.ends_with(" = han"))
+          require_value(route, variables_, chooser, std::stoi(std::string{entry}));
+      }
+    }
+  }
+
+  void keep_in_ucc(Route& route, std::string_view call) const {
+    if (!call.ends_with("barrier")) route.needs.insert(Need::built_in_type);
+    if (call.find("alltoall") != std::string_view::npos ||
+        call.find("reduce_scatter") != std::string_view::npos)
+      route.needs.insert(Need::out_of_place);
+    if (const ControlVariable* calls = find_variable(variables_, "coll_ucc_cts")) {
+      const bool excludes = calls->text.starts_with('^');
+      const std::string list = lower_case(calls->text.substr(excludes ? 1 : 0));
+      if ((std::ranges::count(split(list, ','), call) > 0) == excludes)
+        route.needs.insert(Need::handed_to_ucc);
     }
   }
 
@@ -135,7 +155,7 @@ class OpenMpiCatalogue {
     if (!form) return;
     for (const auto& [spelt, value] : variable.choices) {
       if (value == 0) continue;
-      Route route = form->blocking ? route_through("tuned") : Route{};
+      Route route = route_through(form->blocking ? "tuned" : "libnbc");
       route.settings.push_back({&variable, value, spelt});
       if (form->blocking) add_setting(route, "coll_tuned_use_dynamic_rules", 1);
       if (spelt == "segmented_ring" || spelt == "pipeline" || spelt == "chain" ||
@@ -179,7 +199,7 @@ const ControlVariable* rules_file_of(const std::vector<ControlVariable>& variabl
   const ControlVariable* file = find_variable(variables, "coll_" + component + "_dynamic_rules_filename");
   const ControlVariable* in_use = find_variable(
       variables, component == "han" ? "coll_han_use_dynamic_file_rules" : "coll_tuned_use_dynamic_rules");
-  return file != nullptr && file->value != 0 && in_use != nullptr && in_use->value != 0 ? file : nullptr;
+  return file != nullptr && !file->text.empty() && in_use != nullptr && in_use->value != 0 ? file : nullptr;
 }
 
 Algorithms open_mpi_algorithms(const std::vector<ControlVariable>& variables) {

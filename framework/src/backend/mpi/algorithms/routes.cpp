@@ -37,6 +37,13 @@ const ControlVariable* find_variable(const std::vector<ControlVariable>& variabl
   return found == variables.end() ? nullptr : &*found;
 }
 
+void require_value(Route& route, const std::vector<ControlVariable>& variables, const std::string& name,
+                   int value, const char* text) {
+  const ControlVariable* variable = find_variable(variables, name);
+  if (variable != nullptr && variable->value != value)
+    route.settings.push_back({variable, value, text != nullptr ? text : std::to_string(value)});
+}
+
 std::optional<std::string> unmet_need(const Route& route, const Placement& placement) {
   const std::vector<int>& hosts = placement.hosts;
   const std::size_t ranks = hosts.size();
@@ -62,6 +69,7 @@ std::optional<std::string> unmet_need(const Route& route, const Placement& place
         {Need::equal_counts, false, "the same count for each rank"},
         {Need::gpu_memory, false, "buffers on a GPU"},
         {Need::no_rules_file, false, "a job without a file of dynamic rules"},
+        {Need::handed_to_ucc, false, "a coll_ucc_cts that has this call"},
         {Need::known_component, false, "a dtest that knows which calls this component takes"}}) {
     if (!is_met && route.needs.contains(need)) return words;
   }
@@ -79,7 +87,7 @@ std::optional<std::string> unmet_need(const Route& route, int ranks, const Call&
         {Need::elements_to_halve, call.count >= std::bit_floor(members), "more elements"},
         {Need::segment_for_each_rank, call.count >= members * segment, "more elements"},
         {Need::two_segments, call.count >= 2 * segment, "more elements"},
-        {Need::built_in_op, !format.is_float || format.bytes >= 4, "a type of MPI's own"}}) {
+        {Need::built_in_type, !format.is_float || format.bytes >= 4, "a type of MPI's own"}}) {
     if (!is_met && route.needs.contains(need)) return words;
   }
   return std::nullopt;

@@ -29,11 +29,12 @@ enum class Need : std::uint8_t {
   elements_to_halve,
   segment_for_each_rank,
   two_segments,
-  built_in_op,
+  built_in_type,
   equal_counts,
   gpu_memory,
   known_component,
   no_rules_file,
+  handed_to_ucc,
 };
 
 /// By default `tuned` makes no segments, and `segmented_ring` is then the plain ring.
@@ -78,6 +79,10 @@ std::optional<Form> form_named(std::string_view name);
 
 /// Null if there is none.
 const ControlVariable* find_variable(const std::vector<ControlVariable>& variables, const std::string& name);
+
+/// Adds a setting if the variable exists and the site, or the default, gives it another value.
+void require_value(Route& route, const std::vector<ControlVariable>& variables, const std::string& name,
+                   int value, const char* text = nullptr);
 
 /// Where a communicator's ranks are.
 struct Placement {
