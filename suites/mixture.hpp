@@ -2,9 +2,10 @@
 
 #include <deque>
 
+#include <dtest/case_handle.hpp>
 #include <dtest/trial.hpp>
 
-/// A trial of every collective.
+/// A trial of every collective that the backend has.
 class Mixture {
  public:
   Mixture(dtest::World& world, std::size_t count) {
@@ -16,8 +17,9 @@ class Mixture {
              ReduceScatter{Dtype::int64, Op::sum, count}, AllToAll{Dtype::float16, count},
              AllToAllV{Dtype::int32, count}, Gather{Dtype::float64, count, 0},
              Scatter{Dtype::uint32, count, last}, SendRecv{Dtype::float32, count, 1}}) {
-      trials.emplace_back(world, call);
+      if (CaseHandle{world}.backend_has(call)) trials.emplace_back(world, call);
     }
+    if (trials.empty()) CaseHandle{world}.skip_unsupported("the backend has none of the mixed calls");
   }
 
   void run() const {

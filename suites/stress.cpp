@@ -34,12 +34,19 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
-/// A small call, or with `bytes` one whose larger buffer has about so many.
-void add_trial(World& world, Dice& dice, std::deque<Trial>& trials, std::size_t bytes = 0) {
+Call any_call(Dice& dice) {
   Call call{static_cast<Collective>(dice.below(static_cast<int>(Collective::send_recv) + 1)),
             dice.among({Dtype::uint8, Dtype::int32, Dtype::int64, Dtype::float16, Dtype::bfloat16,
                         Dtype::float32, Dtype::float64})};
   if (reduces(call.collective)) call.op = dice.among({Op::sum, Op::sum, Op::prod, Op::min, Op::max});
+  return call;
+}
+
+/// A small call, or with `bytes` one whose larger buffer has about so many.
+void add_trial(World& world, Dice& dice, std::deque<Trial>& trials, std::size_t bytes = 0) {
+  Call call = any_call(dice);
+  // If the backend has none of so many, the trial skips the case.
+  for (int draws = 0; draws < 100 && !CaseHandle{world}.backend_has(call); ++draws) call = any_call(dice);
   // Small and large by turns, so that protocols change from call to call.
   const std::size_t largest = std::size_t{2} << dice.below(18);
   call.count = 1 + dice.below(largest) / static_cast<std::size_t>(world.size());
@@ -130,9 +137,11 @@ DTEST_SWEEP("one call over and over",
 // Each collective's own suite makes as many calls of that one, on three ranks.
 DTEST_SWEEP("many calls of all kinds", real_jobs::long_runs(Collective::all_reduce, scope.ranks),
             from_level(Level::standard), one_algorithm{}) {
-  real_jobs::check_many_calls(world,
-                              {Collective::all_reduce, Collective::broadcast, Collective::reduce,
-                               Collective::all_gather, Collective::reduce_scatter, Collective::all_to_all,
-                               Collective::all_to_all_v, Collective::gather, Collective::scatter},
-                              std::get<0>(point));
+  std::vector kinds{Collective::all_reduce};
+  for (const Collective other :
+       {Collective::broadcast, Collective::reduce, Collective::all_gather, Collective::reduce_scatter,
+        Collective::all_to_all, Collective::all_to_all_v, Collective::gather, Collective::scatter}) {
+    if (CaseHandle{world}.backend_has({other, Dtype::int32})) kinds.push_back(other);
+  }
+  real_jobs::check_many_calls(world, kinds, std::get<0>(point));
 }

@@ -22,6 +22,8 @@ void check_group(const std::unique_ptr<World>& group) {
   std::size_t turn = 0;
   for (auto collective = Collective::all_reduce; collective <= Collective::send_recv;
        collective = static_cast<Collective>(static_cast<int>(collective) + 1)) {
+    // A backend without even the first skips the case.
+    if (turn > 0 && !CaseHandle{*group}.backend_has({collective, Dtype::float32})) continue;
     const CollectiveTraits traits = traits_of(collective);
     const std::size_t large =
         (std::size_t{1} << 17) / (traits.has_blocks() ? static_cast<std::size_t>(size) : 1) | 1;

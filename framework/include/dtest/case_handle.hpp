@@ -50,6 +50,8 @@ class CaseHandle {
   void fail_for_leak(const std::string& text, Place place, const std::string& resource = "") const;
   /// Skips the case for something that no machine could run. --fail-on-skip lets that pass.
   [[noreturn]] void skip_unsupported(const std::string& reason) const;
+  /// Whether the backend has such a call, whatever the algorithm. A mixture of calls leaves out the others.
+  [[nodiscard]] bool backend_has(const Call& call) const;
   /// Throws Error inside a group, a queue or a capture.
   void require_outside_sections(std::string_view what) const;
   /// The case's deadline starts anew.

@@ -51,6 +51,11 @@ void CaseHandle::fail_for_leak(const std::string& text, Place place, const std::
 void CaseHandle::skip_unsupported(const std::string& reason) const {
   context_of(world_).skip_unsupported(reason);
 }
+bool CaseHandle::backend_has(const Call& call) const {
+  const Team& team = Team::of(world_);
+  const CommSetup unforced{.mode = team.setup.mode, .options = team.setup.options};
+  return !team.context.services.backend.why_unsupported(call, team.size(), unforced);
+}
 void CaseHandle::require_outside_sections(std::string_view what) const {
   context_of(world_).dispatcher.require_outside(what);
 }

@@ -15,11 +15,14 @@ def run(shell, ranks, *arguments, env=None):
 def test_every_algorithm_passes_the_smoke_level_but_for_one_defect(shell):
     job = run(shell, 4, "--level", "smoke", "--algo", "all", "--experiment-time", 0)
     cases = job.results["cases"]
-    failed = [case["id"] for case in cases if case["status"] == "failed"]
-    assert failed and all(each.startswith("alltoall/uneven/") and "ranks=1" in each for each in failed), job
+    failed = [case for case in cases if case["status"] == "failed"]
+    assert failed and all("ranks=1" in case["id"] for case in failed), job
+    assert all("all_to_all_v(" in failure["message"] for failure in job.failures), job
     passed = [case for case in cases if case["status"] == "passed"]
     assert {case["suite"] for case in passed} >= {"allreduce", "reduce", "allgather", "reducescatter", "comm"}
     assert not {case["suite"] for case in passed} & NOT_IN_UCC
+    mixed = [case for case in cases if case["suite"] in ("comm", "group", "stress")]
+    assert not [case["id"] for case in mixed if case.get("reason", "").startswith("UCC has no s")]
     assert {"dbt", "sra_knomial", "sparbit", "hybrid"} <= {
         case["id"].partition("algo=")[2] for case in passed
     }
