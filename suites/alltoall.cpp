@@ -61,5 +61,6 @@ DTEST_SWEEP("in place",
                                dtypes(Dtype::float32), {{true}, {true, 1}}),
             only_calls{Collective::all_to_all}) {
   const auto [dtype, count, ranks, layout, mode] = point;
-  extensions::check(world, AllToAll{dtype, count}, layout);
+  // An id without a layout, and --layout, would give it two buffers.
+  extensions::check(world, AllToAll{dtype, count}, {true, layout.send_offset});
 }
