@@ -64,6 +64,44 @@ def test_each_algorithm_adds_in_its_own_order(shell, mode):
     assert len(sums) == 3
 
 
+def test_the_sites_priorities_do_not_take_a_nonblocking_call_from_its_algorithm(shell):
+    def digest(algorithm, **priorities):
+        env = {f"OMPI_MCA_coll_{component}_priority": value for component, value in priorities.items()}
+        arguments = ["--case=sum at the root", "--mode=nonblocking", "--algo", algorithm]
+        job = shell.mpirun(5, DTEST.parent / "tests/algorithms", *arguments, env=env)
+        assert job.code == 0, job
+        return re.search(r"digest (\d+)", job.out)[1]
+
+    assert digest("chain", adapt=100) == digest("chain") != digest("adapt_binary", libnbc=100)
+
+
+def test_the_all_to_all_in_place_has_one_buffer_whatever_its_id(shell):
+    """Only a call in place is skipped with this algorithm."""
+    job = shell.mpirun(2, DTEST, "--case=alltoall/in place/dtype=int32,count=13,ranks=2,algo=pairwise")
+    assert job.statuses[0] == "skipped" and "pairwise needs two buffers" in job.out, job
+
+
+def test_scans_and_uneven_calls_have_large_sizes(shell):
+    listed = shell.mpirun(2, DTEST, "--list", "--suite=scan,allgather,reducescatter,alltoall").out
+    for test in (
+        "scan/inclusive",
+        "scan/exclusive",
+        "allgather/uneven",
+        "reducescatter/uneven",
+        "alltoall/in place",
+    ):
+        largest = max(map(int, re.findall(rf"{test}/dtype=float32,\S*count=(\d+)", listed)))
+        assert largest > (1 << 20 if test.startswith("scan") else 1 << 23), test
+
+
+def test_the_rerun_line_of_a_benchmark_keeps_its_sizes(shell):
+    sizes = ["-b", 4, "-e", 256, "-f", 8, "--trials", 1, "-n", 1]
+    job = shell.mpirun(2, DTEST, "bench", "--suite=allreduce", "--algo=ring,segmented_ring", *sizes)
+    assert job.code == 1 and "never tested" in job.out, job
+    again = shell.run("sh", "-c", job.failures[0]["rerun"])
+    assert again.code == 1 and "never tested" in again.out, again
+
+
 def test_planning_every_algorithm_may_outlast_the_timeout_of_a_case(shell):
     job = shell.mpirun(
         2, DTEST.parent / "tests/algorithms", "--case=slow to plan", "--level=full", "--timeout=4"

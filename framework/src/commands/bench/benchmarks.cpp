@@ -190,6 +190,7 @@ void Benchmarks::require_memory(const std::string& what, const Load& load, const
 void Benchmarks::describe(RunInfo& info) const {
   info.settings = bench::describe(settings_);
   info.rerun += method_options(settings_);
+  info.rerun_selection += settings_.rerun_selection;
   if (settings_.method.checks == 0)
     info.notices.add(Notice::Topic::unchecked, "Checking was off (-c 0): NO result was verified.");
 }

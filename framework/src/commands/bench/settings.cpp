@@ -229,7 +229,10 @@ Settings read_settings(Options& options, bool is_rank) {
   Settings settings{.burn_in = own.one("burn-in", 0.0, parse_duration),
                     .variables = read_perf_variables(),
                     .rehearsal = own.has("rehearse")};
-  if (settings.burn_in == 0) refuse_beside_whole_ids(options);
+  if (settings.burn_in == 0) {
+    refuse_beside_whole_ids(options);
+    settings.rerun_selection = spell_workloads(options.own);
+  }
   if (own.has("perf-name")) {
     settings.perf = find_perf_program(own.text("perf-name"));
     if (settings.perf == nullptr) own.refuse("perf-name", "nccl-tests has no such program");

@@ -91,8 +91,9 @@ struct Settings {
   std::vector<Floor> floors;
   PerfVariables variables;
   PerfOutput output;
-  std::string rerun;       ///< The part of `method_options` that is not the method's.
-  bool rehearsal = false;  ///< It sets everything up, and times nothing.
+  std::string rerun;            ///< The part of `method_options` that is not the method's.
+  std::string rerun_selection;  ///< What a rerun line needs if it names no case.
+  bool rehearsal = false;       ///< It sets everything up, and times nothing.
 };
 
 Syntax syntax();

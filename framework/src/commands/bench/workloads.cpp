@@ -11,6 +11,7 @@
 #include "core/case_key.hpp"
 #include "util/files.hpp"
 #include "util/lines.hpp"
+#include "util/text.hpp"
 
 namespace dtest::bench {
 namespace {
@@ -207,6 +208,16 @@ void refuse_beside_whole_ids(const Options& options) {
       throw UsageError(
           fmt::format("{} has no effect, as the id of --case says what to time", raw_options.back().origin));
   }
+}
+
+std::string spell_workloads(const RawOptions& own) {
+  std::string text;
+  for (const auto& [name, values] : own) {
+    constexpr auto others = std::to_array<std::string_view>({"workloads", "group", "scaling", "floor"});
+    if (std::ranges::count(workload_options, name) + std::ranges::count(others, name) == 0) continue;
+    for (const RawValue& given : values) text += " --" + name + " " + printable_line(shell_word(given.value));
+  }
+  return text;
 }
 
 }  // namespace dtest::bench

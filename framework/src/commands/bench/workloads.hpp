@@ -11,4 +11,7 @@ std::vector<Workload> read_workloads(const RawOptions& own, bool is_perf);
 /// An id of --case that names its axes leaves the options of a workload nothing to say.
 void refuse_beside_whole_ids(const Options& options);
 
+/// The given options that choose what to time, for a command line.
+std::string spell_workloads(const RawOptions& own);
+
 }  // namespace dtest::bench
