@@ -21,6 +21,7 @@ struct CommOptionKey {
   Type type = Type::number;
   int least = 0;  ///< Of a number, or of a text's length.
   int most = 0;
+  int step = 1;  ///< A number must be a multiple of it.
 };
 
 /// The settings of one communicator, named after NCCL's. What is unset is left to the library.

@@ -110,6 +110,8 @@ std::string parse_backend(std::string_view value) {
   for (const BackendEntry& entry : backends()) {
     if (std::ranges::count(names, entry.name) == 0) names.emplace_back(entry.name);
   }
+  if (normalized(value) == "rccl" && !is_rccl() && find_backend("rccl") == nullptr)
+    throw UsageError("this dtest was built without RCCL; build it again with -DDTEST_HIP=ON");
   // RCCL has NCCL's interface, and takes its place in a build for HIP.
   std::string backend{
       names.at(parse_choice("backend", normalized(value) == "rccl" && is_rccl() ? "nccl" : value, names))};

@@ -26,6 +26,7 @@ struct Key {
   std::variant<Member<std::string>, Member<bool>, Member<int>, Own<std::string>, Own<bool>, Own<int>> place;
   int least = 0;  ///< Of a number, or of a text's length.
   int most = 0;
+  int step = 1;
 };
 
 template <class T>
@@ -96,6 +97,8 @@ void check(const Key& /*key*/, bool /*value*/) {}
 
 void check(const Key& key, int value) {
   if (value < key.least || value > key.most) refuse_range(key, std::to_string(value));
+  if (key.step > 1 && value % key.step != 0)
+    throw UsageError(fmt::format("{} must be a multiple of {}, got {}", key.name, key.step, value));
 }
 
 void check(const Key& key, const std::string& value) {
@@ -130,7 +133,7 @@ void read(const Key& key, std::string_view text, int& value) {
 
 void add_comm_option_key(const CommOptionKey& own) {
   using enum CommOptionKey::Type;
-  Key key{own.name, Own<int>{}, own.least, own.most};
+  Key key{own.name, Own<int>{}, own.least, own.most, own.step};
   if (own.type == text) key.place = Own<std::string>{};
   if (own.type == flag) key.place = Own<bool>{};
   const auto is_same = [&](const Key& other) {

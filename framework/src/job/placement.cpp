@@ -144,6 +144,11 @@ Placement place_job(const std::vector<Probe>& probes, const Options& options) {
         Notice::Topic::hardware,
         fmt::format("No {} GPU was found, so MPI was tested on the host CPU, and {} was NOT.",
                     gpu_vendor.company, gpu_vendor.library));
+    for (const BackendEntry& other : backends()) {
+      if (other.platform != "host" && other.platform != "cuda")
+        placement.notices.add(Notice::Topic::hardware,
+                              fmt::format("Only --backend {0} tests {0}.", other.name));
+    }
   } else if (wants_gpus(options)) {
     require_gpus(probes, placement.ranks, options.backend);
     if (options.gpus_of_rank > 1) add_further_gpus(probes, options.gpus_of_rank, placement);

@@ -33,6 +33,13 @@ def test_the_smoke_level_passes(shell, backend, platform, lacking):
     passed = {case["suite"] for case in job.results["cases"] if case["status"] == "passed"}
     assert passed >= {case["suite"] for case in job.results["cases"]} - LACKING - lacking, job
     assert not any("float8" in case["id"] for case in job.results["cases"] if case["status"] == "passed")
+    mixed = [case for case in job.results["cases"] if case["suite"] in ("comm", "group", "streams", "stress")]
+    assert not [case["id"] for case in mixed if case.get("reason", "").startswith("HCCL has no gather")]
+
+
+def test_the_verdict_names_hccl_if_the_default_backend_leaves_it_out(shell):
+    job = shell.mpirun(1, DTEST, *ONE_CASE, backend="auto", env=LAYERS["hccl"])
+    assert job.code == 0 and "Only --backend hccl tests hccl" in job.out.splitlines()[-1], job
 
 
 @pytest.mark.parametrize("backend", LAYERS)
@@ -64,6 +71,7 @@ def test_hccl_gets_its_own_options_and_the_rerun_line_has_them(shell):
     ("backend", "option", "words"),
     [
         ("hccl", "qos_service_level=8", "qos_service_level must be between 0 and 7"),
+        ("hccl", "qos_traffic_class=3", "--comm-option: qos_traffic_class must be a multiple of 4"),
         ("hccl", "hccl_buffer_size=big", "hccl_buffer_size must be an integer"),
         ("hccl", "hccl_bufer_size=1", "did you mean 'hccl_buffer_size'"),
         ("hccl", "min_ctas=2", "min_ctas would have no effect on HCCL"),

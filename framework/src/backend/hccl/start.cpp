@@ -8,14 +8,12 @@ std::vector<CommOptionKey> hccl_option_keys() {
   using enum CommOptionKey::Type;
   return {{"hccl_buffer_size", number, 1, 65536},  // In MB.
           {"group_name", text, 1, 100},
-          {"qos_traffic_class", number, 0, 255},
+          {"qos_traffic_class", number, 0, 255, 4},
           {"qos_service_level", number, 0, 7},
           {"hccl_op_expansion_mode", number, 0, 6}};
 }
 
 HcclComm start_hccl(MPI_Comm members, const CommOptions& options) {
-  if (const int chosen = options.get<int>("qos_traffic_class").value_or(0); chosen % 4 != 0)
-    throw Error(fmt::format("qos_traffic_class must be a multiple of 4, got {}", chosen));
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(members, &rank);
