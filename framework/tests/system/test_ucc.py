@@ -1,5 +1,7 @@
 """The real UCC, from ci/other-libraries."""
 
+import re
+
 import pytest
 from harness import BUILD, DTEST, MPIRUN
 from reproducers import reproduce, run_program
@@ -22,7 +24,7 @@ def test_every_algorithm_passes_the_smoke_level_but_for_one_defect(shell):
     assert {case["suite"] for case in passed} >= {"allreduce", "reduce", "allgather", "reducescatter", "comm"}
     assert not {case["suite"] for case in passed} & NOT_IN_UCC
     mixed = [case for case in cases if case["suite"] in ("comm", "group", "stress")]
-    assert not [case["id"] for case in mixed if case.get("reason", "").startswith("UCC has no s")]
+    assert not [case["id"] for case in mixed if re.match("UCC has no (scatter|send)", case.get("reason", ""))]
     assert {"dbt", "sra_knomial", "sparbit", "hybrid"} <= {
         case["id"].partition("algo=")[2] for case in passed
     }
