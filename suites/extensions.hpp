@@ -34,9 +34,9 @@ Sweep<Kind..., std::size_t, int, Layout, Mode> matrix(
   const auto large = counts(16'385, 65'536, 262'147);
   const auto any_form = spread(layouts(places) * all_modes);
   const auto rungs = usual * ladder(scope, extension) * group_sizes(scope.ranks);
-  const auto standard = smoke + usual * edge_counts * edge_group_sizes * layouts(places) * all_modes +
-                        usual * large * group_sizes(scope.ranks) * any_form +
-                        rungs * layouts(places.front()) * modes({Mode{0}});
+  auto standard = smoke + usual * edge_counts * edge_group_sizes * layouts(places) * all_modes +
+                  usual * large * group_sizes(scope.ranks) * any_form +
+                  rungs * layouts(places.front()) * modes({Mode{0}});
   if (scope.level == Level::standard) return standard;
   return standard + kinds * edge_counts * rest + kinds * large * rest + rungs * any_form;
 }

@@ -113,9 +113,9 @@ RunInfo Job::describe_run() const {
     info.notices.add(Notice::Topic::selection, "Only the cases that an earlier run failed or left out.");
   if (wants_every_algorithm(options_.selection, options_.level)) {
     for (const PinnedChoice& pinned : backend_->pinned_choices())
-      info.notices.add(Notice::Topic::selection,
-                       fmt::format("NOT every algorithm was tested, as that would overrule {}.",
-                                   pinned.assignment));
+      info.notices.add(
+          Notice::Topic::selection,
+          fmt::format("NOT every algorithm was tested, as that would overrule {}.", pinned.assignment));
   }
   Options effective = options_;
   effective.backend = entry_->name;
